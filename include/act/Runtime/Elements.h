@@ -1,0 +1,26 @@
+//===- Elements.h ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Conversions between doubles and stored elements on the host.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_RUNTIME_ELEMENTS_H
+#define ACT_RUNTIME_ELEMENTS_H
+
+#include "act/Artifact/Manifest.h"
+
+namespace actrt {
+
+/// Rounds `value` once, to nearest with ties to even, and stores it.
+void storeElement(double value, ElementType type, void *destination);
+
+/// Returns the stored element, which a double holds exactly.
+double loadElement(ElementType type, const void *source);
+
+} // namespace actrt
+
+#endif // ACT_RUNTIME_ELEMENTS_H

@@ -1,0 +1,2 @@
+add_subdirectory(Artifact)
+add_subdirectory(Runtime)

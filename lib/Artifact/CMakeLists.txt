@@ -1,0 +1,10 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+
+act_add_library(ActArtifact
+  Format.cpp
+  Manifest.cpp
+  Reader.cpp
+  Verifier.cpp
+  Writer.cpp
+  NO_LLVM)
+target_link_libraries(ActArtifact PRIVATE nlohmann_json::nlohmann_json)

@@ -17,6 +17,8 @@
 #ifndef ACT_ARTIFACT_MANIFEST_H
 #define ACT_ARTIFACT_MANIFEST_H
 
+#include "act/Artifact/Result.h"
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -163,6 +165,10 @@ struct Function {
 struct Manifest {
   std::vector<Function> functions;
 };
+
+/// Checks that every number in `manifest` names something of the right kind, so
+/// that its readers may index without checking.
+Status verify(const Manifest &manifest);
 
 } // namespace actrt
 

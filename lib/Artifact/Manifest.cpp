@@ -1,0 +1,40 @@
+//===- Manifest.cpp -------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The properties of element types.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Artifact/Manifest.h"
+
+using namespace actrt;
+
+int64_t actrt::getByteWidth(ElementType type) {
+  switch (type) {
+  case ElementType::F16:
+  case ElementType::BF16:
+    return 2;
+  case ElementType::F32:
+    return 4;
+  case ElementType::F64:
+    return 8;
+  }
+  return 1;
+}
+
+const char *actrt::getName(ElementType type) {
+  switch (type) {
+  case ElementType::F16:
+    return "f16";
+  case ElementType::BF16:
+    return "bf16";
+  case ElementType::F32:
+    return "f32";
+  case ElementType::F64:
+    return "f64";
+  }
+  return "unknown";
+}

@@ -1,0 +1,57 @@
+//===- CudaDriver.cpp -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Loads the CUDA driver and words its errors.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CudaDriver.h"
+
+#include <dlfcn.h>
+
+using namespace actrt;
+using namespace actrt::cuda;
+
+Result<Driver> Driver::load(const char *library) {
+  void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    return Error{std::string("no NVIDIA driver was found: ") + dlerror()};
+
+  Driver driver;
+  const char *missing = nullptr;
+  auto find = [&](auto &entryPoint, const char *symbol) {
+    using Pointer = std::remove_reference_t<decltype(entryPoint)>;
+    entryPoint = reinterpret_cast<Pointer>(dlsym(handle, symbol));
+    if (!entryPoint && !missing)
+      missing = symbol;
+  };
+#define ACT_FIND(name, suffix, ...) find(driver.name, #name suffix);
+  ACT_CUDA_ENTRY_POINTS(ACT_FIND)
+#undef ACT_FIND
+
+  // The youngest entry point, cuLaunchKernelEx, sets the version.
+  if (missing)
+    return Error{"the NVIDIA driver is too old: it supports CUDA " +
+                 driver.getVersion() + " and lacks " + missing +
+                 ", but act needs CUDA 11.8 or later"};
+  return driver;
+}
+
+std::string Driver::getVersion() const {
+  int version = 0;
+  if (!cuDriverGetVersion || cuDriverGetVersion(&version) != kSuccess)
+    return "(unknown)";
+  return std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10);
+}
+
+Error Driver::makeError(Code code, const std::string &action) const {
+  const char *reason = nullptr;
+  if (cuGetErrorString(code, &reason) != kSuccess || !reason)
+    reason = "unknown error";
+  return {"cannot " + action + ": " + reason + " (CUDA error " +
+          std::to_string(code) + ")"};
+}

@@ -1,0 +1,131 @@
+//===- CudaDriver.h -------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The part of the CUDA driver's binary interface that the runtime uses,
+// declared here so that building needs no CUDA toolkit.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_RUNTIME_CUDADRIVER_H
+#define ACT_LIB_RUNTIME_CUDADRIVER_H
+
+#include "act/Runtime/Cuda.h"
+
+namespace actrt::cuda {
+
+/// A `CUresult`.
+using Code = int;
+inline constexpr Code kSuccess = 0;
+inline constexpr Code kOutOfMemory = 2;
+inline constexpr Code kNoDevice = 100;
+inline constexpr Code kUnsupportedPtxVersion = 222;
+
+// Values of `CUdevice_attribute`.
+inline constexpr int kL2CacheSize = 38;
+inline constexpr int kComputeCapabilityMajor = 75;
+inline constexpr int kComputeCapabilityMinor = 76;
+
+// Values of `CUjit_option`.
+inline constexpr int kJitErrorLogBuffer = 5;
+inline constexpr int kJitErrorLogBufferSize = 6;
+
+inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr int kCaptureModeThreadLocal = 1;
+inline constexpr int kProgrammaticStreamSerialization = 6;
+
+/// A context, module, function, stream, event or graph.
+using Handle = void *;
+
+/// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
+struct LaunchAttribute {
+  int id = 0;
+  alignas(8) int value[16] = {};
+};
+
+/// A `CUlaunchConfig`.
+struct LaunchConfig {
+  unsigned grid[3] = {1, 1, 1};
+  unsigned block[3] = {1, 1, 1};
+  unsigned sharedMemoryBytes = 0;
+  Handle stream = nullptr;
+  LaunchAttribute *attributes = nullptr;
+  unsigned numAttributes = 0;
+};
+
+static_assert(sizeof(LaunchAttribute) == 72 && sizeof(LaunchConfig) == 56);
+static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
+
+/// Lists each entry point: its name, the suffix of the version to use, and its
+/// parameters.
+// clang-format off
+#define ACT_CUDA_ENTRY_POINTS(X)                                               \
+  X(cuInit, "", unsigned)                                                      \
+  X(cuDriverGetVersion, "", int *)                                             \
+  X(cuGetErrorString, "", Code, const char **)                                 \
+  X(cuDeviceGetCount, "", int *)                                               \
+  X(cuDeviceGet, "", int *, int)                                               \
+  X(cuDeviceGetName, "", char *, int, int)                                     \
+  X(cuDeviceGetAttribute, "", int *, int, int)                                 \
+  X(cuDevicePrimaryCtxRetain, "", Handle *, int)                               \
+  X(cuDevicePrimaryCtxRelease, "_v2", int)                                     \
+  X(cuCtxGetCurrent, "", Handle *)                                             \
+  X(cuCtxPushCurrent, "_v2", Handle)                                           \
+  X(cuCtxPopCurrent, "_v2", Handle *)                                          \
+  X(cuMemAlloc, "_v2", void **, size_t)                                        \
+  X(cuMemFree, "_v2", void *)                                                  \
+  X(cuMemGetInfo, "_v2", size_t *, size_t *)                                   \
+  X(cuMemcpyHtoD, "_v2", void *, const void *, size_t)                         \
+  X(cuMemcpyDtoH, "_v2", void *, const void *, size_t)                         \
+  X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
+  X(cuModuleUnload, "", Handle)                                                \
+  X(cuModuleGetFunction, "", Handle *, Handle, const char *)                   \
+  X(cuLaunchKernelEx, "", const LaunchConfig *, Handle, void **, void **)      \
+  X(cuStreamCreate, "", Handle *, unsigned)                                    \
+  X(cuStreamDestroy, "_v2", Handle)                                            \
+  X(cuStreamSynchronize, "", Handle)                                           \
+  X(cuStreamBeginCapture, "_v2", Handle, int)                                  \
+  X(cuStreamEndCapture, "", Handle, Handle *)                                  \
+  X(cuGraphInstantiateWithFlags, "", Handle *, Handle, unsigned long long)     \
+  X(cuGraphLaunch, "", Handle, Handle)                                         \
+  X(cuGraphExecDestroy, "", Handle)                                            \
+  X(cuGraphDestroy, "", Handle)                                                \
+  X(cuEventCreate, "", Handle *, unsigned)                                     \
+  X(cuEventDestroy, "_v2", Handle)                                             \
+  X(cuEventRecord, "", Handle, Handle)                                         \
+  X(cuEventElapsedTime, "", float *, Handle, Handle)
+// clang-format on
+
+struct Driver {
+#define ACT_DECLARE(name, suffix, ...) Code (*name)(__VA_ARGS__) = nullptr;
+  ACT_CUDA_ENTRY_POINTS(ACT_DECLARE)
+#undef ACT_DECLARE
+
+  /// Finds the entry points in a shared library, which stays loaded.
+  static Result<Driver> load(const char *library);
+
+  /// Returns the newest CUDA that the driver supports, such as "12.4".
+  std::string getVersion() const;
+
+  /// Returns "cannot <action>: <the driver's reason>".
+  Error makeError(Code code, const std::string &action) const;
+
+  Status check(Code code, const char *action) const {
+    return code == kSuccess ? Status() : makeError(code, action);
+  }
+};
+
+/// Implements `CudaDevice::open`. `driver` must outlive the result.
+Result<std::unique_ptr<CudaDevice>> openDevice(const Driver &driver,
+                                               int ordinal);
+
+/// Implements `CudaDevice::timeGraph` in the current context.
+Result<std::vector<double>>
+timeGraph(const Driver &driver, const std::function<Status(Stream)> &enqueue,
+          int replays);
+
+} // namespace actrt::cuda
+
+#endif // ACT_LIB_RUNTIME_CUDADRIVER_H

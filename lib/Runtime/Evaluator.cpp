@@ -1,0 +1,126 @@
+//===- Evaluator.cpp ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Runs a manifest's instructions.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluator.h"
+
+#include "act/Runtime/Elements.h"
+
+#include <algorithm>
+#include <cstdio>
+
+using namespace actrt;
+
+static double toDouble(int64_t bits) {
+  return loadElement(ElementType::F64, &bits);
+}
+
+static int64_t getRoundedBits(double value, ElementType type) {
+  int64_t bits = 0;
+  storeElement(value, type, &bits);
+  storeElement(loadElement(type, &bits), ElementType::F64, &bits);
+  return bits;
+}
+
+static int64_t getOrZero(const std::vector<int64_t> &list, size_t index) {
+  return index < list.size() ? list[index] : 0;
+}
+
+Values actrt::evaluate(const Function &function,
+                       const std::vector<Argument> &arguments,
+                       const std::vector<Tensor> &results) {
+  const Tensor absent;
+  auto getTensor = [&](size_t buffer) -> const Tensor & {
+    if (buffer < arguments.size())
+      return *std::get_if<Tensor>(&arguments[buffer]);
+    buffer -= arguments.size();
+    return buffer < results.size() ? results[buffer] : absent;
+  };
+
+  Values values(function.instructions.size());
+  auto compute = [&](const Instruction &instruction) -> uint64_t {
+    const std::array<int64_t, 3> &operands = instruction.operands;
+    auto s = [&](size_t i) { return values[operands[i]]; };
+    auto u = [&](size_t i) { return static_cast<uint64_t>(s(i)); };
+    switch (instruction.opcode) {
+    case Opcode::Constant:
+      return operands[0];
+    case Opcode::Extent:
+      return getOrZero(getTensor(operands[0]).shape, operands[1]);
+    case Opcode::Stride:
+      return getOrZero(getTensor(operands[0]).strides, operands[1]);
+    case Opcode::Address:
+      return reinterpret_cast<uintptr_t>(getTensor(operands[0]).data);
+    case Opcode::Scalar:
+      return getRoundedBits(*std::get_if<double>(&arguments[operands[0]]),
+                            function.arguments[operands[0]].type);
+    case Opcode::Add:
+      return u(0) + u(1);
+    case Opcode::Sub:
+      return u(0) - u(1);
+    case Opcode::Mul:
+      return u(0) * u(1);
+    case Opcode::DivU:
+      return u(1) == 0 ? 0 : u(0) / u(1);
+    case Opcode::CeilDivU:
+      return u(0) == 0 || u(1) == 0 ? 0 : (u(0) - 1) / u(1) + 1;
+    case Opcode::MinS:
+      return std::min(s(0), s(1));
+    case Opcode::MaxS:
+      return std::max(s(0), s(1));
+    case Opcode::And:
+      return u(0) & u(1);
+    case Opcode::Or:
+      return u(0) | u(1);
+    case Opcode::Xor:
+      return u(0) ^ u(1);
+    case Opcode::Eq:
+      return s(0) == s(1);
+    case Opcode::Ne:
+      return s(0) != s(1);
+    case Opcode::LtS:
+      return s(0) < s(1);
+    case Opcode::LeS:
+      return s(0) <= s(1);
+    case Opcode::LeF:
+      return toDouble(s(0)) <= toDouble(s(1));
+    case Opcode::Select:
+      return s(0) ? s(1) : s(2);
+    }
+    return 0;
+  };
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<int64_t>(compute(function.instructions[i]));
+  return values;
+}
+
+Status actrt::runChecks(const Function &function, const Values &values) {
+  for (const Check &check : function.checks) {
+    if (values[check.comparison])
+      continue;
+
+    const Instruction &comparison = function.instructions[check.comparison];
+    std::vector<std::string> shown;
+    for (int64_t id : {comparison.operands[0], comparison.operands[1]}) {
+      if (comparison.opcode != Opcode::LeF) {
+        shown.push_back(std::to_string(values[id]));
+      } else if (function.instructions[id].opcode != Opcode::Constant) {
+        char text[32];
+        std::snprintf(text, sizeof(text), "%g", toDouble(values[id]));
+        shown.emplace_back(text);
+      }
+    }
+    if (shown.empty())
+      return Error{check.message};
+    if (shown.size() == 1)
+      return Error{check.message + ": got " + shown[0]};
+    return Error{check.message + ": " + shown[0] + " versus " + shown[1]};
+  }
+  return {};
+}

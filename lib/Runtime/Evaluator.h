@@ -1,0 +1,32 @@
+//===- Evaluator.h --------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Runs a manifest's instructions.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_RUNTIME_EVALUATOR_H
+#define ACT_LIB_RUNTIME_EVALUATOR_H
+
+#include "act/Runtime/Program.h"
+
+namespace actrt {
+
+/// The value of each instruction of a function, indexed by `ValueId`.
+using Values = std::vector<int64_t>;
+
+/// `arguments` must have the function's kinds and ranks. Extents, strides and
+/// results that are absent read as 0, for callers that do not know them yet.
+Values evaluate(const Function &function,
+                const std::vector<Argument> &arguments,
+                const std::vector<Tensor> &results);
+
+/// Returns the error of the first of the function's checks that fails.
+Status runChecks(const Function &function, const Values &values);
+
+} // namespace actrt
+
+#endif // ACT_LIB_RUNTIME_EVALUATOR_H

@@ -1,0 +1,42 @@
+//===- Plan.h -------------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Checks a call against its function's manifest, and works out what to launch.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_RUNTIME_PLAN_H
+#define ACT_LIB_RUNTIME_PLAN_H
+
+#include "Evaluator.h"
+#include "act/Runtime/Program.h"
+
+namespace actrt {
+
+/// A call that is ready to launch.
+struct Plan {
+  Values values;
+  /// For each `BufferId`, its address, or a scalar's bits in its own type.
+  std::vector<uint64_t> buffers;
+  std::vector<const Launch *> launches;
+  /// How much of the caller's workspace the launches use.
+  size_t workspaceBytes = 0;
+};
+
+/// Implements `Program::getRequirements`.
+Result<Requirements> planRequirements(const Function &function,
+                                      const std::vector<Argument> &arguments);
+
+/// Checks everything about `call` but which of its operands share memory.
+Result<Plan> planCall(const Function &function, const Call &call,
+                      const std::vector<Allocation> &constants);
+
+/// Returns a name for errors, such as "result 0".
+std::string describeBuffer(const Function &function, size_t buffer);
+
+} // namespace actrt
+
+#endif // ACT_LIB_RUNTIME_PLAN_H

@@ -1,0 +1,11 @@
+foreach(tool IN ITEMS act-opt act-lsp-server)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${tool}/CMakeLists.txt)
+    add_subdirectory(${tool})
+  endif()
+endforeach()
+
+if(TARGET ActCompiler)
+  add_subdirectory(Common)
+  add_subdirectory(act-compile)
+  add_subdirectory(act-run)
+endif()

@@ -1,0 +1,289 @@
+//===- Npy.cpp ------------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Reads and writes NumPy's `.npy` format.
+//
+// A file is a magic string, a version, the header's length, the header and the
+// elements. The header is a Python dictionary with three keys: `descr`,
+// `fortran_order` and `shape`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Npy.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/EndianStream.h"
+
+#include <cstring>
+
+using namespace mlir::act;
+using namespace mlir::act::tool;
+using llvm::StringRef;
+
+static constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
+/// A header of the highest rank takes under 2 KiB.
+static constexpr size_t kMaxHeaderBytes = 1 << 20;
+/// NumPy's own limit.
+static constexpr size_t kMaxRank = 64;
+/// The byte order that this machine has, and the one it has not.
+static constexpr char kNativeOrder = llvm::sys::IsBigEndianHost ? '>' : '<';
+static constexpr char kSwappedOrder = llvm::sys::IsBigEndianHost ? '<' : '>';
+
+namespace {
+struct Header {
+  ElementType type = ElementType::F32;
+  bool isSwapped = false;
+  bool isFortranOrder = false;
+  Shape shape;
+};
+
+/// Parses the few Python literals that a header holds.
+class HeaderParser {
+public:
+  explicit HeaderParser(StringRef text) : rest(text) {}
+
+  Result<Header> parse();
+
+private:
+  bool consume(StringRef token) {
+    rest = rest.ltrim();
+    return rest.consume_front(token);
+  }
+
+  std::optional<StringRef> parseString();
+  Status parseDescr();
+  Status parseOrder();
+  Status parseShape();
+
+  StringRef rest;
+  Header header;
+};
+} // namespace
+
+static actrt::Error expected(const llvm::Twine &what) {
+  return makeError("the .npy header is malformed: expected " + what);
+}
+
+/// Returns what a NumPy type code that is not supported stands for.
+static StringRef describeKind(StringRef code) {
+  return llvm::StringSwitch<StringRef>(code.take_front())
+      .Cases({"i", "u"}, "integers")
+      .Case("b", "booleans")
+      .Case("c", "complex numbers")
+      .Case("f", "floats of an unsupported width")
+      .Case("O", "Python objects")
+      .Cases({"S", "U"}, "strings")
+      .Case("V", "raw bytes")
+      .Default("an unsupported type");
+}
+
+std::optional<StringRef> HeaderParser::parseString() {
+  for (StringRef quote : {"'", "\""}) {
+    if (!consume(quote))
+      continue;
+    if (!rest.contains(quote))
+      return std::nullopt;
+    StringRef text;
+    std::tie(text, rest) = rest.split(quote);
+    return text;
+  }
+  return std::nullopt;
+}
+
+Status HeaderParser::parseDescr() {
+  if (consume("["))
+    return makeError("the array is structured; save one float field of it");
+  std::optional<StringRef> descr = parseString();
+  if (!descr || !llvm::all_of(*descr, llvm::isPrint))
+    return expected("a type after 'descr'");
+
+  header.isSwapped = descr->starts_with(kSwappedOrder);
+  StringRef code = descr->ltrim("<>|=");
+  // NumPy saves the bfloat16 of ml_dtypes as two raw bytes.
+  auto type = llvm::StringSwitch<std::optional<ElementType>>(code)
+                  .Case("f2", ElementType::F16)
+                  .Case("V2", ElementType::BF16)
+                  .Case("f4", ElementType::F32)
+                  .Case("f8", ElementType::F64)
+                  .Default(std::nullopt);
+  if (!type)
+    return makeError("the array holds " + describeKind(code) + " ('" + *descr +
+                     "'); expected float16, bfloat16, float32 or float64");
+  header.type = *type;
+  return {};
+}
+
+Status HeaderParser::parseOrder() {
+  header.isFortranOrder = consume("True");
+  if (!header.isFortranOrder && !consume("False"))
+    return expected("True or False after 'fortran_order'");
+  return {};
+}
+
+Status HeaderParser::parseShape() {
+  if (!consume("("))
+    return expected("a tuple after 'shape'");
+  header.shape.clear();
+  while (!consume(")")) {
+    int64_t extent = 0;
+    if (rest.consumeInteger(10, extent) || extent < 0)
+      return expected("an extent from 0 to 2^63 - 1 in 'shape'");
+    // Python 2 marked long integers.
+    consume("L");
+    if (!consume(",") && !rest.starts_with(")"))
+      return expected("',' or ')' in 'shape'");
+    if (header.shape.size() == kMaxRank)
+      return makeError("the array's rank is above " + llvm::Twine(kMaxRank));
+    header.shape.push_back(extent);
+  }
+  return {};
+}
+
+Result<Header> HeaderParser::parse() {
+  if (!consume("{"))
+    return expected("a dictionary");
+
+  llvm::SmallVector<StringRef> missing = {"descr", "fortran_order", "shape"};
+  while (!consume("}")) {
+    std::optional<StringRef> key = parseString();
+    if (!key || !llvm::is_contained(missing, *key) || !consume(":"))
+      return expected("'descr', 'fortran_order' and 'shape', once each");
+    llvm::erase(missing, *key);
+
+    Status status;
+    if (*key == "descr")
+      status = parseDescr();
+    else if (*key == "shape")
+      status = parseShape();
+    else
+      status = parseOrder();
+    if (!status.ok())
+      return status.error();
+    if (!consume(",") && !rest.starts_with("}"))
+      return expected("',' or '}'");
+  }
+  if (!missing.empty())
+    return expected("the key '" + missing.front() + "'");
+  return header;
+}
+
+/// Parses everything before the elements, and drops it from `bytes`.
+static Result<Header> consumeHeader(StringRef &bytes) {
+  if (bytes.empty())
+    return makeError("the file is empty");
+  if (bytes.starts_with("PK"))
+    return makeError("this is an .npz archive; save each array with "
+                     "numpy.save instead");
+  if (!bytes.consume_front(kMagic))
+    return makeError("this is not a .npy file");
+
+  actrt::Error truncated = makeError("the file is truncated in its header");
+  if (bytes.size() < 2)
+    return truncated;
+  unsigned version = bytes.bytes_begin()[0];
+  if (version < 1 || version > 3)
+    return makeError("the file has .npy version " + llvm::Twine(version) +
+                     "; expected 1, 2 or 3");
+  bytes = bytes.drop_front(2);
+
+  size_t lengthBytes = version == 1 ? 2 : 4;
+  if (bytes.size() < lengthBytes)
+    return truncated;
+  size_t length = version == 1 ? llvm::support::endian::read16le(bytes.data())
+                               : llvm::support::endian::read32le(bytes.data());
+  bytes = bytes.drop_front(lengthBytes);
+  if (length > kMaxHeaderBytes)
+    return makeError("the header takes " + countOf(length, "byte") +
+                     "; the limit is " + llvm::Twine(kMaxHeaderBytes));
+  if (bytes.size() < length)
+    return truncated;
+
+  StringRef text = bytes.take_front(length);
+  bytes = bytes.drop_front(length);
+  return HeaderParser(text).parse();
+}
+
+Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
+  Result<Header> header = consumeHeader(bytes);
+  if (!header.ok())
+    return header.error();
+  const Shape &shape = header->shape;
+
+  // Only a shape that the file has the data for gets any memory.
+  Result<int64_t> needed = getDenseBytes(shape, header->type);
+  if (!needed.ok())
+    return needed.error();
+  if (bytes.size() < static_cast<size_t>(*needed))
+    return makeError(
+        "the file is truncated: " + formatType(shape, header->type) +
+        " takes " + countOf(*needed, "byte") + ", but it holds " +
+        llvm::Twine(bytes.size()));
+  Result<Array> array = Array::allocate(shape, type);
+  if (!array.ok())
+    return array;
+
+  if (header->isFortranOrder) {
+    std::vector<int64_t> strides =
+        actrt::getContiguousStrides(Shape(shape.rbegin(), shape.rend()));
+    array->setView(shape, {strides.rbegin(), strides.rend()});
+  }
+
+  if (header->type == type && !header->isSwapped) {
+    std::memcpy(array->getData(), bytes.data(), *needed);
+    return array;
+  }
+  int64_t width = actrt::getByteWidth(header->type);
+  for (int64_t i = 0, end = array->getNumElements(); i < end; ++i) {
+    alignas(double) std::array<char, sizeof(double)> element;
+    std::memcpy(element.data(), bytes.data() + i * width, width);
+    if (header->isSwapped)
+      std::reverse(element.begin(), element.begin() + width);
+    array->store(i, actrt::loadElement(header->type, element.data()));
+  }
+  return array;
+}
+
+static void writeHeader(const Shape &shape, int64_t width,
+                        llvm::raw_ostream &os) {
+  std::string text;
+  llvm::raw_string_ostream dictionary(text);
+  dictionary << "{'descr': '" << kNativeOrder << 'f' << width
+             << "', 'fortran_order': False, 'shape': (";
+  llvm::interleaveComma(shape, dictionary);
+  dictionary << (shape.size() == 1 ? ",), }" : "), }");
+
+  // The format pads the header so that the elements start at a multiple of 64.
+  size_t prefix = kMagic.size() + 2 + sizeof(uint16_t);
+  text.resize(llvm::alignTo(prefix + text.size() + 1, 64) - prefix, ' ');
+  text.back() = '\n';
+
+  os << kMagic << '\1' << '\0';
+  llvm::support::endian::write<uint16_t>(os, text.size(),
+                                         llvm::endianness::little);
+  os << text;
+}
+
+void tool::writeNpy(const Array &array, llvm::raw_ostream &os) {
+  bool isWidened = array.getType() == ElementType::BF16;
+  int64_t width =
+      actrt::getByteWidth(isWidened ? ElementType::F32 : array.getType());
+  writeHeader(array.getShape(), width, os);
+
+  if (!isWidened &&
+      array.getStrides() == actrt::getContiguousStrides(array.getShape())) {
+    os.write(array.getData(), array.getNumElements() * width);
+    return;
+  }
+  for (Cursor cursor(array); !cursor.isDone(); cursor.advance()) {
+    if (isWidened)
+      llvm::support::endian::write(os, static_cast<float>(cursor.load()),
+                                   llvm::endianness::native);
+    else
+      os.write(array.at(cursor.getOffset()), width);
+  }
+}

@@ -16,7 +16,6 @@ using namespace actrt;
 
 /// Returns `data` moved by `elements`, which may come from a wild stride.
 static void *advance(void *data, ElementType type, uint64_t elements) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is never read here.
   return reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(data) +
                                   elements * getByteWidth(type));
 }
@@ -89,10 +88,8 @@ private:
     tensor.type = view.buffer < numParameters
                       ? getTensor(view.buffer)->type
                       : function.temporaries[view.buffer - numParameters].type;
-    tensor.data = advance(
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): as in `advance`.
-        reinterpret_cast<void *>(plan.buffers[view.buffer]), tensor.type,
-        plan.values[view.offset]);
+    tensor.data = advance(reinterpret_cast<void *>(plan.buffers[view.buffer]),
+                          tensor.type, plan.values[view.offset]);
     tensor.shape.resize(view.extents.size());
     tensor.strides.resize(view.extents.size());
     for (size_t dim = 0; dim < view.extents.size(); ++dim) {

@@ -236,7 +236,6 @@ private:
     constexpr size_t kLogBytes = 4096;
     char log[kLogBytes + 1] = {};
     int options[] = {kJitErrorLogBuffer, kJitErrorLogBufferSize};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes sizes so.
     void *values[] = {log, reinterpret_cast<void *>(kLogBytes)};
     Handle module = nullptr;
     Code code = driver.cuModuleLoadDataEx(&module, ptx.c_str(),

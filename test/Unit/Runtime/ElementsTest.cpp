@@ -1,0 +1,73 @@
+//===- ElementsTest.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Tests the conversions between doubles and stored elements.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Runtime/Elements.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+using namespace actrt;
+
+static uint16_t narrow(double value, ElementType type) {
+  uint16_t bits = 0;
+  storeElement(value, type, &bits);
+  return bits;
+}
+
+static double widen(uint16_t bits, ElementType type) {
+  return loadElement(type, &bits);
+}
+
+TEST(Elements, ReadsKnownEncodings) {
+  EXPECT_EQ(widen(0x3c00, ElementType::F16), 1);
+  EXPECT_EQ(widen(0x0001, ElementType::F16), 0x1p-24);
+  EXPECT_EQ(widen(0xfbff, ElementType::F16), -65504);
+  EXPECT_EQ(widen(0x7c00, ElementType::F16), INFINITY);
+  EXPECT_TRUE(std::isnan(widen(0x7c01, ElementType::F16)));
+  // A bf16 is the upper half of an f32.
+  for (uint32_t bits = 0; bits <= 0x7f80; ++bits) {
+    uint32_t wide = bits << 16;
+    ASSERT_EQ(widen(bits, ElementType::BF16),
+              loadElement(ElementType::F32, &wide));
+  }
+}
+
+TEST(Elements, RoundsOnceToNearestEven) {
+  for (ElementType type : {ElementType::F16, ElementType::BF16}) {
+    for (uint16_t low = 0; std::isfinite(widen(low, type)); ++low) {
+      SCOPED_TRACE(low);
+      double value = widen(low, type);
+      // Infinity stands one step past the largest number.
+      double step = std::isinf(widen(low + 1, type))
+                        ? value - widen(low - 1, type)
+                        : widen(low + 1, type) - value;
+      double tie = value + step / 2;
+      ASSERT_EQ(narrow(value, type), low);
+      ASSERT_EQ(narrow(-value, type), low | 0x8000);
+      ASSERT_EQ(narrow(tie, type), low + low % 2);
+      // Rounding to f32 first would turn these two into the tie.
+      ASSERT_EQ(narrow(std::nextafter(tie, 0), type), low);
+      ASSERT_EQ(narrow(std::nextafter(tie, INFINITY), type), low + 1);
+    }
+    EXPECT_EQ(widen(narrow(-1e300, type), type), -INFINITY);
+    EXPECT_EQ(narrow(5e-324, type), 0);
+    EXPECT_TRUE(std::isnan(widen(narrow(NAN, type), type)));
+  }
+}
+
+TEST(Elements, StoresWideTypes) {
+  float single = 0;
+  storeElement(0.1, ElementType::F32, &single);
+  EXPECT_EQ(single, 0.1F);
+  double wide = 0;
+  storeElement(0.1, ElementType::F64, &wide);
+  EXPECT_EQ(loadElement(ElementType::F64, &wide), 0.1);
+}

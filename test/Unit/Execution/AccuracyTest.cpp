@@ -1,0 +1,117 @@
+//===- AccuracyTest.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Tests the accuracy of the one-operand ops over their whole domain.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Support/ExecutionTest.h"
+
+#include <cmath>
+#include <cstdio>
+
+using namespace actrt;
+using namespace actrt::test;
+
+namespace {
+class Accuracy : public ExecutionTest {
+protected:
+  /// Checks values and gradients, and prints the largest error of each.
+  void checkOn(ElementType type, const std::vector<double> &inputs) {
+    Shape shape = {static_cast<int64_t>(inputs.size())};
+    Array x = Array::of(type, shape, inputs);
+    Array ones = Array(type, shape).fill([] { return 1; });
+    for (const ReferenceOp *op : {&kGolu, &kGelu, &kTanhGelu, &kSilu}) {
+      OpCase value = OpCase::get({op, 1}, type, 1);
+      checkAndReport(value, {x});
+      checkAndReport(value.gradients(), {ones, x});
+    }
+  }
+
+  void checkAndReport(const OpCase &c, const Arrays &arguments) {
+    Outcome outcome = call(c.getSource(), arguments);
+    ASSERT_OK(outcome);
+    WorstError worst;
+    EXPECT_TRUE(meetsContract(c, arguments, outcome.results, &worst));
+    std::printf("%-22s %-4s %-8s largest error %.4g ULP at %.9g\n",
+                c.op->getName().c_str(), getName(c.resultType),
+                c.hasValue ? "value" : "gradient", worst.ulps,
+                arguments.back().getValues()[worst.index]);
+  }
+
+  void checkEveryInput(ElementType type) {
+    std::vector<double> inputs(1 << 16);
+    for (size_t bits = 0; bits < inputs.size(); ++bits)
+      inputs[bits] = decode(bits, type);
+    checkOn(type, inputs);
+  }
+
+  /// `tailEnds` are about where each op's result underflows in the type.
+  void checkSample(ElementType type, std::vector<double> tailEnds) {
+    double largest = decode(encode(kInf, type) - 1, type);
+    std::vector<double> inputs = {kNaN};
+    for (double edge : {0.0, decode(1, type), 1.0, 100.0, 1e20, largest, kInf})
+      inputs.insert(inputs.end(), {edge, -edge});
+
+    int count = GetParam() == DeviceKind::Cuda ? 1 << 17 : 1 << 14;
+    for (int i = 0; i < count; ++i) {
+      inputs.push_back(decode(random.bits(), type));
+      inputs.push_back(random.uniform(-8, 8));
+      inputs.push_back(random.uniform(0, 40));
+      // The gradients' zeros are all here.
+      inputs.push_back(random.uniform(-1.5, -0.5));
+      inputs.push_back(std::ldexp(random.uniform(-1, 1), -(i % 64)));
+      for (double end : tailEnds)
+        inputs.push_back(random.uniform(end, end / 2));
+    }
+    checkOn(type, inputs);
+  }
+
+  std::vector<double> evaluate(const OpCase &c, const std::vector<double> &x) {
+    Shape shape = {static_cast<int64_t>(x.size())};
+    Arrays arguments = {Array::of(c.resultType, shape, x)};
+    if (!c.hasValue)
+      arguments.insert(arguments.begin(),
+                       Array(c.resultType, shape).fill([] { return 1; }));
+    Outcome outcome = call(c.getSource(), arguments);
+    EXPECT_OK(outcome);
+    return outcome.ok() ? outcome[0].getValues() : std::vector<double>();
+  }
+};
+} // namespace
+
+ACT_TEST_ON_ALL_DEVICES(Accuracy);
+
+TEST_P(Accuracy, EveryBf16Input) { checkEveryInput(kBF16); }
+
+TEST_P(Accuracy, EveryF16Input) { checkEveryInput(kF16); }
+
+TEST_P(Accuracy, DenseF32Sample) { checkSample(kF32, {-5, -15, -50, -112}); }
+
+TEST_P(Accuracy, DenseF64Sample) { checkSample(kF64, {-7, -23, -40, -760}); }
+
+TEST_P(Accuracy, GeluKeepsItsNegativeTail) {
+  using testing::DoubleNear;
+  EXPECT_THAT(evaluate(OpCase::get({&kGelu, 1}, kF32, 1), {-5, -6, -10}),
+              testing::ElementsAre(DoubleNear(-1.433258e-6, 1e-12),
+                                   DoubleNear(-5.919526e-9, 3e-15),
+                                   DoubleNear(-7.619853e-23, 4e-29)));
+}
+
+TEST_P(Accuracy, TanhGeluOfALargeInputIsThatInput) {
+  std::vector<double> large = {10.5, 11, 100, 0x1p66, 0x1p127};
+  EXPECT_EQ(evaluate(OpCase::get({&kTanhGelu, 1}, kF32, 1), large), large);
+}
+
+TEST_P(Accuracy, InfiniteInputsGiveTheLimits) {
+  for (const ReferenceOp *op : {&kGolu, &kGelu, &kTanhGelu, &kSilu}) {
+    SCOPED_TRACE(op->getName());
+    OpCase c = OpCase::get({op, 1}, kF32, 1);
+    EXPECT_THAT(evaluate(c, {-kInf, kInf}), testing::ElementsAre(0, kInf));
+    EXPECT_THAT(evaluate(c.gradients(), {-kInf, kInf, -100}),
+                testing::ElementsAre(0, 1, testing::DoubleNear(0, 1e-40)));
+  }
+}

@@ -1,0 +1,208 @@
+//===- ExecutionTest.cpp --------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Compiles MLIR, moves arrays to a device and back, and watches the canaries.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ExecutionTest.h"
+
+#include "act/Compiler/Compiler.h"
+#include "act/Runtime/Cuda.h"
+
+#include <cstring>
+
+using namespace actrt;
+using namespace actrt::test;
+
+std::ostream &test::operator<<(std::ostream &stream, DeviceKind kind) {
+  return stream << (kind == DeviceKind::Cpu        ? "cpu"
+                    : kind == DeviceKind::Emulated ? "emulated"
+                                                   : "cuda");
+}
+
+/// Opened once, as making a context takes longer than most tests.
+static Result<std::unique_ptr<CudaDevice>> &getGpu() {
+  static Result<std::unique_ptr<CudaDevice>> gpu = CudaDevice::open();
+  return gpu;
+}
+
+void ExecutionTest::SetUp() {
+  if (GetParam() != DeviceKind::Cuda) {
+    hostDevice = GetParam() == DeviceKind::Cpu ? createCpuDevice()
+                                               : createEmulatedDevice();
+    device = hostDevice.get();
+    return;
+  }
+  if (!getGpu().ok())
+    GTEST_SKIP() << getGpu().error().message;
+  device = getGpu()->get();
+}
+
+static Result<Program> compileFor(DeviceKind kind, Device &device,
+                                  mlir::act::CompileRequest request) {
+  if (kind == DeviceKind::Cpu)
+    return mlir::act::compileForCpu(request, device);
+  if (kind == DeviceKind::Emulated)
+    return mlir::act::compileForEmulator(request, device);
+
+  CudaDevice &gpu = **getGpu();
+  request.defaultChip = gpu.getChip();
+  Result<Artifact> artifact = mlir::act::compileToArtifact(request);
+  // By way of the file format, so that every kind of manifest passes through
+  // it.
+  if (artifact.ok())
+    artifact = deserialize(serialize(*artifact));
+  if (!artifact.ok())
+    return artifact.error();
+  return gpu.load(*artifact);
+}
+
+Result<const Program *> ExecutionTest::compile(const std::string &source) {
+  std::string key = options + "\n" + source;
+  auto it = programs.find(key);
+  if (it == programs.end()) {
+    mlir::act::CompileRequest request;
+    request.source = source;
+    request.options = options;
+    it = programs.emplace(key, compileFor(GetParam(), *device, request)).first;
+  }
+  if (!it->second.ok())
+    return Error{it->second.error().message + "\nwhile compiling " + key};
+  return &*it->second;
+}
+
+namespace {
+
+/// The device's copies of some arrays' memory.
+class Mirror {
+public:
+  explicit Mirror(Device &device) : device(device) {}
+
+  Status add(const Arrays &arrays) {
+    for (const Array &array : arrays) {
+      Bytes *host = array.memory.get();
+      if (copies.count(host))
+        continue;
+      Result<Allocation> copy = device.allocate(host->size());
+      if (!copy.ok())
+        return copy.error();
+      if (Status status =
+              device.upload(copy->get(), host->data(), host->size());
+          !status.ok())
+        return status;
+      copies.emplace(host, std::move(*copy));
+    }
+    return {};
+  }
+
+  Tensor get(const Array &array) const {
+    auto *base = static_cast<char *>(copies.at(array.memory.get()).get());
+    return {array.type, base + array.origin, array.shape, array.strides};
+  }
+
+  /// Copies back the elements of `written`, and checks that the rest is intact.
+  Status finish(const Arrays &written) {
+    for (auto &[host, copy] : copies) {
+      Bytes after(host->size());
+      if (Status status =
+              device.download(after.data(), copy.get(), after.size());
+          !status.ok())
+        return status;
+      for (const Array &array : written)
+        if (array.memory.get() == host)
+          for (int64_t offset : array.getByteOffsets())
+            std::memcpy(host->data() + offset, after.data() + offset,
+                        getByteWidth(array.type));
+      auto stray = std::mismatch(after.begin(), after.end(), host->begin());
+      if (stray.first != after.end())
+        ADD_FAILURE() << "byte " << stray.first - after.begin()
+                      << " of an allocation of " << after.size()
+                      << " changed, though no result was to be written there";
+    }
+    return {};
+  }
+
+private:
+  Device &device;
+  std::map<Bytes *, Allocation> copies;
+};
+
+} // namespace
+
+/// Returns a workspace full of NaN, which spoils a sum that counts on zeros.
+static Array makeWorkspace(size_t bytes) {
+  Array workspace =
+      Array::poisoned(kF16, {static_cast<int64_t>(bytes) / getByteWidth(kF16)});
+  std::memset(workspace.memory->data() + workspace.origin, 0xff, bytes);
+  return workspace;
+}
+
+Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
+                            Arrays results) {
+  Result<const Program *> compiled = compile(source);
+  if (!compiled.ok())
+    return {compiled.error()};
+  const Program &program = **compiled;
+  Result<const Function *> found = program.lookup("");
+  if (!found.ok())
+    return {found.error()};
+  const Function &function = **found;
+
+  Mirror mirror(*device);
+  if (Status status = mirror.add(arguments); !status.ok())
+    return status;
+  Call operands;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (i < function.arguments.size() && function.arguments[i].isScalar)
+      operands.arguments.emplace_back(arguments[i].getValues().at(0));
+    else
+      operands.arguments.emplace_back(mirror.get(arguments[i]));
+  }
+
+  // With results given, the launch gets its own chance to refuse the call.
+  Result<Requirements> needs =
+      Program::getRequirements(function, operands.arguments);
+  if (results.empty()) {
+    if (!needs.ok())
+      return {needs.error()};
+    for (const Shape &shape : needs->resultShapes)
+      results.push_back(
+          Array::poisoned(function.results[results.size()].type, shape,
+                          {getResultStrides(shape, operands.arguments)}));
+  }
+  size_t workspaceBytes = needs.ok() ? needs->workspaceBytes : 0;
+  Arrays written = results;
+  written.push_back(makeWorkspace(workspaceBytes));
+  if (Status status = mirror.add(written); !status.ok())
+    return status;
+  for (const Array &result : results)
+    operands.results.push_back(mirror.get(result));
+  operands.workspace = mirror.get(written.back()).data;
+  operands.workspaceBytes =
+      workspaceBytes - std::min(workspaceShortfall, workspaceBytes);
+
+  Outcome outcome = program.launch(function, operands);
+  if (Status status = mirror.finish(outcome.ok() ? written : Arrays());
+      !status.ok())
+    return status;
+  if (outcome.ok())
+    outcome.numLaunches = program.explain(function, operands)->size();
+  outcome.results = std::move(results);
+  return outcome;
+}
+
+testing::AssertionResult ExecutionTest::isRight(const OpCase &c,
+                                                const Arrays &arguments,
+                                                Arrays results) {
+  Arrays originals;
+  for (const Array &argument : arguments)
+    originals.push_back(argument.copy());
+  Outcome outcome = call(c.getSource(), arguments, std::move(results));
+  if (!outcome.ok())
+    return testing::AssertionFailure() << outcome.error().message;
+  return meetsContract(c, originals, outcome.results);
+}

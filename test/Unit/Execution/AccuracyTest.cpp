@@ -50,7 +50,7 @@ protected:
   }
 
   /// `tailEnds` are about where each op's result underflows in the type.
-  void checkSample(ElementType type, std::vector<double> tailEnds) {
+  void checkSample(ElementType type, const std::vector<double> &tailEnds) {
     double largest = decode(encode(kInf, type) - 1, type);
     std::vector<double> inputs = {kNaN};
     for (double edge : {0.0, decode(1, type), 1.0, 100.0, 1e20, largest, kInf})

@@ -57,6 +57,7 @@ static std::vector<intptr_t> listBytes(const Tensor &tensor) {
 
 TEST(Overlap, AgreesWithListingEveryByte) {
   constexpr int kTrials = 20000;
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   std::mt19937 random(1);
   int shared = 0;
   int interleaved = 0;

@@ -1,2 +1,8 @@
 add_subdirectory(Artifact)
+add_subdirectory(Codegen)
+add_subdirectory(Compiler)
+add_subdirectory(Conversion)
+add_subdirectory(Dialect/Act)
+add_subdirectory(Pipelines)
+add_subdirectory(Registration)
 add_subdirectory(Runtime)

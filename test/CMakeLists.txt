@@ -1,12 +1,6 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/Unit/CMakeLists.txt)
-  add_subdirectory(Unit)
-  get_directory_property(test_dependencies DIRECTORY Unit BUILDSYSTEM_TARGETS)
-endif()
-foreach(target IN ITEMS act-compile act-lsp-server act-opt act-run ActPlugin)
-  if(TARGET ${target})
-    list(APPEND test_dependencies ${target})
-  endif()
-endforeach()
+add_subdirectory(Unit)
+get_directory_property(test_dependencies DIRECTORY Unit BUILDSYSTEM_TARGETS)
+list(APPEND test_dependencies act-compile act-lsp-server act-opt act-run)
 
 set(ACT_TEST_PYTHON "" CACHE FILEPATH
     "A Python with NumPy and mpmath for the tests (default: .venv's, else python3)")

@@ -34,6 +34,7 @@ static constexpr OpcodeInfo kOpcodes[] = {
     {Opcode::Mul, "mul", 2},
     {Opcode::DivU, "divu", 2},
     {Opcode::CeilDivU, "ceildivu", 2},
+    {Opcode::ShrU, "shru", 2},
     {Opcode::MinS, "mins", 2},
     {Opcode::MaxS, "maxs", 2},
     {Opcode::And, "and", 2},

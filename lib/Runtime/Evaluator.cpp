@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Evaluator.h"
+#include "act/Runtime/Evaluator.h"
 
 #include "act/Runtime/Elements.h"
 
@@ -70,6 +70,8 @@ Values actrt::evaluate(const Function &function,
       return u(1) == 0 ? 0 : u(0) / u(1);
     case Opcode::CeilDivU:
       return u(0) == 0 || u(1) == 0 ? 0 : (u(0) - 1) / u(1) + 1;
+    case Opcode::ShrU:
+      return u(1) < 64 ? u(0) >> u(1) : 0;
     case Opcode::MinS:
       return std::min(s(0), s(1));
     case Opcode::MaxS:

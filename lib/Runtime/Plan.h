@@ -11,7 +11,7 @@
 #ifndef ACT_LIB_RUNTIME_PLAN_H
 #define ACT_LIB_RUNTIME_PLAN_H
 
-#include "Evaluator.h"
+#include "act/Runtime/Evaluator.h"
 #include "act/Runtime/Program.h"
 
 namespace actrt {

@@ -14,30 +14,28 @@ target_link_libraries(act-unit-tests PRIVATE
 
 # Links everything statically and reads no file, so that it can be copied to a
 # host that has a GPU and nothing else.
-if(TARGET ActCompiler)
-  add_executable(act-execution-tests
-    Execution/AccuracyTest.cpp
-    Execution/FusionTest.cpp
-    Execution/GeneratedVjpTest.cpp
-    Execution/LargeTensorTest.cpp
-    Execution/LayoutTest.cpp
-    Execution/OpsTest.cpp
-    Execution/PropertyTest.cpp
-    Execution/ReferenceTest.cpp
-    Execution/SplitTest.cpp
-    Execution/SumsTest.cpp
-    Execution/Support/Array.cpp
-    Execution/Support/Chains.cpp
-    Execution/Support/Contract.cpp
-    Execution/Support/ExecutionTest.cpp
-    Execution/Support/GenerateVjp.cpp
-    Execution/Support/Numbers.cpp
-    Execution/Support/OpCase.cpp
-    Execution/Support/Reference.cpp
-    Execution/TilingTest.cpp)
-  target_include_directories(act-execution-tests PRIVATE .)
-  target_link_libraries(act-execution-tests PRIVATE
-    ActMLIROptions ActCompiler ActRegistration ActRuntime
-    GTest::gmock GTest::gtest_main)
-  add_dependencies(act-execution-tests ActGeneratedHeaders)
-endif()
+add_executable(act-execution-tests
+  Execution/AccuracyTest.cpp
+  Execution/FusionTest.cpp
+  Execution/GeneratedVjpTest.cpp
+  Execution/LargeTensorTest.cpp
+  Execution/LayoutTest.cpp
+  Execution/OpsTest.cpp
+  Execution/PropertyTest.cpp
+  Execution/ReferenceTest.cpp
+  Execution/SplitTest.cpp
+  Execution/SumsTest.cpp
+  Execution/Support/Array.cpp
+  Execution/Support/Chains.cpp
+  Execution/Support/Contract.cpp
+  Execution/Support/ExecutionTest.cpp
+  Execution/Support/GenerateVjp.cpp
+  Execution/Support/Numbers.cpp
+  Execution/Support/OpCase.cpp
+  Execution/Support/Reference.cpp
+  Execution/TilingTest.cpp)
+target_include_directories(act-execution-tests PRIVATE .)
+target_link_libraries(act-execution-tests PRIVATE
+  ActMLIROptions ActCompiler ActRegistration ActRuntime
+  GTest::gmock GTest::gtest_main)
+add_dependencies(act-execution-tests ActGeneratedHeaders)

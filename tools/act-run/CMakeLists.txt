@@ -13,6 +13,3 @@ act_add_tool(act-run
   Tune.cpp
 
   LINK ActCompiler ActRuntime ActToolCommon)
-
-# For the runtime's evaluator, which gives the extents of a launch's views.
-target_include_directories(act-run PRIVATE ${PROJECT_SOURCE_DIR}/lib)

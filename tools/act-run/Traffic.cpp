@@ -10,7 +10,7 @@
 
 #include "Traffic.h"
 
-#include "Runtime/Evaluator.h"
+#include "act/Runtime/Evaluator.h"
 
 #include <map>
 #include <set>

@@ -66,6 +66,7 @@ enum class Opcode : uint8_t {
   Mul,
   DivU,     ///< Unsigned; 0 if the divisor is 0.
   CeilDivU, ///< Unsigned; 0 if the divisor is 0.
+  ShrU,     ///< 0 if the shift is 64 or more.
   MinS,
   MaxS,
   And,

@@ -55,6 +55,8 @@ TEST_F(LaunchTest, EvaluatesEveryInstruction) {
       {Opcode::CeilDivU, -1, 2, INT64_MIN},
       {Opcode::CeilDivU, 0, 2, 0},
       {Opcode::CeilDivU, 7, 0, 0},
+      {Opcode::ShrU, -1, 62, 3},
+      {Opcode::ShrU, -1, 64, 0},
       {Opcode::MinS, -1, 1, -1},
       {Opcode::MaxS, -1, 1, 1},
       {Opcode::And, 6, 3, 2},

@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef ACT_LIB_RUNTIME_EVALUATOR_H
-#define ACT_LIB_RUNTIME_EVALUATOR_H
+#ifndef ACT_RUNTIME_EVALUATOR_H
+#define ACT_RUNTIME_EVALUATOR_H
 
 #include "act/Runtime/Program.h"
 
@@ -29,4 +29,4 @@ Status runChecks(const Function &function, const Values &values);
 
 } // namespace actrt
 
-#endif // ACT_LIB_RUNTIME_EVALUATOR_H
+#endif // ACT_RUNTIME_EVALUATOR_H

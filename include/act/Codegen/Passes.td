@@ -1,0 +1,232 @@
+//===- Passes.td ----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Passes that turn linalg.generic into kernels. None of them knows an
+// activation.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_CODEGEN_PASSES_TD
+#define ACT_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ApproximatePrimitivesPass : Pass<"act-approximate-primitives"> {
+  let summary = "Evaluate formulas with plain float arithmetic";
+  let description = [{
+    Replaces the `act.scalar` primitives with polynomials, as accurate as each
+    one asks for. Arithmetic marked `fastmath<contract>` counts as part of a
+    formula: it is fused into `math.fma`, and where it feeds an exponential it
+    is carried in two floats. No such mark is left, so from here on every op
+    rounds as written, and neither fusion nor tiling can change a bit.
+
+    ```mlir
+    %e = act.scalar.exp %x coarse : f32
+    // becomes, in effect:
+    %root = math.exp2 %half_of_x_log2e fastmath<afn> : f32
+    %e = arith.mulf %root, %root : f32
+    ```
+  }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
+}
+
+def LegalizeMathPass : Pass<"act-legalize-math"> {
+  let summary = "Rewrite scalar float ops so that none needs a library";
+  let description = [{
+    16-bit ops compute in `f32` and round once. `exp`, `exp2`, `expm1`, `log`,
+    `log1p`, `log2`, `log10`, `tanh`, `erf`, `erfc`, `powf` and `fpowi` become
+    arithmetic in `f32` and `f64`. `sin`, `cos` and `atan` take upstream's `f32`
+    approximations. Any other op that would become a library call is an error.
+
+    ```mlir
+    %y = math.tanh %x : bf16    // extf, expm1 by a polynomial, divf, truncf
+    %z = math.tan %x : f32      // error
+    ```
+  }];
+  let options = [
+    Option<"hasFastExp2", "fast-exp2", "bool", "true",
+           "Leave `math.exp2 fastmath<afn>` to the target">,
+  ];
+  let dependentDialects = [
+    "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Rebuild a function with one `linalg.generic` for each kernel";
+  let description = [{
+    Only results and sums are stored. Everything else is recomputed where it is
+    used, and all that share an iteration space are computed by one generic.
+    Slices move to the function's arguments and packings to its results, so a
+    split costs nothing. Whatever uses a sum goes to a later generic.
+
+    ```mlir
+    %a = linalg.generic ins(%x, %bias) ...    // add
+    %b = linalg.generic ins(%a) ...           // gelu
+    // becomes
+    %b = linalg.generic ins(%x, %bias) ...    // add, round, gelu, round
+    ```
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+}
+
+def BufferizeResultsPass : Pass<"act-bufferize-results", "::mlir::ModuleOp"> {
+  let summary = "Bufferize fused functions into memory that the caller owns";
+  let description = [{
+    Takes the output of `--act-fuse-kernels`. Tensors become memrefs with any
+    strides, and each result becomes a trailing argument marked `act.result`. A
+    slice becomes a view. The pass never inserts a copy.
+
+    ```mlir
+    func.func @f(%x: tensor<?xf16>) -> tensor<?xf16>
+    // becomes
+    func.func @f(%x: memref<?xf16, strided<[?], offset: ?>>,
+                 %y: memref<?xf16, strided<[?], offset: ?>> {act.result})
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+  ];
+}
+
+def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
+  let summary = "Choose how each generic is spread over GPU threads";
+  let description = [{
+    Records the choice in an attribute, for `--act-tile-to-gpu` to apply. An
+    option overrides the compiler's choice.
+
+    `block-size`, `vector-bytes` and `unroll` never change a bit of a result.
+    `tile-rows` and `tile-cols` give each block a rectangle of the tensor, whose
+    columns are the last dimension. They also decide how a sum is split, and so
+    may change its last bits.
+
+    ```mlir
+    linalg.generic {...} attrs = {
+      act.tiling = {block_size = 256, unroll = 2, vector_bytes = 16}}
+    ```
+  }];
+  let options = [
+    Option<"blockSize", "block-size", "std::string", [{"auto"}],
+           "Threads in a block: a multiple of 32, up to 1024">,
+    Option<"vectorBytes", "vector-bytes", "std::string", [{"auto"}],
+           "The widest access: 2, 4, 8 or 16 bytes">,
+    Option<"unroll", "unroll", "std::string", [{"auto"}],
+           "Vectors that a thread has in flight for each operand: 1 to 16">,
+    Option<"tileRows", "tile-rows", "std::string", [{"auto"}],
+           "Rows of a block's tile: 1 to 65536">,
+    Option<"tileCols", "tile-cols", "std::string", [{"auto"}],
+           "Columns of a block's tile: 1 to 65536">,
+  ];
+}
+
+def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Turn each generic into GPU kernels and their launches";
+  let description = [{
+    Each generic becomes a few variants of one kernel, which differ in their
+    vector width. The host function orders and merges the dimensions by the
+    operands' strides, then launches the widest variant that the strides and
+    addresses allow. A sum is written in parts, which the kernel that uses it
+    adds in a fixed order.
+
+    ```mlir
+    scf.if %contiguous_and_aligned {
+      gpu.launch_func @kernels::@f_flat_v8 blocks in (%blocks, %c1, %c1) ...
+    } else {
+      ...
+    }
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Choose an NVIDIA chip, and its instructions for math ops";
+  let description = [{
+    Attaches the target to each `gpu.module`, and lowers the ops that
+    `--convert-gpu-to-nvvm` would turn into libdevice calls. From `sm_90` on, a
+    kernel that finishes a sum is launched while its predecessor still runs.
+
+    ```mlir
+    %y = math.exp2 %x fastmath<afn> : f32
+    // becomes
+    %y = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz"(%x) : (f32) -> f32
+    ```
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_80"}],
+           "The oldest chip that the kernels are to run on">,
+  ];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::NVVM::NVVMDialect",
+  ];
+}
+
+def TileToCpuPass : Pass<"act-tile-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Turn each generic into loops over vectors";
+  let description = [{
+    Each generic becomes two functions: one over vectors, for rows without gaps,
+    and one over scalars, for any strides. The host function chooses between
+    them as it does between GPU kernels. Sums accumulate in `f64`.
+
+    ```mlir
+    scf.if %rows_are_dense {
+      func.call @f_vector(%x, %y, ...)
+    } else {
+      func.call @f_scalar(%x, %y, ...)
+    }
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def EmulateGpuPass : Pass<"act-emulate-gpu", "::mlir::ModuleOp"> {
+  let summary = "Turn GPU kernels into host functions that run one thread";
+  let description = [{
+    Replaces the module's contents with its kernels. Each takes its block and
+    thread number as two more arguments. A barrier, and the alignment that a
+    vector access claims, become calls to the emulator.
+
+    ```mlir
+    gpu.barrier
+    // becomes
+    func.call @"act.emulator.barrier"() : () -> ()
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::func::FuncDialect",
+    "::mlir::memref::MemRefDialect",
+  ];
+}
+
+def ExpandNarrowingPass : Pass<"act-expand-narrowing"> {
+  let summary = "Round f64 to a 16-bit type by way of f32, and still only once";
+  let description = [{
+    CPUs have no such instruction. Rounding to `f32` first is harmless if it
+    rounds to odd, which this pass does with integer arithmetic.
+
+    ```mlir
+    %y = arith.truncf %x : f64 to bf16
+    // becomes a round to odd, then
+    %y = arith.truncf %odd : f32 to bf16
+    ```
+  }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
+}
+
+#endif // ACT_CODEGEN_PASSES_TD

@@ -1,0 +1,41 @@
+//===- Passes.td ----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Conversions between the act dialect and upstream dialects.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_CONVERSION_PASSES_TD
+#define ACT_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
+  let summary = "Convert act ops on tensors to `linalg.generic`";
+  let description = [{
+    The body of the generic is the op's formula, or the derivative of it, and
+    broadcasts become indexing maps. A gradient that is summed becomes a
+    reduction in the compute type and a generic that rounds it. `act.split`
+    becomes two `tensor.extract_slice` ops. Everything else is left alone.
+
+    The bodies keep the `act.scalar` primitives. `--act-expand-primitives` and
+    `--act-approximate-primitives` each remove them.
+
+    ```mlir
+    %y = act.silu %x : tensor<?xbf16>
+    // becomes a linalg.generic with this body:
+    ^bb0(%in: bf16, %out: bf16):
+      %0 = arith.extf %in : bf16 to f32
+      %1 = act.scalar.sigmoid %0 coarse : f32
+      %2 = act.scalar.damp %0, %1 : f32
+      %3 = arith.truncf %2 : f32 to bf16
+      linalg.yield %3 : bf16
+    ```
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+}
+
+#endif // ACT_CONVERSION_PASSES_TD

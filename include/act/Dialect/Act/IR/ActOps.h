@@ -1,0 +1,64 @@
+//===- ActOps.h -----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The act dialect and its ops.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_DIALECT_ACT_IR_ACTOPS_H
+#define ACT_DIALECT_ACT_IR_ACTOPS_H
+
+#include "act/Dialect/Act/Scalar/Scalar.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include <optional>
+
+namespace mlir::act {
+
+/// An operand of an activation, as its TableGen record describes it.
+struct InputInfo {
+  StringLiteral name;
+  std::optional<double> defaultValue;
+  bool mustBeNonNegative;
+};
+
+struct NamedOperand {
+  StringRef name;
+  Value value;
+};
+
+namespace detail {
+/// Returns `wrt`, or if it is absent the positions of the tensors in `inputs`.
+SmallVector<int64_t> resolveWrt(std::optional<ArrayRef<int64_t>> wrt,
+                                ValueRange inputs);
+} // namespace detail
+
+} // namespace mlir::act
+
+#include "act/Dialect/Act/IR/ActDialect.h.inc"
+#include "act/Dialect/Act/IR/ActEnums.h.inc"
+#include "act/Dialect/Act/IR/ActInterfaces.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "act/Dialect/Act/IR/ActAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "act/Dialect/Act/IR/ActOps.h.inc"
+
+namespace mlir::act {
+
+/// Reports an operand of `op` that must be neither negative nor NaN, and is a
+/// constant that is. The verifier does not, since folding can produce one.
+LogicalResult verifyConstantOperands(Operation *op);
+
+} // namespace mlir::act
+
+#endif // ACT_DIALECT_ACT_IR_ACTOPS_H

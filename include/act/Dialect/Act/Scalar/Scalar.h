@@ -1,0 +1,131 @@
+//===- Scalar.h -----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Expressions over scalar float values, so that code which builds arithmetic
+// reads like the arithmetic.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_DIALECT_ACT_SCALAR_SCALAR_H
+#define ACT_DIALECT_ACT_SCALAR_SCALAR_H
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+
+#include <optional>
+
+namespace mlir::act {
+
+class ScalarBuilder;
+
+/// A value and the builder on which operations with it are created.
+class Scalar {
+public:
+  Scalar() = default;
+  Scalar(ScalarBuilder &builder, Value value)
+      : builder(&builder), value(value) {}
+
+  explicit operator bool() const { return static_cast<bool>(value); }
+  operator Value() const { return value; }
+
+  Value getValue() const { return value; }
+  Type getType() const { return value.getType(); }
+  ScalarBuilder &getBuilder() const { return *builder; }
+
+  /// Returns a constant of this value's type. In real arithmetic, one that the
+  /// type cannot hold is a truncated f64, which keeps the remaining digits.
+  Scalar constant(double number) const;
+
+  /// Returns the number that this value stands for, if it is a constant.
+  std::optional<double> getConstant() const;
+
+  /// Extends or rounds to another float type.
+  Scalar convertTo(Type type) const;
+
+  /// Creates `OpTy`, or its folded value, from this value and `rest`.
+  template <typename OpTy, typename... Args>
+  Scalar apply(Args... rest) const;
+
+private:
+  ScalarBuilder *builder = nullptr;
+  Value value;
+};
+
+/// Where the ops of an expression go.
+class ScalarBuilder : public ImplicitLocOpBuilder {
+public:
+  enum class Arithmetic : uint8_t {
+    /// Each op rounds as written.
+    Rounded,
+    /// Ops stand for real arithmetic, and may later be evaluated more precisely
+    /// than written. They are marked `fastmath<contract>`.
+    Real,
+  };
+
+  ScalarBuilder(Location loc, const OpBuilder &builder, Arithmetic arithmetic)
+      : ImplicitLocOpBuilder(loc, builder), arithmetic(arithmetic) {}
+
+  bool isReal() const { return arithmetic == Arithmetic::Real; }
+
+  Scalar wrap(Value value);
+  SmallVector<Scalar> wrap(ValueRange values);
+
+private:
+  Arithmetic arithmetic;
+};
+
+template <typename OpTy, typename... Args>
+Scalar Scalar::apply(Args... rest) const {
+  return {*builder, builder->createOrFold<OpTy>(value, rest...)};
+}
+
+/// Returns whether `op` was created as real arithmetic.
+bool isRealArithmetic(Operation *op);
+
+Scalar operator-(Scalar x);
+Scalar operator+(Scalar lhs, Scalar rhs);
+Scalar operator-(Scalar lhs, Scalar rhs);
+/// In real arithmetic, a product with a primitive's result is `damp`.
+Scalar operator*(Scalar lhs, Scalar rhs);
+Scalar operator/(Scalar lhs, Scalar rhs);
+
+inline Scalar operator+(Scalar x, double c) { return x + x.constant(c); }
+inline Scalar operator+(double c, Scalar x) { return x + c; }
+inline Scalar operator-(Scalar x, double c) { return x + -c; }
+inline Scalar operator-(double c, Scalar x) { return x.constant(c) - x; }
+inline Scalar operator*(Scalar x, double c) { return x * x.constant(c); }
+inline Scalar operator*(double c, Scalar x) { return x.constant(c) * x; }
+inline Scalar operator/(double c, Scalar x) { return x.constant(c) / x; }
+
+/// Comparisons give an i1, which is false if an operand is NaN.
+Scalar compare(arith::CmpFPredicate predicate, Scalar lhs, Scalar rhs);
+Scalar operator<(Scalar x, double c);
+Scalar operator>(Scalar x, double c);
+Scalar operator==(Scalar x, double c);
+Scalar isNaN(Scalar x);
+Scalar isInfinite(Scalar x);
+Scalar operator&(Scalar lhs, Scalar rhs);
+Scalar select(Scalar condition, Scalar ifTrue, Scalar ifFalse);
+
+/// These three keep NaN.
+Scalar min(Scalar lhs, Scalar rhs);
+Scalar max(Scalar lhs, Scalar rhs);
+Scalar clamp(Scalar x, Scalar low, Scalar high);
+
+Scalar abs(Scalar x);
+/// Returns `a * b + c` with one rounding.
+Scalar fma(Scalar a, Scalar b, Scalar c);
+
+/// The primitives, which ScalarOps.td describes.
+Scalar exp(Scalar x);
+Scalar sigmoid(Scalar x);
+Scalar normalCdf(Scalar x);
+Scalar normalPdf(Scalar x);
+Scalar damp(Scalar value, Scalar factor);
+
+} // namespace mlir::act
+
+#endif // ACT_DIALECT_ACT_SCALAR_SCALAR_H

@@ -1,0 +1,84 @@
+//===- Passes.td ----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Passes on act ops.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_DIALECT_ACT_TRANSFORMS_PASSES_TD
+#define ACT_DIALECT_ACT_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def GenerateVjpPass : Pass<"act-generate-vjp", "::mlir::ModuleOp"> {
+  let summary = "Differentiate a function in reverse mode";
+  let description = [{
+    Adds `@f_vjp(cotangents..., arguments...) -> gradients` beside `@f`, with a
+    cotangent for each result. It recomputes what it needs from the arguments,
+    so the forward function saves nothing. Run the pass on `@f_vjp` for second
+    derivatives.
+
+    Act ops, elementwise `arith` and `math` ops, `tensor.splat`, `tensor.cast`,
+    and `linalg` ops that only broadcast and map are differentiated. Calls are
+    not: run `--inline` first. An op without a rule is an error, but only if a
+    gradient passes through it.
+
+    ```mlir
+    func.func @f(%x: tensor<?xbf16>) -> tensor<?xbf16> {
+      %y = act.gelu %x : tensor<?xbf16>
+      return %y : tensor<?xbf16>
+    }
+    // --act-generate-vjp="func=f" adds:
+    func.func @f_vjp(%dy: tensor<?xbf16>, %x: tensor<?xbf16>) -> tensor<?xbf16> {
+      %dx = act.gelu_vjp %dy, %x : tensor<?xbf16>
+      return %dx : tensor<?xbf16>
+    }
+    ```
+  }];
+  let options = [
+    Option<"funcName", "func", "std::string", "",
+           "The function; may be left out if there is only one">,
+    ListOption<"wrt", "wrt", "int64_t",
+               "The arguments to differentiate; by default, the float tensors">,
+  ];
+  let dependentDialects = ["::mlir::act::ActDialect"];
+}
+
+def InsertLaunchChecksPass
+    : Pass<"act-insert-launch-checks", "::mlir::func::FuncOp"> {
+  let summary = "Assert what the types leave open";
+  let description = [{
+    Adds a `cf.assert` for each pair of extents that must be equal, for each
+    dynamic width that `act.split` halves, and for each scalar argument that
+    must not be negative. It runs before anything is simplified, so that an
+    operand is checked even if no result depends on it.
+
+    ```mlir
+    %same = arith.cmpi eq, %gate_rows, %up_rows : index
+    cf.assert %same, "'act.silu_mul' needs equal extents in dimension 0 of argument 0 and dimension 0 of argument 1"
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::act::ActDialect",
+    "::mlir::cf::ControlFlowDialect",
+  ];
+}
+
+def ExpandPrimitivesPass : Pass<"act-expand-primitives"> {
+  let summary = "Rewrite the scalar primitives as `arith` and `math` ops";
+  let description = [{
+    The result is as accurate as the `math.exp` and `math.erfc` that it is later
+    given. The forms are chosen so that nothing cancels or overflows.
+
+    ```mlir
+    %p = act.scalar.normal_cdf %x : f32
+    // becomes 0.5 * erfc(-x / sqrt(2))
+    ```
+  }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
+}
+
+#endif // ACT_DIALECT_ACT_TRANSFORMS_PASSES_TD

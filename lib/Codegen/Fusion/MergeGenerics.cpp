@@ -1,0 +1,357 @@
+//===- MergeGenerics.cpp --------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Groups the tensors that must be stored by iteration space, and computes each
+// group with one generic, straight from stored tensors.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+#include "act/Codegen/Passes.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/Remarks.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace mlir::act;
+
+namespace {
+/// Knows which extents are equal in any call that passes the launch checks.
+class ExtentClasses {
+public:
+  explicit ExtentClasses(Block &block);
+
+  /// Returns a key that two generics share if their loops have equal extents.
+  SmallVector<void *> getSpace(linalg::GenericOp op);
+
+private:
+  SmallVector<SmallVector<void *>> getLoopExtents(linalg::GenericOp op);
+  void *getKey(OpFoldResult extent);
+
+  llvm::EquivalenceClasses<void *> classes;
+  /// One of the ops that ask for each extent of an argument.
+  DenseMap<std::pair<Value, int64_t>, Value> dims;
+};
+} // namespace
+
+void *ExtentClasses::getKey(OpFoldResult extent) {
+  if (auto value = dyn_cast<Value>(extent)) {
+    extent = getAsOpFoldResult(value);
+    if (auto dim = value.getDefiningOp<tensor::DimOp>())
+      extent =
+          dims.try_emplace({dim.getSource(), *dim.getConstantIndex()}, value)
+              .first->second;
+  }
+  return classes.insert(extent.getOpaqueValue()).getData();
+}
+
+SmallVector<SmallVector<void *>>
+ExtentClasses::getLoopExtents(linalg::GenericOp op) {
+  OpBuilder builder(op);
+  SmallVector<SmallVector<void *>> loops(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [dim, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        loops[loop.getPosition()].push_back(
+            getKey(resolveExtent(builder, operand.get(), dim)));
+  return loops;
+}
+
+ExtentClasses::ExtentClasses(Block &block) {
+  for (auto generic : block.getOps<linalg::GenericOp>())
+    for (ArrayRef<void *> extents : getLoopExtents(generic))
+      for (void *extent : extents)
+        classes.unionSets(extents.front(), extent);
+  for (auto check : block.getOps<cf::AssertOp>())
+    if (auto comparison = check.getArg().getDefiningOp<arith::CmpIOp>();
+        comparison && comparison.getPredicate() == arith::CmpIPredicate::eq)
+      classes.unionSets(getKey(comparison.getLhs()),
+                        getKey(comparison.getRhs()));
+}
+
+SmallVector<void *> ExtentClasses::getSpace(linalg::GenericOp op) {
+  return llvm::map_to_vector(getLoopExtents(op), [&](ArrayRef<void *> extents) {
+    return classes.getLeaderValue(extents.front());
+  });
+}
+
+namespace {
+/// Builds the body of one fused generic.
+class BodyBuilder {
+public:
+  /// A value at each point of the fused loops. The map gives a tensor's
+  /// indices, or for a value in the body of a generic that generic's loops. A
+  /// scalar outside of any generic has none.
+  using Node = std::pair<Value, AffineMap>;
+
+  BodyBuilder(Block &body, Block &outer, unsigned numLoops)
+      : body(body), outer(outer), numLoops(numLoops),
+        builder(outer.getParent()->getContext()) {
+    builder.setInsertionPointToEnd(&body);
+  }
+
+  /// Returns the scalar for `root`, after building all that it depends on.
+  Value build(Node root);
+
+  /// Makes `node` an input of the fused generic.
+  Value addInput(Node node);
+
+  ArrayRef<Node> getInputs() const { return inputs; }
+  /// Returns where the ops that were fused came from.
+  ArrayRef<Location> getSources() const { return sources.getArrayRef(); }
+
+private:
+  SmallVector<Node> getDependencies(Node node);
+  Value buildFrom(Node node, ValueRange dependencies);
+
+  Block &body;
+  Block &outer;
+  unsigned numLoops;
+  OpBuilder builder;
+  DenseMap<Node, Value> values;
+  SmallVector<Node> inputs;
+  llvm::SetVector<Location> sources;
+};
+} // namespace
+
+SmallVector<BodyBuilder::Node> BodyBuilder::getDependencies(Node node) {
+  auto [value, map] = node;
+  auto getScalar = [&, loops = map](Value scalar) {
+    return Node(scalar,
+                scalar.getParentBlock() == &outer ? AffineMap() : loops);
+  };
+  if (isa<TensorType>(value.getType())) {
+    linalg::GenericOp producer = getDefiningMap(value);
+    if (!producer)
+      return {};
+    return {getScalar(producer.getBody()->getTerminator()->getOperand(
+        cast<OpResult>(value).getResultNumber()))};
+  }
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto owner =
+        dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp());
+    if (!owner)
+      return {};
+    OpOperand *operand = owner.getMatchingOpOperand(argument);
+    if (owner.isScalar(operand))
+      return {getScalar(operand->get())};
+    return {
+        {operand->get(), owner.getMatchingIndexingMap(operand).compose(map)}};
+  }
+  if (auto extract = value.getDefiningOp<tensor::ExtractOp>())
+    return {
+        {extract.getTensor(), AffineMap::get(numLoops, 0, value.getContext())}};
+  if (value.getDefiningOp<tensor::DimOp>())
+    return {};
+  return llvm::map_to_vector(value.getDefiningOp()->getOperands(), getScalar);
+}
+
+/// Returns the one value that all elements of a constant tensor or of a slice
+/// of one have, or null.
+static TypedAttr getSplatValue(Value tensor) {
+  while (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
+    tensor = slice.getSource();
+  SplatElementsAttr splat;
+  if (!matchPattern(tensor, m_Constant(&splat)))
+    return nullptr;
+  return splat.getSplatValue<TypedAttr>();
+}
+
+Value BodyBuilder::buildFrom(Node node, ValueRange dependencies) {
+  Value value = node.first;
+  if (isa<TensorType>(value.getType()) && dependencies.empty()) {
+    if (TypedAttr splat = getSplatValue(value))
+      return arith::ConstantOp::create(builder, value.getLoc(), splat);
+    return addInput(node);
+  }
+  Operation *op = value.getDefiningOp();
+  if (!op || isa<linalg::GenericOp, tensor::DimOp, tensor::ExtractOp>(op))
+    return dependencies.empty() ? value : dependencies.front();
+  if (!isa<arith::ConstantOp>(op))
+    sources.insert(op->getLoc());
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(dependencies);
+  return copy->getResult(cast<OpResult>(value).getResultNumber());
+}
+
+Value BodyBuilder::addInput(Node node) {
+  inputs.push_back(node);
+  return body.insertArgument(
+      inputs.size() - 1, getElementTypeOrSelf(node.first), node.first.getLoc());
+}
+
+Value BodyBuilder::build(Node root) {
+  // A long chain of ops would overflow the call stack.
+  SmallVector<Node> stack = {root};
+  while (!stack.empty()) {
+    Node node = stack.back();
+    if (values.contains(node)) {
+      stack.pop_back();
+      continue;
+    }
+    SmallVector<Node> dependencies = getDependencies(node);
+    auto *missing = llvm::find_if(dependencies, [&](Node dependency) {
+      return !values.contains(dependency);
+    });
+    if (missing != dependencies.end()) {
+      stack.push_back(*missing);
+      continue;
+    }
+    Value value =
+        buildFrom(node, llvm::map_to_vector(dependencies, [&](Node other) {
+                    return values.lookup(other);
+                  }));
+    values[node] = value;
+  }
+  return values.lookup(root);
+}
+
+/// Builds one generic for `roots`, whose generics have the same loops.
+static linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots) {
+  auto leader = roots.front().getDefiningOp<linalg::GenericOp>();
+  unsigned numLoops = leader.getNumLoops();
+  AffineMap identity = builder.getMultiDimIdentityMap(numLoops);
+  auto body = std::make_unique<Block>();
+  BodyBuilder elements(*body, *leader->getBlock(), numLoops);
+
+  SmallVector<Value> inits;
+  SmallVector<Value> yields;
+  SmallVector<AffineMap> outputMaps;
+  SmallVector<utils::IteratorType> iterators(numLoops,
+                                             utils::IteratorType::parallel);
+  for (Value root : roots) {
+    Location loc = root.getLoc();
+    Type type = getElementTypeOrSelf(root);
+    Value init = tensor::EmptyOp::create(builder, loc,
+                                         resolveExtents(builder, root), type);
+    Value previous = body->addArgument(type, loc);
+    auto op = root.getDefiningOp<linalg::GenericOp>();
+    if (!isSum(op)) {
+      inits.push_back(init);
+      yields.push_back(elements.build({root, identity}));
+      outputMaps.push_back(identity);
+      continue;
+    }
+    Value zero =
+        arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
+    inits.push_back(
+        linalg::FillOp::create(builder, loc, zero, init).getResult(0));
+    Value term = elements.build({op.getInputs().front(), identity});
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(body.get());
+    yields.push_back(arith::AddFOp::create(builder, loc, previous, term));
+    outputMaps.push_back(op.getIndexingMapsArray().back());
+    for (unsigned loop : llvm::seq(numLoops))
+      if (!outputMaps.back().isFunctionOfDim(loop))
+        iterators[loop] = utils::IteratorType::reduction;
+  }
+
+  auto getMaps = [&] {
+    SmallVector<AffineMap> maps(llvm::make_second_range(elements.getInputs()));
+    llvm::append_range(maps, outputMaps);
+    return maps;
+  };
+  // A sum of constants has no operand that says how many terms there are.
+  if (getUnusedDimsBitVector(getMaps()).any()) {
+    Value terms = leader.getInputs().front();
+    elements.addInput({tensor::EmptyOp::create(builder, terms.getLoc(),
+                                               resolveExtents(builder, terms),
+                                               getElementTypeOrSelf(terms)),
+                       identity});
+  }
+
+  ArrayRef<Location> sources = elements.getSources();
+  Location loc =
+      sources.empty() ? leader.getLoc() : builder.getFusedLoc(sources);
+  auto fused = linalg::GenericOp::create(
+      builder, loc, TypeRange(ValueRange(inits)),
+      llvm::to_vector(llvm::make_first_range(elements.getInputs())), inits,
+      getMaps(), iterators);
+  OpBuilder end = OpBuilder(builder.getContext());
+  end.setInsertionPointToEnd(body.get());
+  linalg::YieldOp::create(end, loc, yields);
+  fused.getRegion().push_back(body.release());
+
+  remark::passed(loc,
+                 remark::RemarkOpts::name("fusion").category(kRemarkCategory))
+      << remark::add("fused {0} op(s) into one kernel, which reads {1} "
+                     "tensor(s) and writes {2}",
+                     std::max<size_t>(sources.size(), 1),
+                     fused.getNumDpsInputs(), roots.size());
+  return fused;
+}
+
+static void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+/// Returns whether `value`, the result of a generic, must be in memory.
+static bool isRoot(Value value) {
+  if (!getDefiningMap(value))
+    return true;
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    if (isa<tensor::ExtractOp>(user))
+      return llvm::any_of(user->getUsers(), llvm::IsaPred<func::ReturnOp>);
+    return isa<func::ReturnOp, tensor::InsertSliceOp>(user);
+  });
+}
+
+/// Returns, for each op, how many kernels must have run before it can.
+static DenseMap<Operation *, unsigned> computeLevels(Block &block) {
+  DenseMap<Operation *, unsigned> levels;
+  for (Operation &op : block) {
+    unsigned level = 0;
+    op.walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands()) {
+        Operation *producer = operand.getDefiningOp();
+        // Whatever reads a sum or a packing reads memory, and so must wait.
+        bool isStored = !isa<tensor::InsertSliceOp>(op) &&
+                        (isa_and_present<tensor::InsertSliceOp>(producer) ||
+                         (isa_and_present<linalg::GenericOp>(producer) &&
+                          !getDefiningMap(operand)));
+        level = std::max(level, levels.lookup(producer) + isStored);
+      }
+    });
+    levels[&op] = level;
+  }
+  return levels;
+}
+
+void act::mergeGenerics(func::FuncOp function) {
+  Block &block = function.front();
+  eraseDeadOps(block);
+  ExtentClasses extents(block);
+  DenseMap<Operation *, unsigned> levels = computeLevels(block);
+
+  using Key = std::pair<unsigned, SmallVector<void *>>;
+  llvm::MapVector<Key, SmallVector<Value>, std::map<Key, unsigned>> groups;
+  for (auto generic : block.getOps<linalg::GenericOp>())
+    for (Value result : generic.getResults())
+      if (isRoot(result))
+        groups[{levels[generic], extents.getSpace(generic)}].push_back(result);
+
+  // All bodies are built from the old ops before any of those is replaced.
+  OpBuilder builder(block.getTerminator());
+  SmallVector<std::tuple<Value, Value>> replacements;
+  for (ArrayRef<Value> roots : llvm::make_second_range(groups))
+    llvm::append_range(
+        replacements,
+        llvm::zip_equal(roots, buildFused(builder, roots).getResults()));
+  for (auto [root, replacement] : replacements)
+    root.replaceAllUsesWith(replacement);
+  sortTopologically(&block);
+  eraseDeadOps(block);
+}

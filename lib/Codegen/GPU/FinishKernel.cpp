@@ -1,0 +1,153 @@
+//===- FinishKernel.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The kernel that adds the parts of sums, in an order that the shape alone
+// decides, and computes whatever uses them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Launcher.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// Loads that a thread has in flight. The kernel is bound by their latency.
+static constexpr int64_t kPartsPerTrip = 4;
+
+/// Returns the binary logarithm of the threads that share one element: enough
+/// for each to make one trip, as long as a block still reads whole sectors or
+/// there are too few elements to fill the GPU.
+static Index chooseLog2Lanes(Index numParts, Index numElements,
+                             int64_t blockSize) {
+  constexpr int64_t kElementsPerSector = 8;
+  constexpr int64_t kThreadsToFill = 1 << 15;
+  Index log2Lanes = numParts.constant(0);
+  for (int64_t lanes = 1; lanes < blockSize; lanes *= 2) {
+    Index wantsMore = numParts > lanes * kPartsPerTrip;
+    if (lanes * kElementsPerSector >= blockSize)
+      wantsMore = wantsMore & (numElements < kThreadsToFill / lanes);
+    log2Lanes = select(wantsMore, log2Lanes.constant(llvm::Log2_64(lanes) + 1),
+                       log2Lanes);
+  }
+  return log2Lanes;
+}
+
+/// Returns, for each view, the sum of the parts `lane`, `lane + lanes` and so
+/// on.
+static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
+                          Index lane, Index lanes, Index mostParts) {
+  ImplicitLocOpBuilder &builder = lane.getBuilder();
+  Values zeros = llvm::map_to_vector(views, [&](const View &view) -> Value {
+    return arith::ConstantOp::create(
+        builder, builder.getZeroAttr(getElementTypeOrSelf(view.base)));
+  });
+  return buildFor(
+      lane, mostParts, lanes * kPartsPerTrip, zeros,
+      [&](Index first, ValueRange state) {
+        Values parts;
+        for (int64_t i : llvm::seq(kPartsPerTrip)) {
+          Index part = first + lanes * i;
+          for (size_t sum : llvm::seq(views.size())) {
+            const View &view = views[sum];
+            auto load = [&] {
+              return Values{view.load(positions[sum] + part * view.partStride)};
+            };
+            parts.append(buildIfElse(part < view.numParts, load, zeros[sum]));
+          }
+        }
+        Values totals(state);
+        for (auto [i, part] : llvm::enumerate(parts)) {
+          Value &total = totals[i % totals.size()];
+          total = arith::AddFOp::create(builder, total, part);
+        }
+        return totals;
+      });
+}
+
+/// Adds the lanes' totals pairwise. The threads of lane 0 get the results.
+static Values joinLanes(const Thread &thread, Values totals, Index log2Lanes,
+                        int64_t blockSize) {
+  ImplicitLocOpBuilder &builder = log2Lanes.getBuilder();
+  Index id = thread.threadId;
+  Values shared = llvm::map_to_vector(totals, [&](Value total) {
+    return thread.allocateShared(total.getType(), blockSize);
+  });
+  auto publish = [&](ValueRange values) {
+    for (auto [value, memory] : llvm::zip_equal(values, shared))
+      memref::StoreOp::create(builder, value, memory, id.getValue());
+  };
+  publish(totals);
+  return buildFor(id.constant(0), log2Lanes, id.constant(1), totals,
+                  [&](Index round, ValueRange state) {
+                    Index half = id.constant(blockSize / 2) >> round;
+                    gpu::BarrierOp::create(builder);
+                    auto addPartner = [&] {
+                      Values sums;
+                      for (auto [total, memory] :
+                           llvm::zip_equal(state, shared))
+                        sums.push_back(arith::AddFOp::create(
+                            builder, total,
+                            memref::LoadOp::create(builder, memory,
+                                                   (id + half).getValue())));
+                      publish(sums);
+                      return sums;
+                    };
+                    return buildIfElse(id < half, addPartner, state);
+                  });
+}
+
+void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
+  const Kernel &kernel = *layout.kernel;
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  SmallVector<size_t> sums =
+      llvm::filter_to_vector(llvm::seq(layout.views.size()), [&](size_t i) {
+        return bool(layout.views[i].numParts);
+      });
+  Index mostParts(builder, 0);
+  for (size_t sum : sums)
+    mostParts = max(mostParts, layout.views[sum].numParts);
+
+  // A scalar has one block to itself, and the most parts.
+  bool isScalar = kernel.getOperands().back().usesNoLoop() && sums.size() <= 4;
+  int64_t blockSize = isScalar ? 1024 : 256;
+  Index numElements = layout.getNumPoints();
+  Index log2Lanes = chooseLog2Lanes(mostParts, numElements, blockSize);
+  Index elementsPerBlock = Index(builder, blockSize) >> log2Lanes;
+  Index lanes = Index(builder, blockSize) / elementsPerBlock;
+  Index log2Elements = Index(builder, llvm::Log2_64(blockSize)) - log2Lanes;
+  Space elements(layout.extents);
+
+  auto body = [&](const Thread &thread) {
+    Index lane = thread.threadId >> log2Elements;
+    Index element = thread.blockId * elementsPerBlock +
+                    (thread.threadId & (elementsPerBlock - 1));
+    Index isInside = element < numElements;
+    SmallVector<Index> coordinates = elements.delinearize(element);
+    auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
+    ArrayRef<View> views = thread.layout.views;
+    auto locate = [&](size_t i) { return views[i].locate(loops, coordinates); };
+
+    Values totals = addOwnParts(
+        llvm::map_to_vector(sums, [&](size_t i) { return views[i]; }),
+        llvm::map_to_vector(sums, locate), lane, lanes,
+        select(isInside, mostParts, lane.constant(0)));
+    totals = joinLanes(thread, totals, log2Lanes, blockSize);
+    buildIf(isInside & (lane == 0), [&] {
+      Values inputs;
+      auto *total = totals.begin();
+      for (unsigned i : llvm::seq(kernel.getNumInputs()))
+        inputs.push_back(views[i].numParts ? *total++
+                                           : views[i].load(locate(i)));
+      for (auto [i, result] : llvm::enumerate(kernel.evaluate(builder, inputs)))
+        views[inputs.size() + i].store(result, locate(inputs.size() + i));
+    });
+  };
+  launcher
+      .launch(layout, "finish", "adds the partial sums",
+              ceilDiv(numElements, elementsPerBlock), blockSize, body)
+      ->setAttr(kAddsPartsAttrName, builder.getUnitAttr());
+}

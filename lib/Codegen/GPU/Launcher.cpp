@@ -1,0 +1,55 @@
+//===- Launcher.cpp -------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Creates GPU kernels with their launches.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Launcher.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+Value Thread::allocateShared(Type elementType, int64_t size) const {
+  auto space = gpu::AddressSpaceAttr::get(elementType.getContext(),
+                                          gpu::AddressSpace::Workgroup);
+  gpu::GPUFuncOp kernel = function;
+  return kernel.addWorkgroupAttribution(
+      MemRefType::get(size, elementType, MemRefLayoutAttrInterface(), space),
+      kernel.getLoc());
+}
+
+gpu::GPUFuncOp Launcher::launch(const Layout &layout, const Twine &variant,
+                                const Twine &description, Index gridSize,
+                                int64_t blockSize,
+                                function_ref<void(const Thread &)> body) {
+  OpBuilder detached(builder.getContext());
+  auto function =
+      gpu::GPUFuncOp::create(detached, builder.getLoc(),
+                             getKernelName(layout.kernel->getOp(), variant),
+                             builder.getFunctionType({}, {}));
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                    builder.getUnitAttr());
+  function.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(blockSize), 1, 1});
+  symbols.insert(function);
+
+  Values operands = layout.outline(function, [&](const Layout &inside) {
+    Value blockId = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
+    Value threadId = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
+    body({inside, {builder, blockId}, {builder, threadId}, function});
+    gpu::ReturnOp::create(builder);
+  });
+
+  Value one = Index(builder, 1);
+  auto op = gpu::LaunchFuncOp::create(
+      builder, function, gpu::KernelDim3{gridSize, one, one},
+      gpu::KernelDim3{Index(builder, blockSize), one, one},
+      /*dynamicSharedMemorySize=*/nullptr, operands);
+  layout.annotate(op,
+                  description + ", " + Twine(blockSize) + " threads a block");
+  return function;
+}

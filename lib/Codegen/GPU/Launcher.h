@@ -1,0 +1,68 @@
+//===- Launcher.h ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Creates GPU kernels with their launches, and declares the kinds of kernel.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_GPU_LAUNCHER_H
+#define ACT_LIB_CODEGEN_GPU_LAUNCHER_H
+
+#include "../Kernel/Layout.h"
+#include "Tiling.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace mlir::act {
+
+/// On a kernel: it writes the parts of a sum, or adds them up. A target may let
+/// the second start while the first still runs.
+inline constexpr StringLiteral kWritesPartsAttrName = "act.writes_parts";
+inline constexpr StringLiteral kAddsPartsAttrName = "act.adds_parts";
+
+/// What the code of a kernel knows about the thread that runs it.
+struct Thread {
+  const Layout &layout;
+  Index blockId;
+  Index threadId;
+  gpu::GPUFuncOp function;
+
+  /// Returns `size` elements of memory that the block shares.
+  Value allocateShared(Type elementType, int64_t size) const;
+};
+
+class Launcher {
+public:
+  Launcher(ImplicitLocOpBuilder &builder, gpu::GPUModuleOp module)
+      : builder(builder), symbols(module) {}
+
+  /// Adds a kernel with `body` to the module, and launches it at the builder's
+  /// insertion point.
+  gpu::GPUFuncOp launch(const Layout &layout, const Twine &variant,
+                        const Twine &description, Index gridSize,
+                        int64_t blockSize,
+                        function_ref<void(const Thread &)> body);
+
+private:
+  ImplicitLocOpBuilder &builder;
+  SymbolTable symbols;
+};
+
+/// A kernel without sums: each thread takes a few vectors of one row.
+void buildMapKernels(Launcher &launcher, Layout layout, const Tiling &tiling);
+
+/// A kernel whose blocks each take a rectangle, and write its part of each sum.
+/// `allocateParts` is called for each sum, before any launch, with the number
+/// of parts, and sets up that operand's view.
+void buildTileKernels(
+    Launcher &launcher, Layout layout, const Tiling &tiling,
+    function_ref<void(const KernelOperand &, Index, View &)> allocateParts);
+
+/// A kernel without sums, some of whose inputs are sums in parts.
+void buildFinishKernel(Launcher &launcher, const Layout &layout);
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_GPU_LAUNCHER_H

@@ -1,0 +1,83 @@
+//===- SelectTiling.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Chooses the tiling of each kernel from the kind and number of its operands.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Kernel/Layout.h"
+#include "Tiling.h"
+#include "act/Codegen/Passes.h"
+
+namespace mlir::act {
+#define GEN_PASS_DEF_SELECTTILINGPASS
+#include "act/Codegen/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// Fills in what the options left open.
+static Tiling complete(Tiling tiling, const Kernel &kernel) {
+  auto choose = [](std::optional<int64_t> &field, int64_t value) {
+    field = field.value_or(value);
+  };
+  choose(tiling.vectorBytes, kMaxVectorBytes);
+
+  if (!kernel.getSums().empty()) {
+    // Few and long-lived threads, each with many rows in flight.
+    int64_t width =
+        std::max<int64_t>(*tiling.vectorBytes / kernel.getWidestPitch(), 1);
+    int64_t threadsPerRow =
+        llvm::divideCeilSigned(tiling.tileCols.value_or(16 * width), width);
+    choose(tiling.blockSize,
+           std::min<int64_t>(
+               llvm::alignTo(threadsPerRow * kSumRowLanes, kWarpSize), 256));
+    choose(tiling.unroll, 4);
+    return tiling;
+  }
+
+  choose(tiling.blockSize, 256);
+  choose(tiling.unroll, 2);
+  return tiling;
+}
+
+namespace {
+struct SelectTilingPass : act::impl::SelectTilingPassBase<SelectTilingPass> {
+  using Base::Base;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    FailureOr<Tiling> parsed =
+        Tiling::parse({blockSize, vectorBytes, unroll, tileRows, tileCols},
+                      UnknownLoc::get(context));
+    if (succeeded(parsed))
+      requested = *parsed;
+    return parsed;
+  }
+
+  void runOnOperation() override {
+    std::optional<int64_t> narrowest;
+    for (auto op : getOperation().getOps<linalg::GenericOp>()) {
+      FailureOr<Kernel> kernel = Kernel::analyze(op);
+      if (failed(kernel))
+        return signalPassFailure();
+      complete(requested, *kernel).write(op);
+      for (const KernelOperand &operand : kernel->getOperands())
+        narrowest = std::min(narrowest.value_or(kMaxVectorBytes),
+                             operand.getElementBytes());
+    }
+    if (requested.vectorBytes && narrowest > requested.vectorBytes) {
+      emitError(getOperation().getLoc())
+          << "option vector-bytes=" << *requested.vectorBytes
+          << " is impossible; an element of @" << getOperation().getName()
+          << " takes " << *narrowest << " bytes";
+      signalPassFailure();
+    }
+  }
+
+  Tiling requested;
+};
+} // namespace

@@ -1,0 +1,166 @@
+//===- TileGeometry.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// How an iteration space is cut into rectangular tiles, and each sum into
+// parts.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileGeometry.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// The length of the rows into which a lone summed loop is folded.
+static constexpr int64_t kFoldedColumns = 256;
+
+/// Returns the rows of a tile that sums them. Its parts are written and read
+/// once more, so a tile must be tall: with 96 rows, two f32 sums take 4% of a
+/// 16-bit input. Beyond some 128 parts, more only slow the kernel that adds
+/// them.
+static Index chooseTileRows(Index numRows) {
+  constexpr int64_t kMinRows = 96;
+  constexpr int64_t kMaxParts = 128;
+  constexpr int64_t kGranule = 32;
+  Index numParts = max(min(numRows / kMinRows, kMaxParts), 1);
+  return max(ceilDiv(numRows, numParts * kGranule), 1) * kGranule;
+}
+
+/// Returns the loops that make the rows: as many as possible of those before
+/// the last, such that each sum over any of them is over all.
+static SmallVector<unsigned> chooseRowLoops(const Kernel &kernel) {
+  SmallVector<unsigned> loops =
+      llvm::to_vector(llvm::seq(kernel.getNumLoops() - 1));
+  for (unsigned sum : kernel.getSums()) {
+    SmallVector<unsigned> summed =
+        llvm::filter_to_vector(loops, [&](unsigned loop) {
+          return !kernel.getOperands()[sum].uses(loop);
+        });
+    if (!summed.empty())
+      loops = summed;
+  }
+  return loops;
+}
+
+TileGeometry::TileGeometry(const Layout &layout,
+                           std::optional<int64_t> requestedRows,
+                           int64_t tileCols)
+    : extents(layout.extents), rowLoops(chooseRowLoops(*layout.kernel)),
+      tileCols(tileCols) {
+  const Kernel &kernel = *layout.kernel;
+  ImplicitLocOpBuilder &builder = extents.front().getBuilder();
+  SmallVector<unsigned> sums = kernel.getSums();
+  isFolded = extents.size() == 1 && !sums.empty() &&
+             llvm::all_of(sums, [&](unsigned sum) {
+               return kernel.getOperands()[sum].usesNoLoop();
+             });
+  for (unsigned loop : llvm::seq<unsigned>(extents.size() - 1))
+    if (!llvm::is_contained(rowLoops, loop))
+      batchLoops.push_back(loop);
+
+  numColumns = isFolded ? Index(builder, kFoldedColumns) : extents.back();
+  numRows = isFolded ? ceilDiv(extents.back(), kFoldedColumns)
+                     : getProduct(builder, getExtents(rowLoops));
+  tileRows =
+      requestedRows ? Index(builder, *requestedRows) : chooseTileRows(numRows);
+  numRowTiles = ceilDiv(numRows, tileRows);
+  numColumnTiles = ceilDiv(numColumns, tileCols);
+  numColumnGroups =
+      numColumns / tileCols * llvm::divideCeilSigned(tileCols, kColumnGroup) +
+      ceilDiv(numColumns % tileCols, kColumnGroup);
+
+  SmallVector<Index> tileCounts = getExtents(batchLoops);
+  tileCounts.append({numRowTiles, numColumnTiles});
+  tiles.emplace(tileCounts);
+  rows.emplace(getExtents(rowLoops));
+}
+
+SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {
+  return llvm::map_to_vector(loops,
+                             [&](unsigned loop) { return extents[loop]; });
+}
+
+Index TileGeometry::getNumTiles() const {
+  return getProduct(numRows.getBuilder(), getExtents(batchLoops)) *
+         numRowTiles * numColumnTiles;
+}
+
+bool TileGeometry::variesWithRow(const KernelOperand &operand) const {
+  if (isFolded)
+    return variesWithColumn(operand);
+  return llvm::any_of(rowLoops,
+                      [&](unsigned loop) { return operand.uses(loop); });
+}
+
+bool TileGeometry::variesWithColumn(const KernelOperand &operand) const {
+  return operand.uses(extents.size() - 1);
+}
+
+Index TileGeometry::getNumParts(const KernelOperand &sum) const {
+  Index count = variesWithRow(sum) ? numRows.constant(1) : numRowTiles;
+  for (unsigned loop : llvm::seq<unsigned>(extents.size() - 1))
+    if (!sum.uses(loop) &&
+        (variesWithRow(sum) || llvm::is_contained(batchLoops, loop)))
+      count = count * extents[loop];
+  return variesWithColumn(sum) ? count : count * numColumnGroups;
+}
+
+Tile TileGeometry::getTile(Index blockId) const {
+  Tile tile;
+  tile.batch = tiles->delinearize(blockId);
+  tile.columnTile = tile.batch.pop_back_val();
+  tile.rowTile = tile.batch.pop_back_val();
+  tile.rowBegin = tile.rowTile * tileRows;
+  tile.rowEnd = min(tile.rowBegin + tileRows, numRows);
+  tile.columnBegin = tile.columnTile * tileCols;
+  tile.columnEnd = min(tile.columnBegin + tileCols, numColumns);
+  return tile;
+}
+
+SmallVector<Index> TileGeometry::locateRow(ArrayRef<View> views,
+                                           const Tile &tile, Index row) const {
+  SmallVector<unsigned> loops = batchLoops;
+  SmallVector<Index> coordinates = tile.batch;
+  if (row && isFolded) {
+    loops.push_back(0);
+    coordinates.push_back(row * kFoldedColumns);
+  } else if (row) {
+    loops.append(rowLoops);
+    coordinates.append(rows->delinearize(row));
+  }
+  return llvm::map_to_vector(
+      views, [&](const View &view) { return view.locate(loops, coordinates); });
+}
+
+Index TileGeometry::contains(Index row, Index column) const {
+  return isFolded ? row * kFoldedColumns + column < extents.back()
+                  : Index::getBool(row.getBuilder(), true);
+}
+
+Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
+                               const Tile &tile, Index row,
+                               Index column) const {
+  // The digits of the part's number are the factors of `getNumParts`.
+  Index part = variesWithRow(sum) ? column.constant(0) : tile.rowTile;
+  auto addDigits = [&](ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) {
+    for (auto [loop, coordinate] : llvm::zip_equal(loops, coordinates))
+      if (!sum.uses(loop))
+        part = part * extents[loop] + coordinate;
+  };
+  addDigits(batchLoops, tile.batch);
+  if (variesWithRow(sum))
+    addDigits(rowLoops, rows->delinearize(row));
+
+  Index position =
+      locateRow(view, tile, variesWithRow(sum) ? row : Index()).front();
+  if (variesWithColumn(sum))
+    position = position + column * view.strides.back();
+  else
+    part = part * numColumnGroups +
+           tile.columnTile * llvm::divideCeilSigned(tileCols, kColumnGroup) +
+           (column - tile.columnBegin) / kColumnGroup;
+  return position + part * view.partStride;
+}

@@ -1,0 +1,303 @@
+//===- TileKernel.cpp -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Kernels whose blocks each take a rectangle: those with sums, and those for
+// which a tile was asked.
+//
+// A block's threads form lanes, and each lane walks every n-th row of a strip
+// of columns. A thread adds its own terms in row order. Shared memory then
+// joins the lanes, and the columns of a group, again in order. Which thread
+// holds which column does not matter to any of this, so neither do the block
+// size, the vector width and the unrolling.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Launcher.h"
+#include "TileGeometry.h"
+#include "VectorAccess.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// The shared memory that a block gets without asking for more.
+static constexpr int64_t kMaxSharedBytes = 48 * 1024;
+
+/// The columns of a map's tile if only its rows were given.
+static constexpr int64_t kDefaultTileColumns = 256;
+
+namespace {
+/// The arrangement of a block's threads.
+struct BlockShape {
+  int64_t lanes;
+  int64_t threadsPerLane;
+  /// The columns that the block covers at once.
+  int64_t strip;
+
+  /// A gap after each group spreads the groups over the banks.
+  int64_t getSharedPitch() const { return strip + strip / kColumnGroup; }
+};
+
+/// Builds one variant's body.
+class TileBuilder {
+public:
+  TileBuilder(const Thread &thread, const TileGeometry &geometry,
+              const BlockShape &shape, int64_t width, int64_t unroll)
+      : thread(thread), kernel(*thread.layout.kernel), geometry(geometry),
+        shape(shape), builder(thread.threadId.getBuilder()),
+        access(thread.layout, width), width(width), unroll(unroll),
+        sums(kernel.getSums()), tile(geometry.getTile(thread.blockId)),
+        lane(thread.threadId / shape.threadsPerLane) {
+    for (int64_t column = 0; column < shape.strip;
+         column += shape.threadsPerLane * width)
+      columns.push_back(thread.threadId % shape.threadsPerLane * width +
+                        column);
+  }
+
+  void build() {
+    buildFor(tile.columnBegin, tile.columnEnd, lane.constant(shape.strip),
+             [&](Index stripBegin) { buildStrip(stripBegin); });
+  }
+
+private:
+  void buildStrip(Index stripBegin);
+  Values buildRows(Index stripBegin, Index rowBase, ArrayRef<Values> invariants,
+                   Values totals);
+  /// Joins the threads' totals for sum number `which`, and stores the parts.
+  /// Lane 0 held row `rowBase`.
+  void flush(unsigned which, ArrayRef<Value> totals, Index stripBegin,
+             Index rowBase);
+
+  const KernelOperand &getSum(unsigned which) const {
+    return kernel.getOperands()[sums[which]];
+  }
+  /// A thread has a total for each of its vectors, each sum and each element.
+  size_t getSlot(size_t vector, unsigned which, int64_t element) const {
+    return (vector * sums.size() + which) * width + element;
+  }
+  Value getZero(unsigned which) {
+    return arith::ConstantOp::create(
+        builder, builder.getZeroAttr(getSum(which).getElementType()));
+  }
+
+  const Thread &thread;
+  const Kernel &kernel;
+  const TileGeometry &geometry;
+  const BlockShape &shape;
+  ImplicitLocOpBuilder &builder;
+  VectorAccess access;
+  int64_t width;
+  int64_t unroll;
+  SmallVector<unsigned> sums;
+  Tile tile;
+  Index lane;
+  /// Where this thread's vectors start within a strip.
+  SmallVector<Index> columns;
+  DenseMap<Type, Value> shared;
+};
+} // namespace
+
+void TileBuilder::buildStrip(Index stripBegin) {
+  SmallVector<Index> anyRow =
+      geometry.locateRow(thread.layout.views, tile, Index());
+  SmallVector<Values> invariants(columns.size());
+  Values totals;
+  for (auto [column, loaded] : llvm::zip_equal(columns, invariants)) {
+    access.load(stripBegin + column < tile.columnEnd,
+                access.advance(anyRow, stripBegin + column), loaded,
+                [&](const KernelOperand &input) {
+                  return !geometry.variesWithRow(input);
+                });
+    for (unsigned which : llvm::seq<unsigned>(sums.size()))
+      totals.append(width, getZero(which));
+  }
+
+  // Every thread makes every trip, since there may be barriers inside.
+  totals =
+      buildFor(tile.rowBegin, tile.rowEnd, lane.constant(shape.lanes * unroll),
+               totals, [&](Index rowBase, ValueRange state) {
+                 return buildRows(stripBegin, rowBase, invariants, state);
+               });
+  for (unsigned which : llvm::seq<unsigned>(sums.size()))
+    if (!geometry.variesWithRow(getSum(which)))
+      flush(which, totals, stripBegin, tile.rowBegin);
+}
+
+Values TileBuilder::buildRows(Index stripBegin, Index rowBase,
+                              ArrayRef<Values> invariants, Values totals) {
+  struct Step {
+    Index isInside;
+    SmallVector<Index> positions;
+    Values loaded;
+  };
+  SmallVector<SmallVector<Step, 1>, 1> steps(unroll);
+  for (auto [i, rowSteps] : llvm::enumerate(steps)) {
+    Index row = rowBase + lane + i * shape.lanes;
+    SmallVector<Index> origin =
+        geometry.locateRow(thread.layout.views, tile, row);
+    for (auto [offset, invariant] : llvm::zip_equal(columns, invariants)) {
+      Index column = stripBegin + offset;
+      Step step{(row < tile.rowEnd) & (column < tile.columnEnd) &
+                    geometry.contains(row, column),
+                access.advance(origin, column), invariant};
+      access.load(step.isInside, step.positions, step.loaded,
+                  [&](const KernelOperand &input) {
+                    return geometry.variesWithRow(input);
+                  });
+      rowSteps.push_back(std::move(step));
+    }
+  }
+
+  for (auto [i, rowSteps] : llvm::enumerate(steps)) {
+    for (size_t vector : llvm::seq(rowSteps.size())) {
+      const Step &step = rowSteps[vector];
+      auto own = MutableArrayRef(totals).slice(getSlot(vector, 0, 0),
+                                               sums.size() * width);
+      auto addTerms = [&] {
+        Values terms = access.computeAndStore(step.loaded, step.positions);
+        for (auto [term, total] : llvm::zip_equal(terms, own))
+          term = arith::AddFOp::create(builder, total, term);
+        return terms;
+      };
+      llvm::copy(buildIfElse(step.isInside, addTerms, ArrayRef<Value>(own)),
+                 own.begin());
+    }
+    // A sum that keeps the rows apart is complete after each of them.
+    for (unsigned which : llvm::seq<unsigned>(sums.size())) {
+      if (!geometry.variesWithRow(getSum(which)))
+        continue;
+      flush(which, totals, stripBegin, rowBase + i * shape.lanes);
+      for (size_t vector : llvm::seq(columns.size()))
+        std::fill_n(&totals[getSlot(vector, which, 0)], width, getZero(which));
+    }
+  }
+  return totals;
+}
+
+void TileBuilder::flush(unsigned which, ArrayRef<Value> totals,
+                        Index stripBegin, Index rowBase) {
+  const KernelOperand &sum = getSum(which);
+  Value &memory = shared[sum.getElementType()];
+  if (!memory)
+    memory = thread.allocateShared(sum.getElementType(),
+                                   shape.lanes * shape.getSharedPitch());
+  auto getCell = [&](Index row, Index column) -> Value {
+    return row * shape.getSharedPitch() + column + column / kColumnGroup;
+  };
+  for (auto [vector, column] : llvm::enumerate(columns))
+    for (int64_t element : llvm::seq(width))
+      memref::StoreOp::create(builder, totals[getSlot(vector, which, element)],
+                              memory, getCell(lane, column + element));
+  gpu::BarrierOp::create(builder);
+
+  int64_t lanesPerPart = geometry.variesWithRow(sum) ? 1 : shape.lanes;
+  int64_t columnsPerPart = geometry.variesWithColumn(sum) ? 1 : kColumnGroup;
+  int64_t partsPerLane = shape.strip / columnsPerPart;
+  Index numParts = lane.constant(shape.lanes / lanesPerPart * partsPerLane);
+  Index blockSize = lane.constant(shape.lanes * shape.threadsPerLane);
+  buildFor(thread.threadId, numParts, blockSize, [&](Index part) {
+    Index firstLane = part / partsPerLane;
+    Index firstColumn = part % partsPerLane * columnsPerPart;
+    Index row = rowBase + firstLane;
+    Index column = stripBegin + firstColumn;
+    buildIf((row < tile.rowEnd) & (column < tile.columnEnd), [&] {
+      Values total = buildFor(
+          lane.constant(0), lane.constant(columnsPerPart), lane.constant(1),
+          getZero(which), [&](Index offset, ValueRange state) {
+            Value partial = state.front();
+            for (int64_t i : llvm::seq(lanesPerPart))
+              partial = arith::AddFOp::create(
+                  builder, partial,
+                  memref::LoadOp::create(
+                      builder, memory,
+                      getCell(firstLane + i, firstColumn + offset)));
+            return Values{partial};
+          });
+      const View &view = thread.layout.views[sums[which]];
+      view.store(total.front(),
+                 geometry.locatePart(sum, view, tile, row, column));
+    });
+  });
+  gpu::BarrierOp::create(builder);
+}
+
+static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
+                                int64_t width) {
+  int64_t blockSize = *tiling.blockSize;
+  if (!kernel.getSums().empty()) {
+    int64_t threadsPerLane = blockSize / kSumRowLanes;
+    return {kSumRowLanes, threadsPerLane,
+            std::lcm(threadsPerLane * width, kColumnGroup)};
+  }
+  int64_t vectors = llvm::divideCeilSigned(
+      tiling.tileCols.value_or(kDefaultTileColumns), width);
+  int64_t threadsPerLane =
+      std::gcd<int64_t>(blockSize, llvm::PowerOf2Ceil(vectors));
+  return {blockSize / threadsPerLane, threadsPerLane, threadsPerLane * width};
+}
+
+static int64_t getSharedBytes(const Kernel &kernel, const BlockShape &shape) {
+  // Sums of one type share their memory, and the sizes are distinct bits.
+  int64_t cellBytes = 0;
+  for (unsigned sum : kernel.getSums())
+    cellBytes |= kernel.getOperands()[sum].getElementBytes();
+  return shape.lanes * shape.getSharedPitch() * cellBytes;
+}
+
+void act::buildTileKernels(
+    Launcher &launcher, Layout layout, const Tiling &tiling,
+    function_ref<void(const KernelOperand &, Index, View &)> allocateParts) {
+  const Kernel &kernel = *layout.kernel;
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  bool hasSums = !kernel.getSums().empty();
+
+  SmallVector<int64_t> widths = getVectorWidths(kernel, tiling);
+  llvm::erase_if(widths, [&](int64_t width) {
+    return width > 1 &&
+           (tiling.tileCols.value_or(width) % width != 0 ||
+            getSharedBytes(kernel, getBlockShape(kernel, tiling, width)) >
+                kMaxSharedBytes);
+  });
+  BlockShape shape = getBlockShape(kernel, tiling, widths.front());
+
+  std::optional<int64_t> tileRows = tiling.tileRows;
+  if (!hasSums && !tileRows)
+    tileRows = shape.lanes * *tiling.unroll;
+  TileGeometry geometry(
+      layout, tileRows,
+      tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns));
+  for (unsigned sum : kernel.getSums())
+    allocateParts(kernel.getOperands()[sum],
+                  geometry.getNumParts(kernel.getOperands()[sum]),
+                  layout.views[sum]);
+
+  auto launch = [&](unsigned variant) {
+    int64_t width = widths[variant];
+    // A narrow variant has more accesses in each row, and so needs fewer rows.
+    int64_t unroll = std::clamp<int64_t>(
+        2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
+    gpu::GPUFuncOp function = launcher.launch(
+        layout, "tiles_v" + Twine(width),
+        llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
+                      hasSums ? "map and partial sums" : "map",
+                      describeAccess(kernel, width, widths.front()), unroll),
+        geometry.getNumTiles(), *tiling.blockSize, [&](const Thread &thread) {
+          TileBuilder(thread, geometry, shape, width, unroll).build();
+        });
+    if (hasSums)
+      function->setAttr(kWritesPartsAttrName, builder.getUnitAttr());
+  };
+  buildIf(layout.getNumPoints() > 0, [&] {
+    SmallVector<Index> conditions;
+    for (int64_t width : ArrayRef(widths).drop_back())
+      conditions.push_back(layout.hasAlignedRows(width) &
+                           (layout.extents.back() % width == 0));
+    buildFirstMatch(builder, conditions, launch);
+  });
+}

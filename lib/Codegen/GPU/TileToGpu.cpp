@@ -1,0 +1,219 @@
+//===- TileToGpu.cpp ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Gives each generic the kind of kernel that it needs, and carries the parts of
+// each sum from the kernel that writes them to those that add them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Kernel/Buffers.h"
+#include "Launcher.h"
+#include "act/Codegen/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Remarks.h"
+
+namespace mlir::act {
+#define GEN_PASS_DEF_TILETOGPUPASS
+#include "act/Codegen/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// What a kernel may take on every chip and driver.
+static constexpr int64_t kMaxParameterBytes = 4096;
+/// The sums that one finishing kernel has shared memory for.
+static constexpr unsigned kMaxSumsPerKernel = 24;
+
+namespace {
+/// A sum's buffer, repeated once for each part.
+struct Parts {
+  Value base;
+  Index count;
+  Index stride;
+
+  void attachTo(View &view) const {
+    view.base = base;
+    view.numParts = count;
+    view.partStride = stride;
+  }
+};
+
+class FunctionTiler {
+public:
+  FunctionTiler(ImplicitLocOpBuilder &builder, Launcher &launcher,
+                func::FuncOp function)
+      : builder(builder), launcher(launcher), function(function) {}
+
+  LogicalResult run();
+
+private:
+  LogicalResult tile(linalg::GenericOp op);
+  void allocateParts(const KernelOperand &sum, Index count, View &view);
+
+  ImplicitLocOpBuilder &builder;
+  Launcher &launcher;
+  func::FuncOp function;
+  DenseMap<Value, Parts> parts;
+};
+} // namespace
+
+/// Makes sure that only maps read `sum`, since only they can add its parts. If
+/// anything else does, all readers get a finished copy.
+static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
+  auto isReader = [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return user != producer &&
+           !isa<linalg::FillOp, memref::DeallocOp, memref::DimOp>(user);
+  };
+  auto canAddParts = [](Operation *user) {
+    auto generic = dyn_cast<linalg::GenericOp>(user);
+    return generic && generic.getNumDpsInputs() <= kMaxSumsPerKernel &&
+           llvm::none_of(generic.getRegionOutputArgs(),
+                         [](BlockArgument init) { return !init.use_empty(); });
+  };
+  if (llvm::all_of(sum.getUses(), [&](OpOperand &use) {
+        return !isReader(use) || canAddParts(use.getOwner());
+      }))
+    return;
+  ImplicitLocOpBuilder builder(producer.getLoc(), producer);
+  builder.setInsertionPointAfter(sum.getDefiningOp());
+  Value finished = allocateLike(builder, sum, getElementTypeOrSelf(sum));
+  sum.replaceUsesWithIf(finished, isReader);
+  builder.setInsertionPointAfter(producer);
+  buildConvertingCopy(builder, sum, finished);
+}
+
+void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
+                                  View &view) {
+  SmallVector<Index> extents;
+  for (int64_t dim :
+       llvm::seq(cast<MemRefType>(sum.memref.getType()).getRank()))
+    extents.emplace_back(builder,
+                         builder.createOrFold<memref::DimOp>(sum.memref, dim));
+  Index size = getProduct(builder, extents);
+  Value buffer = allocateTemporary(
+      builder, OpFoldResult((count * size).getValue()), sum.getElementType());
+  Value base =
+      memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
+  parts[sum.memref] = {base, count, size};
+  parts[sum.memref].attachTo(view);
+}
+
+LogicalResult FunctionTiler::tile(linalg::GenericOp op) {
+  FailureOr<Kernel> kernel = Kernel::analyze(op);
+  if (failed(kernel))
+    return failure();
+  builder.setInsertionPoint(op);
+  builder.setLoc(op.getLoc());
+  Layout layout(builder, *kernel);
+
+  bool readsParts = false;
+  for (auto [operand, view] :
+       llvm::zip_equal(kernel->getOperands(), layout.views)) {
+    if (auto found = parts.find(operand.memref); found != parts.end()) {
+      found->second.attachTo(view);
+      readsParts = true;
+    }
+  }
+  if (readsParts) {
+    buildIf(layout.getNumPoints() > 0,
+            [&] { buildFinishKernel(launcher, layout); });
+    return success();
+  }
+
+  FailureOr<Tiling> tiling = Tiling::read(op);
+  if (failed(tiling))
+    return failure();
+  remark::passed(op.getLoc(),
+                 remark::RemarkOpts::name("tiling").category(kRemarkCategory))
+      << remark::add("blocks of {0} threads, vectors of up to {1} bytes, "
+                     "unrolled {2} times",
+                     *tiling->blockSize, *tiling->vectorBytes, *tiling->unroll);
+  if (kernel->getSums().empty() && !tiling->tileRows && !tiling->tileCols) {
+    buildIf(layout.getNumPoints() > 0,
+            [&] { buildMapKernels(launcher, layout, *tiling); });
+    return success();
+  }
+
+  for (unsigned sum : kernel->getSums()) {
+    Value buffer = kernel->getOperands()[sum].memref;
+    if (failed(takeZeroFill(op, buffer)))
+      return failure();
+    finishForOtherReaders(op, buffer);
+  }
+  buildTileKernels(launcher, layout, *tiling,
+                   [&](const KernelOperand &sum, Index count, View &view) {
+                     allocateParts(sum, count, view);
+                   });
+  return success();
+}
+
+LogicalResult FunctionTiler::run() {
+  // Tiling one generic may add another after it.
+  for (Operation *op = &function.front().front(); op;) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (generic && failed(tile(generic)))
+      return failure();
+    op = op->getNextNode();
+    if (generic)
+      generic.erase();
+  }
+  for (Value sum : llvm::make_first_range(parts))
+    eraseTemporary(sum.getDefiningOp<memref::AllocOp>());
+
+  IRRewriter rewriter(function.getContext());
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    rewriter.setInsertionPoint(&op);
+    if (auto alloc = dyn_cast<memref::AllocOp>(op))
+      rewriter.replaceOpWithNewOp<gpu::AllocOp>(
+          alloc, alloc.getType(), Type(), ValueRange(), alloc.getDynamicSizes(),
+          ValueRange());
+    else if (auto dealloc = dyn_cast<memref::DeallocOp>(op))
+      rewriter.replaceOpWithNewOp<gpu::DeallocOp>(dealloc, Type(), ValueRange(),
+                                                  dealloc.getMemref());
+  }
+  return success();
+}
+
+static LogicalResult verifyParameterSize(gpu::GPUFuncOp kernel) {
+  int64_t numWords = 0;
+  for (Type type : kernel.getArgumentTypes()) {
+    auto view = dyn_cast<MemRefType>(type);
+    numWords += view ? 3 + 2 * view.getRank() : 1;
+  }
+  if (numWords * 8 <= kMaxParameterBytes)
+    return success();
+  return emitError(kernel.getLoc())
+         << "the fused kernel needs " << numWords * 8
+         << " bytes of parameters but a GPU takes " << kMaxParameterBytes
+         << "; use fewer tensors in one function, or tensors of lower rank";
+}
+
+namespace {
+struct TileToGpuPass : act::impl::TileToGpuPassBase<TileToGpuPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    ImplicitLocOpBuilder builder(module.getLoc(), &getContext());
+    auto kernels = gpu::GPUModuleOp::create(builder, "kernels");
+    SymbolTable(module).insert(kernels);
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    builder.getUnitAttr());
+
+    Launcher launcher(builder, kernels);
+    for (auto function : module.getOps<func::FuncOp>())
+      if (!function.isExternal() &&
+          failed(FunctionTiler(builder, launcher, function).run()))
+        return signalPassFailure();
+    for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
+      if (failed(verifyParameterSize(kernel)))
+        return signalPassFailure();
+  }
+};
+} // namespace

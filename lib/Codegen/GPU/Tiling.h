@@ -1,0 +1,44 @@
+//===- Tiling.h -----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The choice that --act-select-tiling records and --act-tile-to-gpu applies.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_GPU_TILING_H
+#define ACT_LIB_CODEGEN_GPU_TILING_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::act {
+
+inline constexpr int64_t kWarpSize = 32;
+
+/// Rows that the threads of a block sum side by side. The order of a sum
+/// depends on this, so no option changes it.
+inline constexpr int64_t kSumRowLanes = 8;
+
+/// Every field is absent until it is chosen. The first three always are; the
+/// last two are only for kernels that work on rectangular tiles.
+struct Tiling {
+  std::optional<int64_t> blockSize;
+  std::optional<int64_t> vectorBytes;
+  std::optional<int64_t> unroll;
+  std::optional<int64_t> tileRows;
+  std::optional<int64_t> tileCols;
+
+  /// Reads the five options, in the order above, each a number or "auto". Fails
+  /// with a diagnostic that names one that is impossible.
+  static FailureOr<Tiling> parse(ArrayRef<std::string> options, Location loc);
+
+  /// Reads the attribute of `op`, or fails with a diagnostic.
+  static FailureOr<Tiling> read(Operation *op);
+  void write(Operation *op) const;
+};
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_GPU_TILING_H

@@ -1,0 +1,143 @@
+//===- VectorAccess.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One step of a GPU thread.
+//
+//===----------------------------------------------------------------------===//
+
+#include "VectorAccess.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::act;
+using Role = KernelOperand::Role;
+
+SmallVector<int64_t> act::getVectorWidths(const Kernel &kernel,
+                                          const Tiling &tiling) {
+  SmallVector<int64_t> widths;
+  for (int64_t width = *tiling.vectorBytes / kernel.getWidestPitch(); width > 1;
+       width /= 2)
+    widths.push_back(width);
+  widths.push_back(1);
+  return widths;
+}
+
+std::string act::describeAccess(const Kernel &kernel, int64_t width,
+                                int64_t widest) {
+  std::string access =
+      width == 1
+          ? std::string("single elements")
+          : llvm::formatv("{0}-byte vectors", width * kernel.getWidestPitch());
+  if (width == widest)
+    return access;
+  return llvm::formatv(
+      "{0} (slower: a row's length, stride or address is not a "
+      "multiple of {1} bytes{2})",
+      access, 2 * width * kernel.getWidestPitch(),
+      width == 1 ? ", or the operands' layouts differ or have gaps" : "");
+}
+
+int64_t VectorAccess::getLength(const KernelOperand &operand) const {
+  if (width == 1 || !operand.uses(layout.extents.size() - 1))
+    return 1;
+  if (operand.even)
+    return 0;
+  return operand.odd ? 2 * width : width;
+}
+
+SmallVector<Index> VectorAccess::advance(ArrayRef<Index> positions,
+                                         Index columns) const {
+  SmallVector<Index> moved;
+  for (auto [operand, view, position] :
+       llvm::zip_equal(layout.kernel->getOperands(), layout.views, positions))
+    moved.push_back(position + (width == 1
+                                    ? columns * view.strides.back()
+                                    : columns * (getLength(operand) / width)));
+  return moved;
+}
+
+void VectorAccess::load(
+    Index condition, ArrayRef<Index> positions, Values &loaded,
+    function_ref<bool(const KernelOperand &)> filter) const {
+  ArrayRef<KernelOperand> operands = layout.kernel->getOperands();
+  loaded.resize(layout.kernel->getNumInputs());
+  SmallVector<size_t> chosen =
+      llvm::filter_to_vector(llvm::seq(loaded.size()), [&](size_t i) {
+        return getLength(operands[i]) != 0 && (!filter || filter(operands[i]));
+      });
+  if (chosen.empty())
+    return;
+  Values values = buildIfElse(condition, [&] {
+    return llvm::map_to_vector(chosen, [&](size_t i) {
+      return layout.views[i].load(positions[i], getLength(operands[i]),
+                                  /*isAligned=*/true);
+    });
+  });
+  for (auto [i, value] : llvm::zip_equal(chosen, values))
+    loaded[i] = value;
+}
+
+Value VectorAccess::getElement(ArrayRef<Value> loaded, unsigned input,
+                               int64_t lane) const {
+  const KernelOperand &operand = layout.kernel->getOperands()[input];
+  if (getLength(operand) == 1)
+    return loaded[input];
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  if (operand.even)
+    return vector::ExtractOp::create(builder, loaded[*operand.even],
+                                     2 * lane + 1);
+  return vector::ExtractOp::create(builder, loaded[input],
+                                   operand.odd ? 2 * lane : lane);
+}
+
+/// Joins `elements` into a vector. If they were all just rounded from f32, the
+/// vector is rounded instead, since GPUs round and pack two at a time.
+static Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
+  if (elements.size() == 1)
+    return elements.front();
+  auto type = VectorType::get(elements.size(), elements.front().getType());
+  Values unrounded;
+  for (Value element : elements)
+    if (auto rounding = element.getDefiningOp<arith::TruncFOp>();
+        rounding && rounding.getIn().getType().isF32() &&
+        !rounding.getRoundingmode())
+      unrounded.push_back(rounding.getIn());
+  if (unrounded.size() == elements.size())
+    return arith::TruncFOp::create(builder, type, pack(builder, unrounded));
+  return vector::FromElementsOp::create(builder, type, elements);
+}
+
+Values VectorAccess::computeAndStore(ArrayRef<Value> loaded,
+                                     ArrayRef<Index> positions) const {
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  const Kernel &kernel = *layout.kernel;
+  unsigned numInputs = kernel.getNumInputs();
+  SmallVector<Values> results;
+  for (int64_t lane : llvm::seq(width))
+    results.push_back(kernel.evaluate(
+        builder, llvm::map_to_vector(llvm::seq(numInputs), [&](unsigned input) {
+          return getElement(loaded, input, lane);
+        })));
+
+  Values terms;
+  for (size_t i : llvm::seq<size_t>(numInputs, layout.views.size())) {
+    const KernelOperand &operand = kernel.getOperands()[i];
+    Values elements;
+    for (const Values &lane : results) {
+      elements.push_back(lane[i - numInputs]);
+      if (getLength(operand) == 2 * width)
+        elements.push_back(lane[*operand.odd - numInputs]);
+    }
+    if (operand.role == Role::Sum)
+      llvm::append_range(terms, elements);
+    else if (getLength(operand) != 0)
+      layout.views[i].store(pack(builder, elements), positions[i],
+                            /*isAligned=*/true);
+  }
+  return terms;
+}

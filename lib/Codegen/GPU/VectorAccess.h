@@ -1,0 +1,59 @@
+//===- VectorAccess.h -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One step of a GPU thread: load a vector of each input, compute on its
+// elements one by one, and store a vector of each output.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_GPU_VECTORACCESS_H
+#define ACT_LIB_CODEGEN_GPU_VECTORACCESS_H
+
+#include "../Kernel/Layout.h"
+#include "Tiling.h"
+
+namespace mlir::act {
+
+/// Returns the elements in an access, for each variant of a kernel from the
+/// widest down to 1.
+SmallVector<int64_t> getVectorWidths(const Kernel &kernel,
+                                     const Tiling &tiling);
+
+/// Says what the accesses of a variant are, and if narrower than `widest` why.
+std::string describeAccess(const Kernel &kernel, int64_t width, int64_t widest);
+
+class VectorAccess {
+public:
+  /// A width above 1 needs `layout.hasAlignedRows(width)`.
+  VectorAccess(const Layout &layout, int64_t width)
+      : layout(layout), width(width) {}
+
+  /// Returns `positions`, one for each operand, moved on by `columns` elements.
+  SmallVector<Index> advance(ArrayRef<Index> positions, Index columns) const;
+
+  /// Loads the inputs that `filter` accepts into their places in `loaded`, if
+  /// `condition` holds.
+  void load(Index condition, ArrayRef<Index> positions, Values &loaded,
+            function_ref<bool(const KernelOperand &)> filter = nullptr) const;
+
+  /// Computes and stores the outputs. Returns the terms: for each sum in turn,
+  /// one for each element.
+  Values computeAndStore(ArrayRef<Value> loaded,
+                         ArrayRef<Index> positions) const;
+
+private:
+  /// Returns the elements that one access of `operand` moves; 0 if the access
+  /// of its partner moves them.
+  int64_t getLength(const KernelOperand &operand) const;
+  Value getElement(ArrayRef<Value> loaded, unsigned input, int64_t lane) const;
+
+  const Layout &layout;
+  int64_t width;
+};
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_GPU_VECTORACCESS_H

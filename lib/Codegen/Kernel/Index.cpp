@@ -1,0 +1,196 @@
+//===- Index.cpp ----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Builds the ops behind index expressions and control flow.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Index.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::act;
+using arith::CmpIPredicate;
+
+Index::Index(ImplicitLocOpBuilder &builder, int64_t constant)
+    : Index(builder, arith::ConstantIndexOp::create(builder, constant)) {}
+
+Index Index::getBool(ImplicitLocOpBuilder &builder, bool constant) {
+  return {builder,
+          arith::ConstantIntOp::create(builder, constant, /*width=*/1)};
+}
+
+template <typename OpTy>
+static Index apply(Index lhs, Index rhs) {
+  ImplicitLocOpBuilder &builder = lhs.getBuilder();
+  return {builder, builder.createOrFold<OpTy>(lhs.getValue(), rhs.getValue())};
+}
+
+static Index compare(CmpIPredicate predicate, Index lhs, Index rhs) {
+  ImplicitLocOpBuilder &builder = lhs.getBuilder();
+  return {builder, builder.createOrFold<arith::CmpIOp>(
+                       predicate, lhs.getValue(), rhs.getValue())};
+}
+
+Index act::operator+(Index lhs, Index rhs) {
+  return apply<arith::AddIOp>(lhs, rhs);
+}
+Index act::operator-(Index lhs, Index rhs) {
+  return apply<arith::SubIOp>(lhs, rhs);
+}
+Index act::operator*(Index lhs, Index rhs) {
+  return apply<arith::MulIOp>(lhs, rhs);
+}
+Index act::operator/(Index lhs, Index rhs) {
+  return apply<arith::DivUIOp>(lhs, rhs);
+}
+Index act::operator%(Index lhs, Index rhs) {
+  return apply<arith::RemUIOp>(lhs, rhs);
+}
+Index act::operator&(Index lhs, Index rhs) {
+  return apply<arith::AndIOp>(lhs, rhs);
+}
+Index act::operator|(Index lhs, Index rhs) {
+  return apply<arith::OrIOp>(lhs, rhs);
+}
+Index act::operator>>(Index lhs, Index rhs) {
+  return apply<arith::ShRUIOp>(lhs, rhs);
+}
+Index act::operator==(Index lhs, Index rhs) {
+  return compare(CmpIPredicate::eq, lhs, rhs);
+}
+Index act::operator<(Index lhs, Index rhs) {
+  return compare(CmpIPredicate::slt, lhs, rhs);
+}
+Index act::operator>(Index lhs, Index rhs) {
+  return compare(CmpIPredicate::sgt, lhs, rhs);
+}
+Index act::ceilDiv(Index lhs, Index rhs) { return (lhs + (rhs - 1)) / rhs; }
+Index act::min(Index lhs, Index rhs) { return apply<arith::MinSIOp>(lhs, rhs); }
+Index act::max(Index lhs, Index rhs) { return apply<arith::MaxSIOp>(lhs, rhs); }
+
+Index act::select(Index condition, Index ifTrue, Index ifFalse) {
+  ImplicitLocOpBuilder &builder = condition.getBuilder();
+  return {builder, builder.createOrFold<arith::SelectOp>(condition.getValue(),
+                                                         ifTrue.getValue(),
+                                                         ifFalse.getValue())};
+}
+
+Index act::getProduct(ImplicitLocOpBuilder &builder, ArrayRef<Index> factors) {
+  Index product(builder, 1);
+  for (Index factor : factors)
+    product = product * factor;
+  return product;
+}
+
+Divisor::Divisor(Index divisor)
+    : divisor(divisor), reciprocal(divisor.constant(-1) / max(divisor, 1)) {}
+
+std::pair<Index, Index> Divisor::divide(Index dividend) const {
+  APInt constant;
+  if (matchPattern(divisor.getValue(), m_ConstantInt(&constant)) &&
+      !constant.isZero())
+    return {dividend / divisor, dividend % divisor};
+  // The reciprocal was rounded down, so the estimate is short by at most 1.
+  ImplicitLocOpBuilder &builder = dividend.getBuilder();
+  Index estimate(builder,
+                 arith::MulUIExtendedOp::create(builder, dividend.getValue(),
+                                                reciprocal.getValue())
+                     .getHigh());
+  Index remainder = dividend - estimate * divisor;
+  Index isExact = remainder < divisor;
+  return {select(isExact, estimate, estimate + 1),
+          select(isExact, remainder, remainder - divisor)};
+}
+
+Space::Space(ArrayRef<Index> extents) : rank(extents.size()) {
+  for (Index extent : extents.drop_front(!extents.empty()))
+    divisors.emplace_back(extent);
+}
+
+SmallVector<Index> Space::delinearize(Index linear) const {
+  SmallVector<Index> coordinates(rank);
+  for (size_t dim = rank; dim > 1; --dim)
+    std::tie(linear, coordinates[dim - 1]) = divisors[dim - 2].divide(linear);
+  if (rank != 0)
+    coordinates.front() = linear;
+  return coordinates;
+}
+
+void act::buildIf(Index condition, function_ref<void()> body) {
+  if (matchPattern(condition.getValue(), m_One()))
+    return body();
+  ImplicitLocOpBuilder &builder = condition.getBuilder();
+  auto op = scf::IfOp::create(builder, condition.getValue(),
+                              /*withElseRegion=*/false);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(op.thenYield());
+  body();
+}
+
+Values act::buildIfElse(Index condition, function_ref<Values()> body,
+                        ValueRange fallback) {
+  if (matchPattern(condition.getValue(), m_One()))
+    return body();
+  ImplicitLocOpBuilder &builder = condition.getBuilder();
+  Values results;
+  auto buildThen = [&](OpBuilder &, Location) {
+    results = body();
+    scf::YieldOp::create(builder, results);
+  };
+  auto buildElse = [&](OpBuilder &, Location) {
+    Values others(fallback);
+    if (others.empty())
+      for (Value result : results)
+        others.push_back(ub::PoisonOp::create(builder, result.getType()));
+    scf::YieldOp::create(builder, others);
+  };
+  return scf::IfOp::create(builder, condition.getValue(), buildThen, buildElse)
+      .getResults();
+}
+
+Values act::buildFor(Index begin, Index end, Index step, ValueRange values,
+                     function_ref<Values(Index, ValueRange)> body) {
+  ImplicitLocOpBuilder &builder = begin.getBuilder();
+  // The op hands its callback this same builder, moved into the body.
+  return scf::ForOp::create(
+             builder, begin.getValue(), end.getValue(), step.getValue(), values,
+             [&](OpBuilder &, Location, Value index, ValueRange state) {
+               scf::YieldOp::create(builder, body({builder, index}, state));
+             })
+      .getResults();
+}
+
+void act::buildFor(Index begin, Index end, Index step,
+                   function_ref<void(Index)> body) {
+  buildFor(begin, end, step, {}, [&](Index index, ValueRange) {
+    body(index);
+    return Values();
+  });
+}
+
+void act::buildFirstMatch(ImplicitLocOpBuilder &builder,
+                          ArrayRef<Index> conditions,
+                          function_ref<void(unsigned)> body) {
+  OpBuilder::InsertionGuard guard(builder);
+  for (auto [position, condition] : llvm::enumerate(conditions)) {
+    // A variant that static shapes rule out is not even built.
+    if (matchPattern(condition.getValue(), m_Zero()))
+      continue;
+    if (matchPattern(condition.getValue(), m_One()))
+      return body(position);
+    auto op = scf::IfOp::create(builder, condition.getValue(),
+                                /*withElseRegion=*/true);
+    builder.setInsertionPoint(op.thenYield());
+    body(position);
+    builder.setInsertionPoint(op.elseYield());
+  }
+  body(conditions.size());
+}

@@ -1,0 +1,120 @@
+//===- Index.h ------------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Expressions over index values, and structured control flow, all on one
+// builder.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_KERNEL_INDEX_H
+#define ACT_LIB_CODEGEN_KERNEL_INDEX_H
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::act {
+
+/// A 64-bit index or a truth value, and the builder at whose insertion point
+/// operations with it are created. Constants fold as they are combined.
+class Index {
+public:
+  Index() = default;
+  Index(ImplicitLocOpBuilder &builder, Value value)
+      : builder(&builder), value(value) {}
+  Index(ImplicitLocOpBuilder &builder, int64_t constant);
+
+  static Index getBool(ImplicitLocOpBuilder &builder, bool constant);
+
+  explicit operator bool() const { return static_cast<bool>(value); }
+  operator Value() const { return value; }
+
+  Value getValue() const { return value; }
+  ImplicitLocOpBuilder &getBuilder() const { return *builder; }
+  Index constant(int64_t number) const { return {*builder, number}; }
+
+private:
+  ImplicitLocOpBuilder *builder = nullptr;
+  Value value;
+};
+
+/// Division is unsigned, and comparisons are signed.
+#define ACT_DECLARE_INDEX_OP(NAME)                                             \
+  Index NAME(Index lhs, Index rhs);                                            \
+  inline Index NAME(Index lhs, int64_t rhs) {                                  \
+    return NAME(lhs, lhs.constant(rhs));                                       \
+  }
+ACT_DECLARE_INDEX_OP(operator+)
+ACT_DECLARE_INDEX_OP(operator-)
+ACT_DECLARE_INDEX_OP(operator*)
+ACT_DECLARE_INDEX_OP(operator/)
+ACT_DECLARE_INDEX_OP(operator%)
+ACT_DECLARE_INDEX_OP(operator&)
+ACT_DECLARE_INDEX_OP(operator|)
+ACT_DECLARE_INDEX_OP(operator>>)
+ACT_DECLARE_INDEX_OP(operator==)
+ACT_DECLARE_INDEX_OP(operator<)
+ACT_DECLARE_INDEX_OP(operator>)
+ACT_DECLARE_INDEX_OP(ceilDiv)
+ACT_DECLARE_INDEX_OP(min)
+ACT_DECLARE_INDEX_OP(max)
+#undef ACT_DECLARE_INDEX_OP
+
+Index select(Index condition, Index ifTrue, Index ifFalse);
+
+Index getProduct(ImplicitLocOpBuilder &builder, ArrayRef<Index> factors);
+
+/// A divisor with its reciprocal. It is made on the host, so that a kernel
+/// divides by multiplying.
+class Divisor {
+public:
+  explicit Divisor(Index divisor);
+
+  /// Returns the quotient and the remainder.
+  std::pair<Index, Index> divide(Index dividend) const;
+
+private:
+  Index divisor;
+  /// floor((2^64 - 1) / divisor)
+  Index reciprocal;
+};
+
+/// The extents of a row-major space, prepared for `delinearize`.
+class Space {
+public:
+  explicit Space(ArrayRef<Index> extents);
+
+  /// Returns the coordinates of the point with number `linear`.
+  SmallVector<Index> delinearize(Index linear) const;
+
+private:
+  size_t rank;
+  /// The outermost extent needs none.
+  SmallVector<Divisor> divisors;
+};
+
+using Values = SmallVector<Value>;
+
+/// Builds `body` under `condition`.
+void buildIf(Index condition, function_ref<void()> body);
+
+/// Returns the values of `body` under `condition`, and otherwise `fallback`. If
+/// that is empty they are poison.
+Values buildIfElse(Index condition, function_ref<Values()> body,
+                   ValueRange fallback = {});
+
+/// Builds a loop that carries `values`, and returns their last state.
+Values buildFor(Index begin, Index end, Index step, ValueRange values,
+                function_ref<Values(Index, ValueRange)> body);
+void buildFor(Index begin, Index end, Index step,
+              function_ref<void(Index)> body);
+
+/// Builds `body` for the first position whose condition holds, or for the
+/// position after the last condition.
+void buildFirstMatch(ImplicitLocOpBuilder &builder, ArrayRef<Index> conditions,
+                     function_ref<void(unsigned)> body);
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_KERNEL_INDEX_H

@@ -1,0 +1,284 @@
+//===- Layout.cpp ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Where a kernel's operands lie in memory.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Layout.h"
+
+#include "act/Codegen/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+//===----------------------------------------------------------------------===//
+// View
+//===----------------------------------------------------------------------===//
+
+Index View::locate(ArrayRef<unsigned> loops,
+                   ArrayRef<Index> coordinates) const {
+  Index position = offset.constant(0);
+  for (auto [loop, coordinate] : llvm::zip_equal(loops, coordinates))
+    position = position + coordinate * strides[loop];
+  return position;
+}
+
+/// Returns a memref of the `width` elements at `position`. The position goes
+/// into its offset because it may be negative, which an index may not.
+static Value getWindow(const View &view, Index position, int64_t width) {
+  ImplicitLocOpBuilder &builder = position.getBuilder();
+  return memref::ReinterpretCastOp::create(
+      builder, view.base, OpFoldResult((view.offset + position).getValue()),
+      ArrayRef<OpFoldResult>{builder.getIndexAttr(width)},
+      ArrayRef<OpFoldResult>{builder.getIndexAttr(1)});
+}
+
+static llvm::MaybeAlign getAlignment(VectorType type, bool isAligned) {
+  int64_t bytes = type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  return isAligned ? llvm::Align(std::min(bytes, kMaxVectorBytes))
+                   : llvm::MaybeAlign();
+}
+
+Value View::load(Index position, int64_t width, bool isAligned) const {
+  ImplicitLocOpBuilder &builder = position.getBuilder();
+  Value window = getWindow(*this, position, width);
+  Value zero = position.constant(0);
+  if (width == 1)
+    return memref::LoadOp::create(builder, window, zero);
+  auto type = VectorType::get(width, getElementTypeOrSelf(base));
+  return vector::LoadOp::create(builder, type, window, zero,
+                                /*nontemporal=*/false,
+                                getAlignment(type, isAligned));
+}
+
+void View::store(Value value, Index position, bool isAligned) const {
+  ImplicitLocOpBuilder &builder = position.getBuilder();
+  auto type = dyn_cast<VectorType>(value.getType());
+  Value window = getWindow(*this, position, type ? type.getNumElements() : 1);
+  Value zero = position.constant(0);
+  if (type)
+    vector::StoreOp::create(builder, value, window, zero, /*nontemporal=*/false,
+                            getAlignment(type, isAligned));
+  else
+    memref::StoreOp::create(builder, value, window, zero);
+}
+
+//===----------------------------------------------------------------------===//
+// Layout
+//===----------------------------------------------------------------------===//
+
+Layout::Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel)
+    : kernel(&kernel), extents(kernel.getNumLoops(), Index(builder, 1)) {
+  SmallVector<bool> isStatic(extents.size(), false);
+  for (const KernelOperand &operand : kernel.getOperands()) {
+    auto metadata =
+        memref::ExtractStridedMetadataOp::create(builder, operand.memref);
+    auto type = cast<MemRefType>(operand.memref.getType());
+    View view{
+        metadata.getBaseBuffer(), Index(builder, metadata.getOffset()), {}};
+    for (auto [loop, dims] : llvm::enumerate(operand.dims)) {
+      Index stride(builder, 0);
+      for (unsigned dim : dims) {
+        stride = stride + Index(builder, metadata.getStrides()[dim]);
+        // The launch checks have shown the extents equal; a constant is best.
+        if (!isStatic[loop])
+          extents[loop] = {builder, builder.createOrFold<memref::DimOp>(
+                                        operand.memref, dim)};
+        isStatic[loop] |= !type.isDynamicDim(dim);
+      }
+      view.strides.push_back(stride);
+    }
+    views.push_back(std::move(view));
+  }
+  clearUnitStrides();
+}
+
+void Layout::clearUnitStrides() {
+  for (auto [loop, extent] : llvm::enumerate(ArrayRef(extents).drop_back())) {
+    Index isUnit = extent == 1;
+    for (View &view : views)
+      view.strides[loop] =
+          select(isUnit, extent.constant(0), view.strides[loop]);
+  }
+}
+
+void Layout::sortLoops() {
+  const View &leader = views[kernel->getNumInputs()];
+  SmallVector<Index> keys;
+  for (auto [extent, stride] : llvm::zip_equal(extents, leader.strides))
+    keys.push_back(select(extent == 1, extent.constant(INT64_MAX),
+                          max(stride, stride.constant(0) - stride)));
+
+  // An insertion sort, unrolled, that puts the largest key first.
+  for (size_t end = 1; end < keys.size(); ++end) {
+    for (size_t loop = end; loop > 0; --loop) {
+      Index mustSwap = keys[loop - 1] < keys[loop];
+      auto exchange = [&](MutableArrayRef<Index> values) {
+        Index outer = select(mustSwap, values[loop], values[loop - 1]);
+        values[loop] = select(mustSwap, values[loop - 1], values[loop]);
+        values[loop - 1] = outer;
+      };
+      exchange(keys);
+      exchange(extents);
+      for (View &view : views)
+        exchange(view.strides);
+    }
+  }
+}
+
+void Layout::mergeLoops() {
+  Index &length = extents.back();
+  Index isMerged = Index::getBool(getBuilder(), true);
+  for (size_t loop : llvm::reverse(llvm::seq(extents.size() - 1))) {
+    for (const View &view : views)
+      isMerged =
+          isMerged & (view.strides[loop] == view.strides.back() * length);
+    length = select(isMerged, length * extents[loop], length);
+    extents[loop] = select(isMerged, length.constant(1), extents[loop]);
+  }
+}
+
+void Layout::optimize() {
+  // Sorting moves loops of extent 1 to the front, where they stop no merge.
+  sortLoops();
+  mergeLoops();
+  clearUnitStrides();
+}
+
+Index Layout::getNumPoints() const { return getProduct(getBuilder(), extents); }
+
+Index Layout::hasDenseRows(bool asPairs) const {
+  Index isDense = Index::getBool(getBuilder(), true);
+  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
+    // Parts of a sum are written by other threads than those that load.
+    if (view.numParts)
+      continue;
+    if (asPairs && operand.even) {
+      const View &even = views[*operand.even];
+      isDense = isDense & (view.offset == even.offset + 1);
+      for (auto [own, other] : llvm::zip_equal(view.strides, even.strides))
+        isDense = isDense & (own == other);
+      continue;
+    }
+    int64_t step = !operand.uses(extents.size() - 1) ? 0
+                   : asPairs && operand.odd          ? 2
+                                                     : 1;
+    isDense = isDense & (view.strides.back() == step);
+  }
+  return isDense;
+}
+
+Index Layout::hasAlignedRows(int64_t width) const {
+  ImplicitLocOpBuilder &builder = getBuilder();
+  Index strayBits(builder, 0);
+  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
+    if (view.numParts || operand.even || !operand.uses(extents.size() - 1))
+      continue;
+    Index rowStrides(builder, 0);
+    for (Index stride : ArrayRef(view.strides).drop_back())
+      rowStrides = rowStrides | stride;
+    Index address =
+        Index(builder,
+              memref::ExtractAlignedPointerAsIndexOp::create(builder, view.base)
+                  .getResult()) +
+        view.offset * operand.getElementBytes();
+    int64_t alignment =
+        std::min(width * operand.getPitchBytes(), kMaxVectorBytes);
+    strayBits =
+        strayBits |
+        ((address | rowStrides * operand.getElementBytes()) & (alignment - 1));
+  }
+  return hasDenseRows(/*asPairs=*/true) & (strayBits == 0);
+}
+
+/// Makes the values that `function` takes from outside its first arguments, and
+/// returns them. Constants are copied in instead.
+static Values captureArguments(FunctionOpInterface function, ValueRange first) {
+  Region &region = function.getFunctionBody();
+  SetVector<Value> captured(first.begin(), first.end());
+  getUsedValuesDefinedAbove(region, region, captured);
+
+  Values operands;
+  OpBuilder builder = OpBuilder::atBlockBegin(&region.front());
+  for (Value value : captured) {
+    Operation *producer = value.getDefiningOp();
+    if (producer && producer->hasTrait<OpTrait::ConstantLike>()) {
+      replaceAllUsesInRegionWith(value, builder.clone(*producer)->getResult(0),
+                                 region);
+      continue;
+    }
+    replaceAllUsesInRegionWith(
+        value,
+        region.insertArgument(operands.size(), value.getType(), value.getLoc()),
+        region);
+    operands.push_back(value);
+  }
+  function.setFunctionTypeAttr(TypeAttr::get(
+      builder.getFunctionType(ValueRange(operands).getTypes(), {})));
+  return operands;
+}
+
+Values Layout::outline(FunctionOpInterface function,
+                       function_ref<void(const Layout &)> body) const {
+  ImplicitLocOpBuilder &builder = getBuilder();
+  Values memrefs;
+  for (const View &view : views) {
+    SmallVector<OpFoldResult> sizes;
+    SmallVector<OpFoldResult> strides;
+    for (auto [extent, stride] : llvm::zip_equal(extents, view.strides)) {
+      sizes.push_back(extent.getValue());
+      strides.push_back(stride.getValue());
+    }
+    if (view.numParts) {
+      sizes.push_back(view.numParts.getValue());
+      strides.push_back(view.partStride.getValue());
+    }
+    SmallVector<int64_t> dynamic(sizes.size(), ShapedType::kDynamic);
+    auto type =
+        MemRefType::get(dynamic, getElementTypeOrSelf(view.base),
+                        StridedLayoutAttr::get(builder.getContext(),
+                                               ShapedType::kDynamic, dynamic));
+    memrefs.push_back(memref::ReinterpretCastOp::create(
+        builder, type, view.base, OpFoldResult(view.offset.getValue()), sizes,
+        strides));
+  }
+
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&function.front());
+  Layout inside = *this;
+  for (auto [memref, view] : llvm::zip_equal(memrefs, inside.views)) {
+    auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
+    view.base = metadata.getBaseBuffer();
+    view.offset = {builder, metadata.getOffset()};
+    for (auto [stride, value] : llvm::zip(view.strides, metadata.getStrides()))
+      if (!getConstantIntValue(stride.getValue()))
+        stride = {builder, value};
+  }
+  body(inside);
+  return captureArguments(function, memrefs);
+}
+
+void Layout::annotate(Operation *launch, const Twine &description) const {
+  Builder builder(launch);
+  launch->setAttr(
+      kWritesAttrName,
+      builder.getDenseI32ArrayAttr(llvm::to_vector(
+          llvm::seq<int32_t>(kernel->getNumInputs(), views.size()))));
+  launch->setAttr(kDescriptionAttrName, builder.getStringAttr(description));
+}
+
+std::string act::getKernelName(Operation *op, const Twine &variant) {
+  std::string name =
+      (op->getParentOfType<FunctionOpInterface>().getName() + "_" + variant)
+          .str();
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  return llvm::isAlpha(name.front()) ? name : "kernel_" + name;
+}

@@ -1,0 +1,91 @@
+//===- Layout.h -----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Where a kernel's operands lie in memory: the host code that works this out,
+// and the accesses that a kernel makes with it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_KERNEL_LAYOUT_H
+#define ACT_LIB_CODEGEN_KERNEL_LAYOUT_H
+
+#include "Index.h"
+#include "Kernel.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace mlir::act {
+
+/// The widest access that a GPU thread can make.
+inline constexpr int64_t kMaxVectorBytes = 16;
+
+/// An operand, indexed by the loops. A loop that it does not use has stride 0.
+struct View {
+  Value base;
+  Index offset;
+  SmallVector<Index> strides;
+  /// For a sum that is stored in parts: how many, and how far apart.
+  Index numParts = {};
+  Index partStride = {};
+
+  /// Returns the offset of the point that has `coordinates` in `loops`, and 0
+  /// in the other loops, from the view's first element.
+  Index locate(ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) const;
+
+  /// Access `width` neighbouring elements; a width of 1 is a scalar. `position`
+  /// counts from the view's first element.
+  Value load(Index position, int64_t width = 1, bool isAligned = false) const;
+  void store(Value value, Index position, bool isAligned = false) const;
+};
+
+/// The extents of a kernel's loops, and a view for each of its operands.
+class Layout {
+public:
+  Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel);
+
+  /// Reorders the loops so that the first output is walked in memory order, and
+  /// merges into the last loop those that continue it in every operand. The
+  /// merged ones get extent 1.
+  void optimize();
+
+  Index getNumPoints() const;
+
+  /// Returns whether each operand either has no gaps along the last loop, or is
+  /// broadcast along it if the kernel says so. With `asPairs`, interleaved
+  /// operands count as one.
+  Index hasDenseRows(bool asPairs) const;
+
+  /// Returns whether, besides, every row starts at an address that suits
+  /// accesses of `width` elements.
+  Index hasAlignedRows(int64_t width) const;
+
+  /// Builds `body` as that of `function`, which has no arguments, and gives
+  /// it the layout as seen from inside. Whatever the body uses of the host's
+  /// values becomes an argument. Returns those values, the views first.
+  Values outline(FunctionOpInterface function,
+                 function_ref<void(const Layout &)> body) const;
+
+  /// Adds to `launch` what the runtime must know beyond its operands.
+  void annotate(Operation *launch, const Twine &description) const;
+
+  const Kernel *kernel;
+  SmallVector<Index> extents;
+  SmallVector<View> views;
+
+private:
+  ImplicitLocOpBuilder &getBuilder() const { return extents[0].getBuilder(); }
+  void sortLoops();
+  void mergeLoops();
+  /// The stride of a loop with extent 1 is arbitrary, and must not count
+  /// against an alignment.
+  void clearUnitStrides();
+};
+
+/// Returns a name for a kernel of `op`, of letters, digits and underscores.
+std::string getKernelName(Operation *op, const Twine &variant);
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_KERNEL_LAYOUT_H

@@ -1,0 +1,257 @@
+//===- ApproximatePrimitives.cpp ------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Turns the real arithmetic and the primitives of a formula into float
+// operations that round as written.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Exponentials.h"
+#include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::act {
+#define GEN_PASS_DEF_APPROXIMATEPRIMITIVESPASS
+#include "act/Codegen/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// Returns the op that defines `value`, if it is an `OpTy` of a formula.
+template <typename OpTy>
+static OpTy getRealOp(Value value) {
+  auto op = value.getDefiningOp<OpTy>();
+  return isRealArithmetic(op) ? op : nullptr;
+}
+
+/// Returns x if `sum` is a coarse `cdf(x) + x * pdf(x)`.
+static Value matchNormalSlope(arith::AddFOp sum) {
+  auto cdf = sum.getLhs().getDefiningOp<NormalCdfOp>();
+  auto product = sum.getRhs().getDefiningOp<DampOp>();
+  if (!cdf || !product || !cdf.getCoarse() || !sum.getType().isF32())
+    return nullptr;
+  Value x = cdf.getOperand();
+  auto pdf = product.getFactor().getDefiningOp<NormalPdfOp>();
+  return pdf && pdf.getOperand() == x && product.getValue() == x ? x : nullptr;
+}
+
+/// Returns whether `value` is known to lie in [-1, 1] or be NaN.
+static bool isBounded(Value value) {
+  if (auto product = value.getDefiningOp<DampOp>())
+    return isBounded(product.getValue()) && isBounded(product.getFactor());
+  return isa_and_present<SigmoidOp, NormalCdfOp, NormalPdfOp>(
+      value.getDefiningOp());
+}
+
+/// Returns `product`, which is `a * b`, with 0 for 0 * inf. The flags say which
+/// factors are known to be finite, and each spares a test.
+static Scalar absorbInfinity(Scalar product, Scalar a, bool aIsFinite, Scalar b,
+                             bool bIsFinite) {
+  for (Scalar factor : {a, b})
+    if (std::optional<double> constant = factor.getConstant())
+      if (std::isnormal(*constant))
+        return product;
+  if (aIsFinite && bIsFinite)
+    return product;
+  if (aIsFinite)
+    std::swap(a, b);
+  Scalar isUndefined =
+      aIsFinite || bIsFinite
+          ? isInfinite(a) & (b == 0)
+          : isNaN(product) & compare(arith::CmpFPredicate::ORD, a, b);
+  return select(isUndefined, product.constant(0), product);
+}
+
+namespace {
+/// Rewrites the formulas of one block. The old ops stay until the end, so that
+/// each new expression can look at the whole formula behind its operands.
+class Approximator {
+public:
+  explicit Approximator(Block &block)
+      : block(block), builder(block.getParent()->getLoc(),
+                              OpBuilder(block.getParent()->getContext()),
+                              ScalarBuilder::Arithmetic::Rounded) {}
+
+  void run();
+
+private:
+  Scaled rewrite(Operation *op);
+  Scaled rewriteSigmoid(SigmoidOp op, bool isCoarse);
+  Scaled rewriteDamp(DampOp op);
+  Scaled rewriteSum(Value lhs, Value rhs, bool isDifference);
+  Scaled rewriteProduct(Value lhs, Value rhs);
+
+  /// Returns `value` with its scale apart, if it still has one.
+  Scaled getScaled(Value value);
+
+  /// Returns `value`, recomputed with the rounding errors of its formula.
+  Twofold getTwofold(Value value);
+
+  Block &block;
+  ScalarBuilder builder;
+  DenseMap<Value, Scaled> scaled;
+  DenseMap<Value, Twofold> twofolds;
+};
+
+struct ApproximatePrimitivesPass
+    : act::impl::ApproximatePrimitivesPassBase<ApproximatePrimitivesPass> {
+  void runOnOperation() override {
+    getOperation()->walk([](Block *block) { Approximator(*block).run(); });
+  }
+};
+} // namespace
+
+void Approximator::run() {
+  SmallVector<std::pair<Operation *, Value>> replacements;
+  for (Operation &op : block) {
+    if (!isa<PrimitiveOpInterface, DampOp>(op) &&
+        !(isRealArithmetic(&op) && isa<FloatType>(op.getResultTypes()[0])))
+      continue;
+    builder.setInsertionPoint(&op);
+    builder.setLoc(op.getLoc());
+    Scaled result = rewrite(&op);
+    if (result.scale)
+      scaled[op.getResult(0)] = result;
+    replacements.emplace_back(&op, result.materialize());
+  }
+  // A replacement may be an earlier op's result, so the later ops go first.
+  for (auto [op, value] : llvm::reverse(replacements)) {
+    op->getResult(0).replaceAllUsesWith(value);
+    op->erase();
+  }
+}
+
+Scaled Approximator::rewrite(Operation *op) {
+  auto primitive = dyn_cast<PrimitiveOpInterface>(op);
+  Scalar x = builder.wrap(op->getOperand(0));
+  bool isCoarse = primitive && primitive.getCoarse() && x.getType().isF32();
+  return TypeSwitch<Operation *, Scaled>(op)
+      .Case([&](ExpOp) {
+        return isCoarse ? buildCoarseExp(x) : buildExp(getTwofold(x));
+      })
+      .Case(
+          [&](SigmoidOp sigmoid) { return rewriteSigmoid(sigmoid, isCoarse); })
+      .Case([&](NormalCdfOp) {
+        return isCoarse ? buildCoarseNormalCdf(x) : buildNormalCdf(x);
+      })
+      .Case([&](NormalPdfOp) {
+        return isCoarse ? buildCoarseNormalPdf(x) : buildNormalPdf(x);
+      })
+      .Case([&](DampOp product) { return rewriteDamp(product); })
+      .Case([&](arith::NegFOp) {
+        Scaled operand = getScaled(x);
+        return Scaled{-operand.value, operand.scale};
+      })
+      .Case([&](arith::AddFOp sum) {
+        if (Value argument = matchNormalSlope(sum))
+          return buildCoarseNormalSlope(builder.wrap(argument));
+        return rewriteSum(x, sum.getRhs(), /*isDifference=*/false);
+      })
+      .Case([&](arith::SubFOp difference) {
+        return rewriteSum(x, difference.getRhs(), /*isDifference=*/true);
+      })
+      .Case([&](arith::MulFOp product) {
+        return rewriteProduct(x, product.getRhs());
+      });
+}
+
+Scaled Approximator::rewriteSigmoid(SigmoidOp op, bool isCoarse) {
+  // Both sides are built from z, so that CSE merges what they share.
+  Value z = op.getOperand();
+  bool isMirrored = false;
+  while (auto negation = z.getDefiningOp<arith::NegFOp>()) {
+    z = negation.getOperand();
+    isMirrored = !isMirrored;
+  }
+  SigmoidPair pair = isCoarse ? buildCoarseSigmoid(builder.wrap(z))
+                              : buildSigmoid(getTwofold(z));
+  return isMirrored ? pair.mirrored : pair.direct;
+}
+
+Scaled Approximator::rewriteDamp(DampOp op) {
+  Value lhs = op.getValue();
+  Value rhs = op.getFactor();
+  if (!scaled.contains(rhs))
+    std::swap(lhs, rhs);
+  Scalar value = builder.wrap(lhs);
+  Scaled factor = getScaled(rhs);
+  bool factorIsFinite =
+      isBounded(rhs) || rhs.getDefiningOp<PrimitiveOpInterface>();
+  return {absorbInfinity(value * factor.value, value, isBounded(lhs),
+                         factor.value, factorIsFinite),
+          factor.scale};
+}
+
+Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {
+  auto withSign = [&](Scalar term) { return isDifference ? -term : term; };
+  Scaled a = getScaled(lhs);
+  Scaled b = getScaled(rhs);
+  if (a.scale && a.scale.getValue() == b.scale.getValue())
+    return {a.value + withSign(b.value), a.scale};
+
+  // Contraction is decided here and not by LLVM, where it would depend on how
+  // often a product is used, and so on the kernel around it.
+  Scalar left = builder.wrap(lhs);
+  Scalar right = withSign(builder.wrap(rhs));
+  auto getFactors = [&](Value term) {
+    auto product = getRealOp<arith::MulFOp>(term);
+    if (!product || scaled.contains(product.getLhs()) ||
+        scaled.contains(product.getRhs()))
+      return SmallVector<Scalar>();
+    return builder.wrap(product->getOperands());
+  };
+  if (SmallVector<Scalar> factors = getFactors(lhs); !factors.empty())
+    return {fma(factors[0], factors[1], right)};
+  if (SmallVector<Scalar> factors = getFactors(rhs); !factors.empty())
+    return {fma(withSign(factors[0]), factors[1], left)};
+  return {left + right};
+}
+
+Scaled Approximator::rewriteProduct(Value lhs, Value rhs) {
+  // The other factor has any magnitude, so the scale can wait no longer: one
+  // more such factor might overflow a result that is finite.
+  if (!scaled.contains(lhs))
+    std::swap(lhs, rhs);
+  Scaled a = getScaled(lhs);
+  return {Scaled{a.value * builder.wrap(rhs), a.scale}.materialize()};
+}
+
+Scaled Approximator::getScaled(Value value) {
+  return scaled.lookup_or(value, Scaled{builder.wrap(value)});
+}
+
+Twofold Approximator::getTwofold(Value value) {
+  Scalar scalar = builder.wrap(value);
+  // f64 has digits to spare.
+  if (!value.getType().isF32())
+    return {scalar};
+  if (std::optional<double> constant = scalar.getConstant())
+    return getTwofoldConstant(scalar, *constant);
+  Operation *op = value.getDefiningOp();
+  if (!isRealArithmetic(op) && !isa_and_present<DampOp, ExpOp>(op))
+    return {scalar};
+  if (auto known = twofolds.find(value); known != twofolds.end())
+    return known->second;
+
+  Twofold a = getTwofold(op->getOperands().front());
+  Twofold b = getTwofold(op->getOperands().back());
+  Twofold result = TypeSwitch<Operation *, Twofold>(op)
+                       .Case([&](arith::NegFOp) { return -a; })
+                       .Case([&](arith::AddFOp) { return a + b; })
+                       .Case([&](arith::SubFOp) { return a + -b; })
+                       .Case([&](arith::MulFOp) { return a * b; })
+                       .Case([&](ExpOp) { return buildTwofoldExp(a); })
+                       .Case([&](DampOp) {
+                         Twofold product = a * b;
+                         product.high = absorbInfinity(product.high, a.high,
+                                                       false, b.high, false);
+                         return product;
+                       });
+  twofolds[value] = result;
+  return result;
+}

@@ -1,0 +1,58 @@
+//===- Exponentials.h -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The functions with exponential tails, from arithmetic alone.
+//
+// The full-precision forms take f32 or f64 and give the same bits on every
+// device. The coarse forms take f32, and use the two fast instructions that
+// GPUs have: `math.exp2` and the reciprocal, both marked `fastmath<afn>`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_MATH_EXPONENTIALS_H
+#define ACT_LIB_CODEGEN_MATH_EXPONENTIALS_H
+
+#include "Twofold.h"
+
+namespace mlir::act {
+
+/// The number `value * scale`, where both are finite and `value` is 0 if
+/// `scale` is. A tail underflows long before its product with x does, so its
+/// scale is kept apart and applied last.
+struct Scaled {
+  Scalar value;
+  Scalar scale = {};
+
+  Scalar materialize() const { return scale ? value * scale : value; }
+};
+
+/// sigmoid(z) and sigmoid(-z), which share nearly all of their work.
+struct SigmoidPair {
+  Scaled direct;
+  Scaled mirrored;
+};
+
+Scalar evaluatePolynomial(ArrayRef<double> coefficients, Scalar x);
+
+Scaled buildExp(const Twofold &z);
+/// Is about 64 times as precise as one float could be.
+Twofold buildTwofoldExp(const Twofold &z);
+SigmoidPair buildSigmoid(const Twofold &z);
+Scaled buildNormalPdf(Scalar x);
+Scaled buildNormalCdf(Scalar x);
+/// Returns erfc(|x|) / 2.
+Scaled buildErrorTail(Scalar x);
+
+Scaled buildCoarseExp(Scalar z);
+SigmoidPair buildCoarseSigmoid(Scalar z);
+Scaled buildCoarseNormalPdf(Scalar x);
+Scaled buildCoarseNormalCdf(Scalar x);
+/// Returns cdf(x) + x * pdf(x), without the cancellation at its root.
+Scaled buildCoarseNormalSlope(Scalar x);
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_MATH_EXPONENTIALS_H

@@ -1,0 +1,280 @@
+//===- LegalizeMath.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Rewrites float ops into those that every target does without a library.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Exponentials.h"
+#include "act/Codegen/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <limits>
+
+namespace mlir::act {
+#define GEN_PASS_DEF_LEGALIZEMATHPASS
+#include "act/Codegen/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+namespace numbers = llvm::numbers;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+static constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+static Scalar copySign(Scalar magnitude, Scalar sign) {
+  return magnitude.apply<math::CopySignOp>(sign.getValue());
+}
+
+/// Returns the first terms of a series: enough for the type of `like`, given
+/// that each term is at least `bitsPerTerm` bits below the one before.
+static SmallVector<double> getSeries(Scalar like, unsigned bitsPerTerm,
+                                     function_ref<double(int)> getTerm) {
+  unsigned precision = cast<FloatType>(like.getType()).getFPMantissaWidth();
+  int numTerms = llvm::divideCeilSigned(precision, bitsPerTerm);
+  return llvm::map_to_vector(llvm::seq(numTerms), getTerm);
+}
+
+static Scalar buildExpM1(Scalar x) {
+  Twofold e = buildTwofoldExp({x});
+  return select(isInfinite(e.high), e.high, copySign((e.high - 1) + e.low, x));
+}
+
+/// Returns `perOctave` times the binary logarithm of x.
+static Scalar buildLogarithm(Scalar x, double perOctave) {
+  ScalarBuilder &builder = x.getBuilder();
+  auto type = cast<FloatType>(x.getType());
+  int fractionBits = type.getFPMantissaWidth() - 1;
+  int minExponent = APFloat::semanticsMinExponent(type.getFloatSemantics());
+  Type integer = builder.getIntegerType(type.getWidth());
+
+  // Write x as m * 2^n, with m within a factor of sqrt(2) of 1.
+  Scalar isSubnormal = x < std::ldexp(1.0, minExponent);
+  Scalar normal = select(isSubnormal, x * std::ldexp(1.0, fractionBits), x);
+  Value bits = arith::BitcastOp::create(builder, integer, normal.getValue());
+  Value origin = builder.createOrFold<arith::BitcastOp>(
+      integer, x.constant(numbers::inv_sqrt2).getValue());
+  Value shift = arith::ConstantIntOp::create(builder, integer, fractionBits);
+  Value exponent = arith::ShRSIOp::create(
+      builder, arith::SubIOp::create(builder, bits, origin), shift);
+  Value mantissa = arith::SubIOp::create(
+      builder, bits, arith::ShLIOp::create(builder, exponent, shift));
+  Scalar m = builder.wrap(arith::BitcastOp::create(builder, type, mantissa));
+  Scalar n = builder.wrap(arith::SIToFPOp::create(builder, type, exponent));
+  n = select(isSubnormal, n - fractionBits, n);
+
+  // log(m) = 2 * atanh(s), where s^2 < 2^-5. Since 2 * s = f - s * f, the
+  // leading term f is exact.
+  Scalar f = m - 1;
+  Scalar s = f / (m + 1);
+  Scalar square = s * s;
+  Scalar series = evaluatePolynomial(
+      getSeries(x, 5, [](int k) { return 2.0 / (2 * k + 3); }), square);
+  Scalar logM = fma(s, fma(square, series, -f), f);
+  Scalar result =
+      fma(n, x.constant(perOctave), logM * (perOctave / numbers::ln2));
+
+  Scalar special = select(x == 0, x.constant(-kInfinity),
+                          select(x < 0, x.constant(kNaN), x));
+  return select((x > 0) & (x < kInfinity), result, special);
+}
+
+static Scalar buildLog(Scalar x) { return buildLogarithm(x, numbers::ln2); }
+
+static Scalar buildLog1p(Scalar x) {
+  // The correction is what rounding 1 + x lost, to first order.
+  Scalar sum = 1 + x;
+  Scalar log = buildLog(sum);
+  return select(isInfinite(log), log, copySign(log + (x - (sum - 1)) / sum, x));
+}
+
+static Scalar buildTanh(Scalar x) {
+  Scalar e = buildExpM1(-2 * abs(x));
+  return copySign(e / (e + 2), x);
+}
+
+static Scalar buildErfc(Scalar x) {
+  Scaled tail = buildErrorTail(x);
+  Scalar twice = 2 * tail.value * tail.scale;
+  return select(x < 0, 2 - twice, twice);
+}
+
+static Scalar buildErf(Scalar x) {
+  // Below 1/2, where 1 - erfc(x) would cancel, the Taylor series is short.
+  SmallVector<double> taylor = getSeries(x, 4, [](int k) {
+    return (k % 2 ? -2 : 2) * numbers::inv_sqrtpi /
+           (std::tgamma(k + 1) * (2 * k + 1));
+  });
+  return select(abs(x) < 0.5, x * evaluatePolynomial(taylor, x * x),
+                copySign(1 - buildErfc(abs(x)), x));
+}
+
+static Scalar buildPower(Scalar x, Scalar y) {
+  auto isInteger = [](Scalar value) {
+    return compare(arith::CmpFPredicate::OEQ, value.apply<math::FloorOp>(),
+                   value);
+  };
+  Scalar one = x.constant(1);
+  Scalar magnitude =
+      select(abs(x) == 1, one,
+             buildExp(Twofold{y} * Twofold{buildLog(abs(x))}).materialize());
+  Scalar whole = select(isInteger(y * 0.5), magnitude, copySign(magnitude, x));
+  Scalar fractional =
+      select((x < 0) & (x > -kInfinity), x.constant(kNaN), magnitude);
+  return select(y == 0, one, select(isInteger(y), whole, fractional));
+}
+
+/// Returns whether `op` is the fast exp2, which the targets lower.
+static bool isFastExp2(Operation *op) {
+  auto exp2 = dyn_cast<math::Exp2Op>(op);
+  return exp2 && exp2.getType().isF32() &&
+         exp2.getFastmath() == arith::FastMathFlags::afn;
+}
+
+/// Adds a pattern that replaces a scalar f32 or f64 `OpTy` with `build` of its
+/// operands.
+template <typename OpTy, typename BuildFn>
+static void addExpansion(RewritePatternSet &patterns, BuildFn build) {
+  struct Expansion : OpRewritePattern<OpTy> {
+    Expansion(MLIRContext *context, BuildFn build)
+        : OpRewritePattern<OpTy>(context), build(build) {}
+
+    LogicalResult matchAndRewrite(OpTy op,
+                                  PatternRewriter &rewriter) const override {
+      if (!isa<Float32Type, Float64Type>(op.getType()))
+        return failure();
+      ScalarBuilder builder(op.getLoc(), rewriter,
+                            ScalarBuilder::Arithmetic::Rounded);
+      SmallVector<Scalar> operands = builder.wrap(op->getOperands());
+      Scalar result;
+      if constexpr (OpTy::template hasTrait<OpTrait::OneOperand>())
+        result = build(operands[0]);
+      else
+        result = build(operands[0], operands[1]);
+      rewriter.replaceOp(op, result.getValue());
+      return success();
+    }
+
+    BuildFn build;
+  };
+  patterns.add<Expansion>(patterns.getContext(), build);
+}
+
+static Scalar buildExp2(Scalar x) {
+  return buildExp(Twofold{x} * getTwofoldConstant(x, numbers::ln2))
+      .materialize();
+}
+
+static void populateElementaryFunctions(RewritePatternSet &patterns) {
+  addExpansion<math::ExpOp>(
+      patterns, [](Scalar x) { return buildExp({x}).materialize(); });
+  addExpansion<math::Exp2Op>(patterns, buildExp2);
+  addExpansion<math::ExpM1Op>(patterns, buildExpM1);
+  addExpansion<math::LogOp>(patterns, buildLog);
+  addExpansion<math::Log1pOp>(patterns, buildLog1p);
+  addExpansion<math::Log2Op>(patterns,
+                             [](Scalar x) { return buildLogarithm(x, 1); });
+  addExpansion<math::Log10Op>(patterns, [](Scalar x) {
+    return buildLogarithm(x, numbers::ln2 * numbers::log10e);
+  });
+  addExpansion<math::TanhOp>(patterns, buildTanh);
+  addExpansion<math::ErfOp>(patterns, buildErf);
+  addExpansion<math::ErfcOp>(patterns, buildErfc);
+  addExpansion<math::PowFOp>(patterns, buildPower);
+  addExpansion<math::FPowIOp>(patterns, [](Scalar x, Scalar n) {
+    ScalarBuilder &builder = x.getBuilder();
+    return buildPower(x, builder.wrap(builder.createOrFold<arith::SIToFPOp>(
+                             x.getType(), n.getValue())));
+  });
+}
+
+/// Makes a 16-bit op compute in f32 and round once. Upstream's patterns for
+/// this mark the conversions as removable, which would drop that rounding.
+static void widenTo32Bits(Operation *op) {
+  auto isNarrow = [](Type type) { return type.isF16() || type.isBF16(); };
+  if (llvm::none_of(op->getOperandTypes(), isNarrow) &&
+      llvm::none_of(op->getResultTypes(), isNarrow))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type f32 = builder.getF32Type();
+  for (OpOperand &operand : op->getOpOperands())
+    if (isNarrow(operand.get().getType()))
+      operand.set(builder.createOrFold<arith::ExtFOp>(f32, operand.get()));
+  builder.setInsertionPointAfter(op);
+  for (OpResult result : op->getResults()) {
+    Type type = result.getType();
+    if (!isNarrow(type))
+      continue;
+    result.setType(f32);
+    auto rounded = arith::TruncFOp::create(builder, type, result);
+    result.replaceAllUsesExcept(rounded, rounded);
+  }
+}
+
+static bool isMathOp(Operation *op) {
+  return isa_and_present<math::MathDialect>(op->getDialect());
+}
+
+/// Returns whether LLVM makes instructions of `op` on every target.
+static bool needsNoLibrary(Operation *op) {
+  if (!isMathOp(op))
+    return !isa<arith::RemFOp>(op);
+  return isFastExp2(op) ||
+         isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
+             math::FloorOp, math::FmaOp, math::IsFiniteOp, math::IsNaNOp,
+             math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp,
+             math::TruncOp>(op);
+}
+
+namespace {
+struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SmallVector<Operation *> ops;
+    getOperation()->walk([&](Operation *op) {
+      if (!isMathOp(op) &&
+          !isa_and_present<arith::ArithDialect>(op->getDialect()))
+        return;
+      if (!isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
+               arith::SelectOp, arith::TruncFOp>(op))
+        widenTo32Bits(op);
+      if (!needsNoLibrary(op) || (!hasFastExp2 && isFastExp2(op)))
+        ops.push_back(op);
+    });
+
+    // The specialised patterns come first, and win among equals.
+    RewritePatternSet patterns(&getContext());
+    populateMathAlgebraicSimplificationPatterns(patterns);
+    populateElementaryFunctions(patterns);
+    math::populateExpansionPatterns(patterns, {"clampf"});
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      return llvm::is_contained({math::AtanOp::getOperationName(),
+                                 math::CosOp::getOperationName(),
+                                 math::SinOp::getOperationName()},
+                                name);
+    });
+    GreedyRewriteConfig config;
+    config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
+    if (failed(applyOpPatternsGreedily(ops, std::move(patterns), config)))
+      return signalPassFailure();
+
+    getOperation()->walk([&](Operation *op) {
+      if (needsNoLibrary(op))
+        return;
+      emitError(op->getLoc())
+          << "'" << op->getName() << "' op on " << op->getOperand(0).getType()
+          << " cannot be lowered: it would need a call to a math library";
+      signalPassFailure();
+    });
+  }
+};
+} // namespace

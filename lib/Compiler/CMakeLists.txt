@@ -1,0 +1,19 @@
+act_add_library(ActCompiler
+  Compilation.cpp
+  Compiler.cpp
+  Emulator.cpp
+  HostKernels.cpp
+  ManifestReader.cpp
+  Ptx.cpp
+  Yardsticks.cpp
+
+  LINK
+  ActLLVM
+  ActRegistration
+  ActRuntime
+  MLIRBuiltinToLLVMIRTranslation
+  MLIRExecutionEngine
+  MLIRGPUToLLVMIRTranslation
+  MLIRLLVMToLLVMIRTranslation
+  MLIRNVVMToLLVMIRTranslation
+  MLIRParser)

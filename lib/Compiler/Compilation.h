@@ -1,0 +1,51 @@
+//===- Compilation.h ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One module on its way through the compiler, with the context that it lives in
+// and the diagnostics that it has caused.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_COMPILER_COMPILATION_H
+#define ACT_LIB_COMPILER_COMPILATION_H
+
+#include "act/Compiler/Compiler.h"
+#include "act/Pipelines/Pipelines.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::act {
+
+class Compilation {
+public:
+  /// Parses the request's options and source.
+  static actrt::Result<std::unique_ptr<Compilation>>
+  create(const CompileRequest &request);
+
+  ModuleOp getModule() { return *module; }
+  const NvvmPipelineOptions &getOptions() const { return options; }
+
+  /// Runs on `target` the pipeline that `build` fills.
+  LogicalResult run(ModuleOp target, function_ref<void(OpPassManager &)> build);
+
+  /// Returns the diagnostics since the last call, as an error.
+  actrt::Error takeError();
+
+private:
+  explicit Compilation(const CompileRequest &request);
+
+  std::string diagnostics;
+  llvm::raw_string_ostream stream{diagnostics};
+  llvm::SourceMgr sources;
+  MLIRContext context;
+  SourceMgrDiagnosticHandler handler{sources, &context, stream};
+  NvvmPipelineOptions options;
+  OwningOpRef<ModuleOp> module;
+};
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_COMPILER_COMPILATION_H

@@ -1,0 +1,80 @@
+//===- Yardsticks.cpp -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The programs that others are measured against: the same one in f64 for error,
+// and one that only moves memory for speed.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Yardsticks.h"
+
+#include "act/Compiler/Compiler.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+
+void act::widenToF64(ModuleOp module) {
+  Type f64 = Float64Type::get(module.getContext());
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](FloatType) { return f64; });
+  replacer.addReplacement([&](FloatAttr attr) -> Attribute {
+    return FloatAttr::get(f64, attr.getValueAsDouble());
+  });
+  replacer.addReplacement([&](DenseFPElementsAttr attr) -> Attribute {
+    return attr.mapValues(f64, [](const APFloat &value) {
+      return APFloat(FloatAttr::getValueAsDouble(value)).bitcastToAPInt();
+    });
+  });
+  module.walk([&](Operation *op) {
+    replacer.replaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                               /*replaceTypes=*/true);
+  });
+  module.walk([](Operation *op) {
+    if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+      IRRewriter(op).replaceOp(op, op->getOperands());
+  });
+}
+
+static Type getFloatType(Builder &builder, actrt::ElementType type) {
+  switch (type) {
+  case actrt::ElementType::F16:
+    return builder.getF16Type();
+  case actrt::ElementType::BF16:
+    return builder.getBF16Type();
+  case actrt::ElementType::F32:
+    return builder.getF32Type();
+  case actrt::ElementType::F64:
+    break;
+  }
+  return builder.getF64Type();
+}
+
+std::string act::getCopySource(unsigned reads, unsigned writes,
+                               actrt::ElementType element) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.loadDialect<arith::ArithDialect, func::FuncDialect>();
+  ImplicitLocOpBuilder builder(UnknownLoc::get(&context), &context);
+  Type type = RankedTensorType::get(ShapedType::kDynamic,
+                                    getFloatType(builder, element));
+  OwningOpRef<func::FuncOp> function = func::FuncOp::create(
+      builder, "copy",
+      builder.getFunctionType(SmallVector<Type>(reads, type),
+                              SmallVector<Type>(writes, type)));
+
+  // Each input must reach an output, or it would not be read.
+  builder.setInsertionPointToStart(function->addEntryBlock());
+  Value sum = function->getArgument(0);
+  for (Value input : function->getArguments().drop_front())
+    sum = arith::AddFOp::create(builder, sum, input);
+  func::ReturnOp::create(builder, SmallVector<Value>(writes, sum));
+
+  std::string source;
+  llvm::raw_string_ostream(source) << *function;
+  return source;
+}

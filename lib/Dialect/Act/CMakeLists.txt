@@ -1,0 +1,33 @@
+# Ops are defined by their formulas and formulas create ops, so IR and Scalar
+# are one library.
+act_add_library(ActDialect
+  IR/ActDialect.cpp
+  IR/Activation.cpp
+  IR/ActOps.cpp
+  IR/Broadcasting.cpp
+  IR/Folding.cpp
+  IR/StructureOps.cpp
+  IR/Verification.cpp
+  Scalar/Derivatives.cpp
+  Scalar/Formulas.cpp
+  Scalar/Scalar.cpp
+
+  LINK
+  MLIRArithDialect
+  MLIRArithUtils
+  MLIRMathDialect
+  MLIRTensorDialect)
+
+act_add_library(ActTransforms
+  Transforms/ExpandPrimitives.cpp
+  Transforms/GenerateVjp.cpp
+  Transforms/InsertLaunchChecks.cpp
+  Transforms/OpVjp.cpp
+
+  LINK
+  ActDialect
+  MLIRControlFlowDialect
+  MLIRFuncDialect
+  MLIRLinalgDialect
+  MLIRPass
+  MLIRTransformUtils)

@@ -1,0 +1,128 @@
+//===- Verification.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The verifiers of the activations and their VJPs.
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpSupport.h"
+
+#include "act/Dialect/Act/IR/Broadcasting.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+LogicalResult
+act::detail::verifyBroadcast(Operation *op, ValueRange operands,
+                             function_ref<std::string(unsigned)> getName) {
+  for (auto [i, operand] : llvm::enumerate(operands)) {
+    ArrayRef<int64_t> shape = getShape(operand.getType());
+    for (unsigned j = 0; j < i && !shape.empty(); ++j) {
+      ArrayRef<int64_t> earlier = getShape(operands[j].getType());
+      if (!earlier.empty() && earlier.size() != shape.size())
+        return op->emitOpError()
+               << getName(i) << " has rank " << shape.size() << " but "
+               << getName(j) << " has rank " << earlier.size()
+               << "; give both the same rank, with a static extent of 1 in "
+                  "each dimension that broadcasts";
+      for (auto [dim, a, b] :
+           llvm::enumerate(shape.take_front(earlier.size()), earlier))
+        if (a != 1 && b != 1 && failed(verifyCompatibleDims({a, b})))
+          return op->emitOpError()
+                 << getName(i) << " has extent " << a << " in dimension " << dim
+                 << " but " << getName(j) << " has extent " << b
+                 << "; extents must be equal, or 1 to broadcast";
+    }
+  }
+  return success();
+}
+
+static LogicalResult verifyInputs(Operation *op, ArrayRef<InputInfo> infos,
+                                  ValueRange inputs, StringRef position) {
+  unsigned numRequired = act::detail::getNumRequired(infos);
+  if (inputs.size() == numRequired || inputs.size() == infos.size())
+    return act::detail::verifyBroadcast(
+        op, inputs, [&](unsigned i) { return infos[i].name.str(); });
+
+  InFlightDiagnostic diagnostic = op->emitOpError("expects the operands (");
+  auto listNames = [&](ArrayRef<InputInfo> listed) {
+    llvm::interleaveComma(listed, diagnostic, [&](const InputInfo &info) {
+      diagnostic << info.name;
+    });
+  };
+  listNames(infos.take_front(numRequired));
+  if (numRequired != infos.size()) {
+    diagnostic << ") or (";
+    listNames(infos);
+  }
+  return diagnostic << ")" << position << ", but has " << inputs.size();
+}
+
+/// Checks that `type`, of the value called `name`, fits the broadcast inputs.
+static LogicalResult verifyFullShape(Operation *op, StringRef name, Type type,
+                                     TypeRange inputs) {
+  Type expected = getElementTypeOrSelf(type);
+  if (llvm::any_of(inputs, llvm::IsaPred<TensorType>) || isa<TensorType>(type))
+    expected = RankedTensorType::get(getBroadcastShape(inputs), expected);
+  if (succeeded(verifyCompatibleShape(type, expected)))
+    return success();
+  return op->emitOpError() << name << " has type " << type
+                           << " but the operands broadcast to " << expected;
+}
+
+LogicalResult act::detail::verifyActivation(Operation *op,
+                                            ArrayRef<InputInfo> infos) {
+  if (failed(verifyInputs(op, infos, op->getOperands(), "")))
+    return failure();
+  return verifyFullShape(op, "result", op->getResultTypes().front(),
+                         op->getOperandTypes());
+}
+
+LogicalResult act::detail::verifyVjp(Operation *op, ArrayRef<InputInfo> infos,
+                                     ArrayRef<int64_t> wrt) {
+  ValueRange inputs = op->getOperands().drop_front();
+  if (failed(verifyInputs(op, infos, inputs, " after the cotangent")) ||
+      failed(verifyFullShape(op, "cotangent", op->getOperand(0).getType(),
+                             inputs)))
+    return failure();
+
+  if (wrt.empty())
+    return op->emitOpError(
+        "has no gradient to compute; name an operand in 'wrt'");
+  llvm::SmallBitVector seen(inputs.size());
+  for (int64_t index : wrt) {
+    if (index < 0 || index >= static_cast<int64_t>(inputs.size()))
+      return op->emitOpError()
+             << "'wrt' names operand " << index
+             << ", but the forward operands are numbered 0 to "
+             << inputs.size() - 1;
+    if (seen.test(index))
+      return op->emitOpError() << "'wrt' names operand " << index << " twice";
+    seen.set(index);
+  }
+
+  if (op->getNumResults() != wrt.size())
+    return op->emitOpError()
+           << "has " << op->getNumResults() << " results but computes "
+           << wrt.size() << " gradients; 'wrt' chooses which";
+  for (auto [index, type] : llvm::zip_equal(wrt, op->getResultTypes()))
+    if (type != inputs[index].getType())
+      return op->emitOpError()
+             << "gradient of " << infos[index].name << " has type " << type
+             << " but must have its operand's type, "
+             << inputs[index].getType();
+  return success();
+}
+
+LogicalResult act::verifyConstantOperands(Operation *op) {
+  if (auto formula = dyn_cast<FormulaOpInterface>(op))
+    if (std::optional<NamedOperand> bad = detail::findNegativeConstant(formula))
+      return op->emitOpError()
+             << bad->name << " must be neither negative nor NaN";
+  return success();
+}

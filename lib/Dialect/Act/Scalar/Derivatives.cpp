@@ -1,0 +1,220 @@
+//===- Derivatives.cpp ----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The derivative rules of scalar ops, and the chain rule that joins them.
+//
+// Derivatives are built from the inside out, and the cotangent is multiplied in
+// last. A vanishing factor thus meets the unbounded one that it must absorb
+// before anything else does, where reverse mode would have formed 0 * inf.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Dialect/Act/Scalar/Derivatives.h"
+
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlir;
+using namespace mlir::act;
+using arith::CmpFPredicate;
+
+namespace {
+/// The derivative of a value: `slope` where `live` holds, and exactly 0
+/// elsewhere. The two stay apart so that no later factor, be it infinite or
+/// NaN, can revive a gradient that a clamp has cut.
+struct Tangent {
+  /// Null if the derivative is 0 everywhere.
+  Scalar slope;
+  /// Null if the slope holds everywhere.
+  Scalar live;
+
+  Tangent withSlope(Scalar newSlope) const { return {newSlope, live}; }
+
+  Tangent where(Scalar condition) const {
+    return {slope, live ? live & condition : condition};
+  }
+
+  Scalar materialize() const {
+    return live ? select(live, slope, slope.constant(0)) : slope;
+  }
+
+  void add(const Tangent &other) {
+    if (!other.slope)
+      return;
+    if (!slope)
+      *this = other;
+    else if (live.getValue() == other.live.getValue())
+      slope = slope + other.slope;
+    else
+      *this = {materialize() + other.materialize(), {}};
+  }
+};
+} // namespace
+
+/// Returns what operand `index` of `op`, whose derivative is `tangent`, adds to
+/// the derivative of the result; or nothing if `op` has no rule.
+static std::optional<Tangent> applyRule(Operation *op, unsigned index,
+                                        Tangent tangent) {
+  using llvm::numbers::inv_sqrtpi;
+  using llvm::numbers::ln2;
+
+  ScalarBuilder &builder = tangent.slope.getBuilder();
+  SmallVector<Scalar> operands = builder.wrap(op->getOperands());
+  Scalar t = tangent.slope;
+  Scalar x = operands[0];
+  Scalar y = builder.wrap(op->getResult(0));
+  bool isFirst = index == 0;
+
+  // A tie goes to the first operand, so a clamp passes the gradient at its
+  // bound. A NaN result makes both derivatives NaN.
+  auto chooseByResult = [&](CmpFPredicate choseFirst) {
+    CmpFPredicate chose = isFirst ? choseFirst : CmpFPredicate::UNE;
+    return tangent.withSlope(select(isNaN(y), y, t))
+        .where(compare(chose, y, x));
+  };
+  std::optional<Tangent> piecewise =
+      TypeSwitch<Operation *, std::optional<Tangent>>(op)
+          .Case<arith::MinimumFOp, arith::MaximumFOp>(
+              [&](auto) { return chooseByResult(CmpFPredicate::UEQ); })
+          .Case<arith::MinNumFOp, arith::MaxNumFOp>(
+              [&](auto) { return chooseByResult(CmpFPredicate::OEQ); })
+          .Case([&](math::ClampFOp) {
+            return tangent.withSlope(select(isNaN(y), y, t))
+                .where(isFirst ? compare(CmpFPredicate::UEQ, y, x)
+                               : compare(CmpFPredicate::UNE, y, x) &
+                                     compare(CmpFPredicate::UEQ, y,
+                                             operands[index]));
+          })
+          .Case([&](arith::SelectOp) {
+            Value yes = arith::ConstantIntOp::create(builder, 1, /*width=*/1);
+            return tangent.where(index == 1 ? x : x.apply<arith::XOrIOp>(yes));
+          })
+          .Case<math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
+                math::TruncOp>([](auto) { return Tangent(); })
+          .Default(std::nullopt);
+  if (piecewise)
+    return piecewise;
+
+  Scalar slope =
+      TypeSwitch<Operation *, Scalar>(op)
+          .Case([&](arith::AddFOp) { return t; })
+          .Case([&](arith::SubFOp) { return isFirst ? t : -t; })
+          .Case([&](arith::NegFOp) { return -t; })
+          .Case([&](arith::MulFOp) { return t * operands[1 - index]; })
+          .Case([&](arith::DivFOp) {
+            return (isFirst ? t : -(t * y)) / operands[1];
+          })
+          .Case<arith::ExtFOp, arith::TruncFOp>(
+              [&](auto) { return t.convertTo(y.getType()); })
+          .Case([&](math::FmaOp) {
+            return index == 2 ? t : t * operands[1 - index];
+          })
+          .Case([&](math::AbsFOp) {
+            // 0 * x is the derivative at 0 and at NaN.
+            return select(x > 0, t, select(x < 0, -t, 0 * x));
+          })
+          .Case([&](DampOp) {
+            return isFirst ? damp(t, operands[1]) : damp(x, t);
+          })
+          .Case<ExpOp, math::ExpOp>([&](auto) { return damp(t, y); })
+          .Case([&](SigmoidOp) { return damp(t, sigmoid(-x) * y); })
+          .Case([&](NormalCdfOp) { return t * normalPdf(x); })
+          .Case([&](NormalPdfOp) { return damp(t, -x * y); })
+          .Case([&](math::Exp2Op) { return damp(t * ln2, y); })
+          .Case([&](math::ExpM1Op) { return t * exp(x); })
+          .Case([&](math::LogOp) { return t / x; })
+          .Case([&](math::Log2Op) { return t / (x * ln2); })
+          .Case([&](math::Log10Op) { return t / (x * llvm::numbers::ln10); })
+          .Case([&](math::Log1pOp) { return t / (1 + x); })
+          .Case([&](math::TanhOp) {
+            // 1 - y * y would cancel where tanh saturates.
+            Scalar twice = 2 * x;
+            return damp(4 * t, sigmoid(-twice) * sigmoid(twice));
+          })
+          .Case([&](math::ErfOp) { return 2 * inv_sqrtpi * t * exp(-x * x); })
+          .Case([&](math::ErfcOp) { return -2 * inv_sqrtpi * t * exp(-x * x); })
+          .Case([&](math::SqrtOp) { return t / (2 * y); })
+          .Case([&](math::RsqrtOp) { return t * (-0.5 * y / x); })
+          .Case([&](math::SinOp) { return t * x.apply<math::CosOp>(); })
+          .Case([&](math::CosOp) { return -t * x.apply<math::SinOp>(); })
+          .Case([&](math::AtanOp) { return t / (1 + x * x); })
+          .Case([&](math::PowFOp) {
+            if (!isFirst)
+              return t * damp(x.apply<math::LogOp>(), y);
+            Scalar n = operands[1];
+            return t * damp(n, x.apply<math::PowFOp>((n - 1).getValue()));
+          })
+          .Case([&](math::FPowIOp power) {
+            Value n = power.getRhs();
+            Value one = arith::ConstantIntOp::create(builder, n.getType(), 1);
+            Value factor =
+                builder.createOrFold<arith::SIToFPOp>(x.getType(), n);
+            return t * damp(builder.wrap(factor),
+                            x.apply<math::FPowIOp>(
+                                builder.createOrFold<arith::SubIOp>(n, one)));
+          })
+          .Default(Scalar());
+  if (!slope)
+    return std::nullopt;
+  return tangent.withSlope(slope);
+}
+
+FailureOr<Scalar> act::pullBack(ScalarFunction function,
+                                ArrayRef<Scalar> inputs, unsigned wrt,
+                                ArrayRef<Scalar> cotangents) {
+  // The input may be a constant, or the same value as another input. A stand-in
+  // keeps it a variable of its own until the derivative is built.
+  Scalar input = inputs[wrt];
+  ScalarBuilder &builder = input.getBuilder();
+  auto variable = UnrealizedConversionCastOp::create(builder, input.getType(),
+                                                     input.getValue());
+  SmallVector<Scalar> arguments(inputs);
+  arguments[wrt] = builder.wrap(variable.getResult(0));
+  SmallVector<Scalar> outputs = function(arguments);
+  SmallVector<Operation *> ops =
+      llvm::to_vector(llvm::make_pointer_range(llvm::make_range(
+          std::next(variable->getIterator()), builder.getInsertionPoint())));
+
+  DenseMap<Value, Tangent> tangents;
+  tangents[variable.getResult(0)] = {input.constant(1), {}};
+  auto propagate = [&](Operation *op) -> LogicalResult {
+    if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
+      return success();
+    Tangent sum;
+    for (OpOperand &operand : op->getOpOperands()) {
+      Tangent tangent = tangents.lookup(operand.get());
+      if (!tangent.slope)
+        continue;
+      std::optional<Tangent> term =
+          applyRule(op, operand.getOperandNumber(), tangent);
+      if (!term)
+        return emitError(op->getLoc())
+               << "'" << op->getName() << "' op has no derivative rule";
+      sum.add(*term);
+    }
+    tangents[op->getResult(0)] = sum;
+    return success();
+  };
+  bool hasRules = llvm::all_of(
+      ops, [&](Operation *op) { return succeeded(propagate(op)); });
+
+  Tangent gradient;
+  for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
+    if (Tangent tangent = tangents.lookup(output); tangent.slope)
+      gradient.add(tangent.withSlope(tangent.slope * cotangent));
+  Value result = gradient.slope ? gradient.materialize() : input.constant(0);
+
+  if (result == variable.getResult(0))
+    result = input;
+  variable.getResult(0).replaceAllUsesWith(input);
+  variable.erase();
+  if (!hasRules)
+    return failure();
+  return builder.wrap(result);
+}

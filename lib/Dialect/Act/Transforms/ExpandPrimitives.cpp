@@ -1,0 +1,67 @@
+//===- ExpandPrimitives.cpp -----------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Rewrites the scalar primitives in terms of the math dialect.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/Transforms/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace mlir::act {
+#define GEN_PASS_DEF_EXPANDPRIMITIVESPASS
+#include "act/Dialect/Act/Transforms/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// Returns the expansion of `op`, or null if it is no primitive.
+static Value expand(Operation *op) {
+  using llvm::numbers::inv_sqrt2;
+  using llvm::numbers::inv_sqrtpi;
+
+  if (!isa<PrimitiveOpInterface, DampOp>(op))
+    return nullptr;
+  ScalarBuilder builder(op->getLoc(), OpBuilder(op),
+                        ScalarBuilder::Arithmetic::Rounded);
+  Scalar x = builder.wrap(op->getOperand(0));
+  auto mathExp = [](Scalar z) { return z.apply<math::ExpOp>(); };
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](ExpOp) { return mathExp(x); })
+      .Case([&](SigmoidOp) {
+        Scalar e = mathExp(-abs(x));
+        return select(x < 0, e, x.constant(1)) / (1 + e);
+      })
+      .Case([&](NormalCdfOp) {
+        return 0.5 * (x * -inv_sqrt2).apply<math::ErfcOp>();
+      })
+      .Case([&](NormalPdfOp) {
+        return inv_sqrt2 * inv_sqrtpi * mathExp(-0.5 * x * x);
+      })
+      .Case([&](DampOp damp) {
+        Scalar factor = builder.wrap(damp.getFactor());
+        Scalar product = x * factor;
+        return select(isNaN(product) &
+                          compare(arith::CmpFPredicate::ORD, x, factor),
+                      x.constant(0), product);
+      });
+}
+
+namespace {
+struct ExpandPrimitivesPass
+    : act::impl::ExpandPrimitivesPassBase<ExpandPrimitivesPass> {
+  void runOnOperation() override {
+    getOperation()->walk([](Operation *op) {
+      if (Value expansion = expand(op))
+        IRRewriter(op).replaceOp(op, expansion);
+    });
+  }
+};
+} // namespace

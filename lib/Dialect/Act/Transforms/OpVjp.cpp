@@ -1,0 +1,283 @@
+//===- OpVjp.cpp ----------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The vector-Jacobian product of a single op. An op without a VJP op of its own
+// is treated as a scalar function, whose derivative becomes an act.map.
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpVjp.h"
+
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/Scalar/Derivatives.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+Value act::buildZerosLike(OpBuilder &builder, Value like) {
+  Location loc = like.getLoc();
+  Value zero = arith::ConstantOp::create(
+      builder, loc, builder.getZeroAttr(getElementTypeOrSelf(like)));
+  if (!isa<TensorType>(like.getType()))
+    return zero;
+  return tensor::SplatOp::create(builder, loc, zero,
+                                 tensor::getMixedSizes(builder, loc, like));
+}
+
+/// Builds an act.map for the gradients of `inputs[wrt]`. `function` gives one
+/// output for each cotangent.
+static FailureOr<SmallVector<Value>>
+buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
+         ValueRange inputs, ArrayRef<int64_t> wrt, ScalarFunction function) {
+  SmallVector<Value> operands(cotangents);
+  llvm::append_range(operands, inputs);
+  SmallVector<int64_t> like;
+  SmallVector<Type> types;
+  for (int64_t index : wrt) {
+    like.push_back(cotangents.size() + index);
+    types.push_back(inputs[index].getType());
+  }
+  auto map = MapOp::create(builder, loc, types, operands, like);
+
+  Block &body = map.getRegion().emplaceBlock();
+  Type computeType = getComputeType(map.getOperandTypes(), types);
+  for (Type type : map.getOperandTypes()) {
+    Type element = getElementTypeOrSelf(type);
+    body.addArgument(isa<FloatType>(element) ? computeType : element, loc);
+  }
+  ScalarBuilder scalars(loc, OpBuilder::atBlockEnd(&body),
+                        ScalarBuilder::Arithmetic::Real);
+  SmallVector<Scalar> elements = scalars.wrap(body.getArguments());
+  SmallVector<Value> gradients;
+  for (int64_t index : wrt) {
+    FailureOr<Scalar> gradient =
+        pullBack(function, ArrayRef(elements).drop_front(cotangents.size()),
+                 index, ArrayRef(elements).take_front(cotangents.size()));
+    if (failed(gradient))
+      return failure();
+    gradients.push_back(*gradient);
+  }
+  YieldOp::create(scalars, gradients);
+  return SmallVector<Value>(map.getResults());
+}
+
+/// Applies the elementwise `op` to scalars. Every float in it becomes `like`'s
+/// type, since a gradient is computed in one type and rounded once.
+static SmallVector<Scalar>
+applyToScalars(Operation *op, ArrayRef<Scalar> operands, Scalar like) {
+  if (isa<arith::ExtFOp, arith::TruncFOp, tensor::SplatOp>(op))
+    return {operands.front()};
+  ScalarBuilder &builder = like.getBuilder();
+  OperationState state(op->getLoc(), op->getName());
+  for (Scalar operand : operands)
+    state.addOperands(operand.getValue());
+  for (Type type : op->getResultTypes()) {
+    Type element = getElementTypeOrSelf(type);
+    bool keepsType = !isa<FloatType>(element) || operands.empty();
+    state.addTypes(keepsType ? element : like.getType());
+  }
+  state.addAttributes(op->getAttrDictionary().getValue());
+  SmallVector<Scalar> results =
+      builder.wrap(builder.create(state)->getResults());
+  if (operands.empty() && isa<FloatType>(results.front().getType()))
+    return {results.front().convertTo(like.getType())};
+  return results;
+}
+
+static Scalar findFloat(ArrayRef<Scalar> scalars) {
+  return *llvm::find_if(
+      scalars, [](Scalar scalar) { return isa<FloatType>(scalar.getType()); });
+}
+
+/// Returns whether `op` only broadcasts its inputs and maps them by a body that
+/// captures nothing but constants.
+static bool isBroadcastingMap(linalg::LinalgOp op) {
+  auto keepsOrder = [](AffineMap map) {
+    SmallVector<unsigned> loops;
+    for (AffineExpr expr : map.getResults())
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        loops.push_back(loop.getPosition());
+    return map.isProjectedPermutation()
+               ? llvm::is_sorted(loops)
+               : map.getNumResults() == map.getNumDims() &&
+                     llvm::all_of(llvm::enumerate(map.getResults()),
+                                  [](auto result) {
+                                    return result.value() == 0 ||
+                                           result.value() ==
+                                               getAffineDimExpr(
+                                                   result.index(),
+                                                   result.value().getContext());
+                                  });
+  };
+  auto isSelfContained = [&](Operation &nested) {
+    return nested.getNumRegions() == 0 && !isa<arith::BitcastOp>(nested) &&
+           llvm::all_of(nested.getOperands(), [&](Value operand) {
+             return operand.getParentBlock() == op.getBlock() ||
+                    operand.getDefiningOp<arith::ConstantOp>();
+           });
+  };
+  return op.hasPureTensorSemantics() && op.isAllParallelLoops() &&
+         !op.hasIndexSemantics() &&
+         llvm::all_of(op.getIndexingMapsArray(), keepsOrder) &&
+         llvm::all_of(*op.getBlock(), isSelfContained) &&
+         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+           return op.getMatchingIndexingMap(&init).isIdentity() &&
+                  !op.payloadUsesValueFromOperand(&init);
+         });
+}
+
+/// Returns the reassociation that gives an operand indexed by `map` a unit
+/// dimension for each loop that it lacks.
+static SmallVector<ReassociationIndices> getUnitGroups(AffineMap map) {
+  SmallVector<ReassociationIndices> groups(map.getNumResults());
+  unsigned dim = 0;
+  for (unsigned loop : llvm::seq(map.getNumDims())) {
+    if (dim + 1 < groups.size() && map.getDimPosition(dim + 1) == loop)
+      ++dim;
+    groups[dim].push_back(loop);
+  }
+  return groups;
+}
+
+static FailureOr<SmallVector<Value>> buildLinalgVjp(OpBuilder &builder,
+                                                    linalg::LinalgOp op,
+                                                    ArrayRef<Value> cotangents,
+                                                    ArrayRef<int64_t> wrt) {
+  Location loc = op.getLoc();
+  // act.map broadcasts between equal ranks only.
+  SmallVector<Value> inputs;
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    Value input = operand->get();
+    AffineMap map = op.getMatchingIndexingMap(operand);
+    if (map.getNumResults() != 0 && map.getNumResults() != map.getNumDims()) {
+      SmallVector<int64_t> shape(map.getNumDims(), 1);
+      for (auto [dim, extent] : llvm::enumerate(op.getShape(operand)))
+        shape[map.getDimPosition(dim)] = extent;
+      input = tensor::ExpandShapeOp::create(
+          builder, loc, cast<ShapedType>(input.getType()).clone(shape), input,
+          getUnitGroups(map));
+    }
+    inputs.push_back(input);
+  }
+
+  auto function = [&](ArrayRef<Scalar> elements) {
+    Scalar like = findFloat(elements);
+    DenseMap<Value, Scalar> values;
+    for (auto [argument, element] :
+         llvm::zip(op.getBlock()->getArguments(), elements))
+      values[argument] = element;
+    auto getOperands = [&](Operation &nested) {
+      return llvm::map_to_vector(nested.getOperands(), [&](Value operand) {
+        if (values.contains(operand))
+          return values.lookup(operand);
+        return applyToScalars(operand.getDefiningOp(), {}, like).front();
+      });
+    };
+    for (Operation &nested : op.getBlock()->without_terminator())
+      for (auto [result, scalar] :
+           llvm::zip(nested.getResults(),
+                     applyToScalars(&nested, getOperands(nested), like)))
+        values[result] = scalar;
+    return getOperands(*op.getBlock()->getTerminator());
+  };
+
+  // The inits give only their shapes, and so get no gradient.
+  ArrayRef<int64_t> inputWrt = wrt.take_while(
+      [&](int64_t index) { return index < op.getNumDpsInputs(); });
+  SmallVector<Value> gradients(wrt.size());
+  if (inputWrt.empty())
+    return gradients;
+  FailureOr<SmallVector<Value>> built =
+      buildMap(builder, loc, cotangents, inputs, inputWrt, function);
+  if (failed(built))
+    return failure();
+  for (auto [index, value, gradient] : llvm::zip(inputWrt, *built, gradients)) {
+    gradient = value;
+    if (auto expansion = inputs[index].getDefiningOp<tensor::ExpandShapeOp>();
+        expansion && inputs[index] != op->getOperand(index))
+      gradient = tensor::CollapseShapeOp::create(
+          builder, loc, value, expansion.getReassociationIndices());
+  }
+  return gradients;
+}
+
+/// Returns the gradient of an op that changes only the type of its operand, or
+/// null if `op` is another kind.
+static Value buildReshapeVjp(OpBuilder &builder, Operation *op,
+                             Value cotangent) {
+  Location loc = op->getLoc();
+  Value source = op->getOperand(0);
+  if (isa<tensor::CastOp>(op))
+    return tensor::CastOp::create(builder, loc, source.getType(), cotangent);
+  if (auto expansion = dyn_cast<tensor::ExpandShapeOp>(op))
+    return tensor::CollapseShapeOp::create(builder, loc, source.getType(),
+                                           cotangent,
+                                           expansion.getReassociationIndices());
+  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+    return tensor::ExpandShapeOp::create(
+        builder, loc, source.getType(), cotangent,
+        collapse.getReassociationIndices(),
+        tensor::getMixedSizes(builder, loc, source));
+  return nullptr;
+}
+
+FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
+                                              ArrayRef<Value> cotangents,
+                                              ArrayRef<int64_t> wrt) {
+  Location loc = op->getLoc();
+  if (auto formula = dyn_cast<FormulaOpInterface>(op);
+      formula && !isa<VjpProviderOpInterface>(op)) {
+    SmallVector<Value> given;
+    llvm::copy_if(cotangents, std::back_inserter(given),
+                  [](Value value) { return value != nullptr; });
+    return buildMap(
+        builder, loc, given, op->getOperands(), wrt,
+        [&](ArrayRef<Scalar> elements) {
+          SmallVector<Scalar> outputs;
+          Type type = findFloat(elements).getType();
+          for (auto [index, cotangent] : llvm::enumerate(cotangents))
+            if (cotangent)
+              outputs.push_back(
+                  formula.buildFormula(index, elements).convertTo(type));
+          return outputs;
+        });
+  }
+
+  bool hasFloatResults = llvm::all_of(op->getResultTypes(), [](Type type) {
+    return isa<FloatType>(getElementTypeOrSelf(type));
+  });
+  if (!hasFloatResults)
+    return op->emitOpError("has no derivative rule");
+  SmallVector<Value> dense;
+  for (auto [result, cotangent] : llvm::zip_equal(op->getResults(), cotangents))
+    dense.push_back(cotangent ? cotangent : buildZerosLike(builder, result));
+
+  if (auto provider = dyn_cast<VjpProviderOpInterface>(op))
+    return provider.buildVjp(builder, dense, wrt);
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+      linalgOp && isBroadcastingMap(linalgOp))
+    return buildLinalgVjp(builder, linalgOp, dense, wrt);
+  if (Value gradient = buildReshapeVjp(builder, op, dense.front()))
+    return SmallVector<Value>{gradient};
+
+  bool isSplat = isa<tensor::SplatOp>(op);
+  if (!isSplat &&
+      (!OpTrait::hasElementwiseMappableTraits(op) || isa<arith::BitcastOp>(op)))
+    return op->emitOpError("has no derivative rule");
+  // A splat's other operands are its extents.
+  ValueRange inputs =
+      isSplat ? op->getOperands().take_front() : op->getOperands();
+  return buildMap(builder, loc, dense, inputs, wrt,
+                  [&](ArrayRef<Scalar> elements) {
+                    return applyToScalars(op, elements, findFloat(elements));
+                  });
+}

@@ -1,0 +1,142 @@
+//===- Pipelines.cpp ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The pass pipelines.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Pipelines/Pipelines.h"
+
+#include "act/Codegen/Passes.h"
+#include "act/Conversion/Passes.h"
+#include "act/Dialect/Act/Transforms/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+static void addCleanup(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}
+
+/// Lowers to one linalg.generic on memrefs for each kernel.
+static void buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
+  // The inliner must not simplify, or ops would be gone before their checks.
+  pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  pm.addPass(createSymbolDCEPass());
+
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createInsertLaunchChecksPass());
+  addCleanup(functions);
+  functions.addPass(createConvertActToLinalgPass());
+  functions.addPass(createConvertElementwiseToLinalgPass());
+  functions.addPass(createLinalgGeneralizeNamedOpsPass());
+  // Math is settled op by op, before fusion, which then cannot change it.
+  if (math == CpuMath::Library) {
+    functions.addPass(createExpandPrimitivesPass());
+  } else {
+    functions.addPass(createApproximatePrimitivesPass());
+    functions.addPass(createLegalizeMathPass());
+  }
+  functions.addPass(createFuseKernelsPass());
+  pm.addPass(createBufferizeResultsPass());
+  pm.addPass(createCSEPass());
+}
+
+static void addSelectTiling(OpPassManager &pm,
+                            const GpuPipelineOptions &options) {
+  pm.addNestedPass<func::FuncOp>(createSelectTilingPass(
+      {options.blockSize, options.vectorBytes, options.unroll, options.tileRows,
+       options.tileCols}));
+}
+
+void act::buildToLinalgPipeline(OpPassManager &pm) {
+  pm.addPass(createConvertActToLinalgPass());
+  pm.addPass(createExpandPrimitivesPass());
+  addCleanup(pm);
+}
+
+void act::buildToGpuPipeline(OpPassManager &pm,
+                             const GpuPipelineOptions &options) {
+  buildToKernelsPipeline(pm, CpuMath::Approximate);
+  addSelectTiling(pm, options);
+  pm.addPass(createTileToGpuPass());
+  addCleanup(pm);
+}
+
+void act::buildToNvvmPipeline(OpPassManager &pm,
+                              const NvvmPipelineOptions &options) {
+  buildToGpuPipeline(pm, options);
+  pm.addPass(createPrepareForNvvmPass({options.chip}));
+  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void act::buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math) {
+  buildToKernelsPipeline(pm, math);
+  if (math == CpuMath::Approximate)
+    pm.addPass(createLegalizeMathPass({/*hasFastExp2=*/false}));
+  pm.addPass(createTileToCpuPass());
+  addCleanup(pm);
+}
+
+void act::buildEmulationPipeline(OpPassManager &pm) {
+  pm.addPass(createEmulateGpuPass());
+  pm.addPass(createLegalizeMathPass({/*hasFastExp2=*/false}));
+}
+
+void act::buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math) {
+  if (math == CpuMath::Library)
+    pm.addPass(createConvertMathToLibmPass());
+  // The bf16 instructions of some CPUs flush subnormals, so none are used.
+  pm.addPass(createExpandNarrowingPass());
+  arith::ArithExpandOpsPassOptions expansion;
+  expansion.includeBf16 = true;
+  pm.addPass(arith::createArithExpandOpsPass(expansion));
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createConvertToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void act::buildOptionCheckPipeline(OpPassManager &pm,
+                                   const NvvmPipelineOptions &options) {
+  addSelectTiling(pm, options);
+  pm.addPass(createPrepareForNvvmPass({options.chip}));
+}
+
+void act::registerPipelines() {
+  PassPipelineRegistration<>(
+      "act-to-linalg-pipeline",
+      "Lower act ops to upstream dialects, for another compiler",
+      buildToLinalgPipeline);
+  PassPipelineRegistration<GpuPipelineOptions>(
+      "act-to-gpu-pipeline", "Lower to gpu.func and gpu.launch_func",
+      buildToGpuPipeline);
+  PassPipelineRegistration<NvvmPipelineOptions>(
+      "act-to-nvvm-pipeline", "Lower to NVVM inside a gpu.module",
+      buildToNvvmPipeline);
+  PassPipelineRegistration<>(
+      "act-to-cpu-pipeline", "Lower to the LLVM dialect, vectorised",
+      [](OpPassManager &pm) {
+        buildToCpuKernelsPipeline(pm, CpuMath::Approximate);
+        buildHostToLLVMPipeline(pm, CpuMath::Approximate);
+      });
+}

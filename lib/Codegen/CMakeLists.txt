@@ -31,7 +31,6 @@ act_add_library(ActCodegen
   MLIRFuncDialect
   MLIRGPUDialect
   MLIRLinalgDialect
-  MLIRMathToLLVM
   MLIRMathTransforms
   MLIRMemRefDialect
   MLIRNVVMDialect

@@ -95,6 +95,12 @@ Compilation::create(const CompileRequest &request) {
   if (llvm::none_of(self->module->getOps<func::FuncOp>(),
                     [](func::FuncOp function) { return function.isPublic(); }))
     return actrt::Error{request.name + " has no public function to compile"};
+
+  if (auto entry = self->module->lookupSymbol<func::FuncOp>(request.entry);
+      entry && entry.isPublic())
+    for (auto function : self->module->getOps<func::FuncOp>())
+      if (function != entry)
+        function.setPrivate();
   return self;
 }
 

@@ -28,6 +28,13 @@ static actrt::Error toError(llvm::Error error) {
           llvm::toString(std::move(error))};
 }
 
+/// LLVM carries a bf16 from one basic block to the next as an f32, and narrows
+/// it again, exactly, by this call, which older system libraries lack. The
+/// result goes in the low bits of a float register.
+static float narrowToBFloat16(float value) {
+  return llvm::bit_cast<float>(llvm::bit_cast<uint32_t>(value) >> 16);
+}
+
 namespace {
 struct CompiledKernel {
   std::unique_ptr<ExecutionEngine> engine;
@@ -150,6 +157,7 @@ actrt::Result<CompiledKernel> LazyJit::compile(StringRef name) {
           hook, llvm::JITSymbolFlags::Exported);
     };
     return llvm::orc::SymbolMap{
+        {intern("__truncsfbf2"), define(narrowToBFloat16)},
         {intern(kEmulatorBarrier), define(emulateBarrier)},
         {intern(kEmulatorCheckAlignment), define(checkEmulatedAlignment)}};
   });

@@ -56,6 +56,7 @@ actrt::CudaDevice *Target::getCuda() const {
 
 Result<Executable> Target::compile(CompileRequest request,
                                    llvm::StringRef entry) const {
+  request.entry = entry;
   if (kind == DeviceKind::Cpu)
     return Executable::create(compileForCpu(request, *device), entry);
   if (kind == DeviceKind::Emulated)

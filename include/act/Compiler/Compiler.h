@@ -28,6 +28,8 @@ struct CompileRequest {
   std::string name = "<input>";
   /// MLIR text or bytecode.
   std::string source;
+  /// If this names a public function, the others are not compiled.
+  std::string entry;
   /// The options of `--act-to-nvvm-pipeline`, such as "unroll=2 chip=sm_90".
   /// They are checked for every device, also where they have no effect.
   std::string options;

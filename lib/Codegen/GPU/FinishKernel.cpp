@@ -119,7 +119,7 @@ void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
   Index elementsPerBlock = Index(builder, blockSize) >> log2Lanes;
   Index lanes = Index(builder, blockSize) / elementsPerBlock;
   Index log2Elements = Index(builder, llvm::Log2_64(blockSize)) - log2Lanes;
-  Space elements(layout.extents);
+  Space elements(layout.extents, Magnitude::Any);
 
   auto body = [&](const Thread &thread) {
     Index lane = thread.threadId >> log2Elements;
@@ -149,5 +149,5 @@ void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
   launcher
       .launch(layout, "finish", "adds the partial sums",
               ceilDiv(numElements, elementsPerBlock), blockSize, body)
-      ->setAttr(kAddsPartsAttrName, builder.getUnitAttr());
+      ->setAttr(kSumsAttrName, builder.getUnitAttr());
 }

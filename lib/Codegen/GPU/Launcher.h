@@ -17,10 +17,9 @@
 
 namespace mlir::act {
 
-/// On a kernel: it writes the parts of a sum, or adds them up. A target may let
-/// the second start while the first still runs.
-inline constexpr StringLiteral kWritesPartsAttrName = "act.writes_parts";
-inline constexpr StringLiteral kAddsPartsAttrName = "act.adds_parts";
+/// On a kernel: it writes the parts of a sum, or adds them up. A target may
+/// have a way to make such a pair of launches cheaper.
+inline constexpr StringLiteral kSumsAttrName = "act.sums";
 
 /// What the code of a kernel knows about the thread that runs it.
 struct Thread {

@@ -72,12 +72,13 @@ static void launchFlat(Launcher &launcher, const Layout &layout,
 /// one division serves all of a thread's accesses.
 static void launchRows(Launcher &launcher, const Layout &layout,
                        const Tiling &tiling, int64_t width, int64_t widest) {
-  int64_t count = *tiling.unroll * widest / width;
+  // More accesses would spread a short row too thinly over its threads.
+  int64_t count = std::max(*tiling.unroll, widest / width);
   Index numVectors = layout.extents.back() / width;
   SmallVector<Index> extents = layout.extents;
   extents.back() = ceilDiv(numVectors, count);
   Index numThreads = getProduct(numVectors.getBuilder(), extents);
-  Space threads(extents);
+  Space threads(extents, width > 1 ? Magnitude::Small : Magnitude::Any);
   launcher.launch(
       layout, "rows_v" + Twine(width),
       llvm::formatv("map over rows, {0}, {1} a thread",
@@ -130,7 +131,8 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
                          (layout.getNumPoints() == layout.extents.back()));
   for (int64_t width : ArrayRef(widths).drop_back())
     conditions.push_back(layout.hasAlignedRows(width) &
-                         (layout.extents.back() % width == 0));
+                         (layout.extents.back() % width == 0) &
+                         (layout.getNumPoints() < kSmallLimit * width));
   buildFirstMatch(builder, conditions, [&](unsigned variant) {
     if (hasFlat && variant == 0)
       launchFlat(launcher, layout, tiling, widest);

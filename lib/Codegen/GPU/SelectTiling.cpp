@@ -40,7 +40,7 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
     return tiling;
   }
 
-  choose(tiling.blockSize, 256);
+  choose(tiling.blockSize, 128);
   choose(tiling.unroll, 2);
   return tiling;
 }

@@ -74,8 +74,9 @@ TileGeometry::TileGeometry(const Layout &layout,
 
   SmallVector<Index> tileCounts = getExtents(batchLoops);
   tileCounts.append({numRowTiles, numColumnTiles});
-  tiles.emplace(tileCounts);
-  rows.emplace(getExtents(rowLoops));
+  // A grid has fewer than 2^31 blocks.
+  tiles.emplace(tileCounts, Magnitude::Small);
+  rows.emplace(getExtents(rowLoops), Magnitude::Any);
 }
 
 SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {

@@ -41,6 +41,7 @@ public:
   TileGeometry(const Layout &layout, std::optional<int64_t> tileRows,
                int64_t tileCols);
 
+  int64_t getTileColumns() const { return tileCols; }
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 

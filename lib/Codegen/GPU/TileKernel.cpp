@@ -61,6 +61,9 @@ public:
   }
 
   void build() {
+    if (geometry.getTileColumns() <= shape.strip)
+      return buildStrip(tile.columnBegin);
+
     buildFor(tile.columnBegin, tile.columnEnd, lane.constant(shape.strip),
              [&](Index stripBegin) { buildStrip(stripBegin); });
   }
@@ -291,7 +294,7 @@ void act::buildTileKernels(
           TileBuilder(thread, geometry, shape, width, unroll).build();
         });
     if (hasSums)
-      function->setAttr(kWritesPartsAttrName, builder.getUnitAttr());
+      function->setAttr(kSumsAttrName, builder.getUnitAttr());
   };
   buildIf(layout.getNumPoints() > 0, [&] {
     SmallVector<Index> conditions;

@@ -69,8 +69,8 @@ private:
 static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
   auto isReader = [&](OpOperand &use) {
     Operation *user = use.getOwner();
-    return user != producer &&
-           !isa<linalg::FillOp, memref::DeallocOp, memref::DimOp>(user);
+    return user != producer && !isa<memref::DeallocOp, memref::DimOp,
+                                    memref::ExtractStridedMetadataOp>(user);
   };
   auto canAddParts = [](Operation *user) {
     auto generic = dyn_cast<linalg::GenericOp>(user);

@@ -90,14 +90,28 @@ Index act::getProduct(ImplicitLocOpBuilder &builder, ArrayRef<Index> factors) {
   return product;
 }
 
-Divisor::Divisor(Index divisor)
-    : divisor(divisor), reciprocal(divisor.constant(-1) / max(divisor, 1)) {}
+Divisor::Divisor(Index divisor, Magnitude magnitude)
+    : divisor(divisor), magnitude(magnitude),
+      reciprocal(magnitude == Magnitude::Small
+                     ? divisor.constant(INT64_MAX) / max(divisor, 1) + 1
+                     : divisor.constant(-1) / max(divisor, 1)) {}
 
 std::pair<Index, Index> Divisor::divide(Index dividend) const {
+  // Masks tell LLVM where 32-bit instructions will do.
+  auto low = [](Index x) { return x & UINT32_MAX; };
+  if (magnitude == Magnitude::Small)
+    dividend = low(dividend);
   APInt constant;
   if (matchPattern(divisor.getValue(), m_ConstantInt(&constant)) &&
       !constant.isZero())
     return {dividend / divisor, dividend % divisor};
+  if (magnitude == Magnitude::Small) {
+    // This is exact because dividend * divisor is below 2^63.
+    Index twice = low(dividend * 2);
+    Index quotient =
+        (twice * (reciprocal >> 32) + (twice * low(reciprocal) >> 32)) >> 32;
+    return {quotient, low(dividend - quotient * divisor)};
+  }
   // The reciprocal was rounded down, so the estimate is short by at most 1.
   ImplicitLocOpBuilder &builder = dividend.getBuilder();
   Index estimate(builder,
@@ -110,9 +124,10 @@ std::pair<Index, Index> Divisor::divide(Index dividend) const {
           select(isExact, remainder, remainder - divisor)};
 }
 
-Space::Space(ArrayRef<Index> extents) : rank(extents.size()) {
+Space::Space(ArrayRef<Index> extents, Magnitude magnitude)
+    : rank(extents.size()) {
   for (Index extent : extents.drop_front(!extents.empty()))
-    divisors.emplace_back(extent);
+    divisors.emplace_back(extent, magnitude);
 }
 
 SmallVector<Index> Space::delinearize(Index linear) const {

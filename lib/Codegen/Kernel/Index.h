@@ -65,25 +65,35 @@ Index select(Index condition, Index ifTrue, Index ifFalse);
 
 Index getProduct(ImplicitLocOpBuilder &builder, ArrayRef<Index> factors);
 
+/// What is known of the numbers in a division.
+enum class Magnitude : uint8_t {
+  Any,
+  /// Below `kSmallLimit`, where dividing takes a GPU a fifth of the
+  /// instructions.
+  Small,
+};
+inline constexpr int64_t kSmallLimit = int64_t{1} << 31;
+
 /// A divisor with its reciprocal. It is made on the host, so that a kernel
 /// divides by multiplying.
 class Divisor {
 public:
-  explicit Divisor(Index divisor);
+  Divisor(Index divisor, Magnitude magnitude);
 
   /// Returns the quotient and the remainder.
   std::pair<Index, Index> divide(Index dividend) const;
 
 private:
   Index divisor;
-  /// floor((2^64 - 1) / divisor)
+  Magnitude magnitude;
+  /// ceil(2^63 / divisor) for small numbers, else floor((2^64 - 1) / divisor).
   Index reciprocal;
 };
 
 /// The extents of a row-major space, prepared for `delinearize`.
 class Space {
 public:
-  explicit Space(ArrayRef<Index> extents);
+  Space(ArrayRef<Index> extents, Magnitude magnitude);
 
   /// Returns the coordinates of the point with number `linear`.
   SmallVector<Index> delinearize(Index linear) const;

@@ -199,26 +199,38 @@ Index Layout::hasAlignedRows(int64_t width) const {
 }
 
 /// Makes the values that `function` takes from outside its first arguments, and
-/// returns them. Constants are copied in instead.
+/// returns them. Constants and float arithmetic, which the launcher has no way
+/// to pass, are copied in instead.
 static Values captureArguments(FunctionOpInterface function, ValueRange first) {
   Region &region = function.getFunctionBody();
   SetVector<Value> captured(first.begin(), first.end());
-  getUsedValuesDefinedAbove(region, region, captured);
+  region.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (!region.isAncestor(operand.getParentRegion()))
+        captured.insert(operand);
+  });
 
   Values operands;
-  OpBuilder builder = OpBuilder::atBlockBegin(&region.front());
-  for (Value value : captured) {
+  OpBuilder builder(function.getContext());
+  while (!captured.empty()) {
+    Value value = captured.front();
+    captured.erase(captured.begin());
     Operation *producer = value.getDefiningOp();
-    if (producer && producer->hasTrait<OpTrait::ConstantLike>()) {
-      replaceAllUsesInRegionWith(value, builder.clone(*producer)->getResult(0),
-                                 region);
-      continue;
+    Value inside;
+    if (producer && (producer->hasTrait<OpTrait::ConstantLike>() ||
+                     isa<FloatType>(value.getType()))) {
+      builder.setInsertionPointToStart(&region.front());
+      inside = builder.clone(*producer)->getResult(0);
+      captured.insert_range(producer->getOperands());
+    } else if (auto *known = llvm::find(operands, value);
+               known != operands.end()) {
+      inside = region.getArgument(known - operands.begin());
+    } else {
+      inside = region.insertArgument(operands.size(), value.getType(),
+                                     value.getLoc());
+      operands.push_back(value);
     }
-    replaceAllUsesInRegionWith(
-        value,
-        region.insertArgument(operands.size(), value.getType(), value.getLoc()),
-        region);
-    operands.push_back(value);
+    replaceAllUsesInRegionWith(value, inside, region);
   }
   function.setFunctionTypeAttr(TypeAttr::get(
       builder.getFunctionType(ValueRange(operands).getTypes(), {})));

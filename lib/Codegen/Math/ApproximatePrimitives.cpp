@@ -12,6 +12,7 @@
 #include "Exponentials.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::act {
@@ -40,31 +41,17 @@ static Value matchNormalSlope(arith::AddFOp sum) {
   return pdf && pdf.getOperand() == x && product.getValue() == x ? x : nullptr;
 }
 
-/// Returns whether `value` is known to lie in [-1, 1] or be NaN.
-static bool isBounded(Value value) {
-  if (auto product = value.getDefiningOp<DampOp>())
-    return isBounded(product.getValue()) && isBounded(product.getFactor());
+/// Returns whether `value` is known not to be infinite.
+static bool isBounded(Scalar value) {
+  if (std::optional<double> constant = value.getConstant())
+    return std::isfinite(static_cast<float>(*constant));
   return isa_and_present<SigmoidOp, NormalCdfOp, NormalPdfOp>(
-      value.getDefiningOp());
+      value.getValue().getDefiningOp());
 }
 
-/// Returns `product`, which is `a * b`, with 0 for 0 * inf. The flags say which
-/// factors are known to be finite, and each spares a test.
-static Scalar absorbInfinity(Scalar product, Scalar a, bool aIsFinite, Scalar b,
-                             bool bIsFinite) {
-  for (Scalar factor : {a, b})
-    if (std::optional<double> constant = factor.getConstant())
-      if (std::isnormal(*constant))
-        return product;
-  if (aIsFinite && bIsFinite)
-    return product;
-  if (aIsFinite)
-    std::swap(a, b);
-  Scalar isUndefined =
-      aIsFinite || bIsFinite
-          ? isInfinite(a) & (b == 0)
-          : isNaN(product) & compare(arith::CmpFPredicate::ORD, a, b);
-  return select(isUndefined, product.constant(0), product);
+/// Returns whether the sign of a zero `value` can show in a result.
+static bool hasVisibleSign(Value value) {
+  return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
 }
 
 namespace {
@@ -174,17 +161,16 @@ Scaled Approximator::rewriteSigmoid(SigmoidOp op, bool isCoarse) {
 }
 
 Scaled Approximator::rewriteDamp(DampOp op) {
-  Value lhs = op.getValue();
-  Value rhs = op.getFactor();
-  if (!scaled.contains(rhs))
-    std::swap(lhs, rhs);
-  Scalar value = builder.wrap(lhs);
-  Scaled factor = getScaled(rhs);
-  bool factorIsFinite =
-      isBounded(rhs) || rhs.getDefiningOp<PrimitiveOpInterface>();
-  return {absorbInfinity(value * factor.value, value, isBounded(lhs),
-                         factor.value, factorIsFinite),
-          factor.scale};
+  Scalar value = builder.wrap(op.getValue());
+  Scaled factor = getScaled(op.getFactor());
+  if (isBounded(value))
+    return {value * factor.value, factor.scale};
+  // A GPU makes a predicated instruction of either select.
+  Scalar isZero = factor.value == 0;
+  if (!hasVisibleSign(op))
+    return {select(isZero, factor.value, value * factor.value), factor.scale};
+  Scalar sign = value.constant(0).apply<math::CopySignOp>(value.getValue());
+  return {select(isZero, sign, value) * factor.value, factor.scale};
 }
 
 Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {
@@ -233,7 +219,7 @@ Twofold Approximator::getTwofold(Value value) {
   if (std::optional<double> constant = scalar.getConstant())
     return getTwofoldConstant(scalar, *constant);
   Operation *op = value.getDefiningOp();
-  if (!isRealArithmetic(op) && !isa_and_present<DampOp, ExpOp>(op))
+  if (!isRealArithmetic(op) && !isa_and_present<ExpOp>(op))
     return {scalar};
   if (auto known = twofolds.find(value); known != twofolds.end())
     return known->second;
@@ -244,14 +230,16 @@ Twofold Approximator::getTwofold(Value value) {
                        .Case([&](arith::NegFOp) { return -a; })
                        .Case([&](arith::AddFOp) { return a + b; })
                        .Case([&](arith::SubFOp) { return a + -b; })
-                       .Case([&](arith::MulFOp) { return a * b; })
-                       .Case([&](ExpOp) { return buildTwofoldExp(a); })
-                       .Case([&](DampOp) {
+                       .Case([&](arith::MulFOp) {
+                         // 0 times an exponential that overflowed is still 0.
                          Twofold product = a * b;
-                         product.high = absorbInfinity(product.high, a.high,
-                                                       false, b.high, false);
+                         if (op->getOperand(1).getDefiningOp<ExpOp>())
+                           product.high =
+                               select((a.high == 0) & isInfinite(b.high),
+                                      a.high, product.high);
                          return product;
-                       });
+                       })
+                       .Case([&](ExpOp) { return buildTwofoldExp(a); });
   twofolds[value] = result;
   return result;
 }

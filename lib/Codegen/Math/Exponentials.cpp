@@ -67,9 +67,9 @@ static ReducedExp reduceExpArgument(const Twofold &z) {
   int bias = APFloat::semanticsMaxExponent(type.getFloatSemantics());
 
   // At the lower bound both factors have an exponent field of 0, and are 0. At
-  // the upper bound they are still finite, and their product is not.
-  Scalar bound = z.high.constant(2 * bias * ln2);
-  Scalar x = clamp(z.high, -bound, bound);
+  // the upper bound their product overflows, while each has room to spare.
+  Scalar x = clamp(z.high, z.high.constant(-2 * bias * ln2),
+                   z.high.constant(1.5 * bias * ln2));
 
   // Adding this rounds to an integer, and leaves that in the lowest bits.
   Scalar magic = x.constant(std::ldexp(1.5, fractionBits));
@@ -139,13 +139,27 @@ Twofold act::buildTwofoldExp(const Twofold &z) {
           low * reduced.lower * reduced.upper};
 }
 
-/// Returns n / (a + k), corrected for the rounding of the sum and of its
-/// reciprocal.
-static Scalar divideBySum(Scalar n, Scalar a, double k) {
+namespace {
+/// The number `estimate + residual * inverse`.
+struct Quotient {
+  Scalar estimate;
+  Scalar residual;
+  Scalar inverse;
+
+  Scalar round() const { return fma(residual, inverse, estimate); }
+  Scalar times(Scalar x) const {
+    return fma(x, estimate, x * (residual * inverse));
+  }
+};
+} // namespace
+
+/// Returns n / (a + k), with what the rounding of the sum and of its reciprocal
+/// have cost.
+static Quotient divideBySum(const Twofold &n, Scalar a, double k) {
   Scalar inverse = reciprocal(a + k);
-  Scalar quotient = n * inverse;
-  Scalar residual = fma(-quotient, a, fma(-quotient, a.constant(k), n));
-  return fma(residual, inverse, quotient);
+  Scalar estimate = n.high * inverse;
+  Scalar residual = fma(-estimate, a, fma(-estimate, a.constant(k), n.high));
+  return {estimate, n.low ? residual + n.low : residual, inverse};
 }
 
 SigmoidPair act::buildSigmoid(const Twofold &z) {
@@ -154,8 +168,9 @@ SigmoidPair act::buildSigmoid(const Twofold &z) {
       {-abs(z.high), z.low ? select(isNegative, z.low, -z.low) : Scalar()});
   Scalar one = z.high.constant(1);
   auto buildSide = [&](Scalar inTail) -> Scaled {
-    return {divideBySum(select(inTail, e.value, one), e.materialize(), 1),
-            select(inTail, e.scale, one)};
+    return {
+        divideBySum({select(inTail, e.value, one)}, e.materialize(), 1).round(),
+        select(inTail, e.scale, one)};
   };
   return {buildSide(isNegative), buildSide(z.high > 0)};
 }
@@ -169,11 +184,16 @@ static Scaled buildGaussian(Scalar x, double factor) {
 static Scaled buildNormalTail(Scalar a, const Scaled &gaussian) {
   bool isWide = a.getType().isF64();
   a = min(a, a.constant(isWide ? kTailEndF64 : kTailEndF32));
-  Scalar numerator =
-      evaluatePolynomial(isWide ? ArrayRef(kTailF64) : ArrayRef(kTailF32),
-                         divideBySum(a, a, kTailShift) - 0.5);
-  return {gaussian.value * divideBySum(numerator, a, kTailShift),
-          gaussian.scale};
+  ArrayRef<double> table = isWide ? ArrayRef(kTailF64) : ArrayRef(kTailF32);
+  Scalar u = divideBySum({a}, a, kTailShift).round() - 0.5;
+  // The last step of the polynomial keeps its rounding error.
+  Scalar slope = evaluatePolynomial(table.drop_front(), u);
+  Twofold first = getTwofoldConstant(a, table.front());
+  Scalar numerator = fma(slope, u, first.high);
+  Scalar error = fma(slope, u, first.high - numerator);
+  Quotient ratio = divideBySum(
+      {numerator, first.low ? error + first.low : error}, a, kTailShift);
+  return {ratio.times(gaussian.value), gaussian.scale};
 }
 
 Scaled act::buildNormalPdf(Scalar x) {
@@ -202,9 +222,9 @@ static Scalar fastExp2(Scalar x) {
 }
 
 Scaled act::buildCoarseExp(Scalar z) {
-  constexpr double kLargestFiniteExponent = 127;
-  Scalar root =
-      fastExp2(min(z * (log2e / 2), z.constant(kLargestFiniteExponent)));
+  // The square overflows long before this, and the root has room to spare.
+  constexpr double kLargestExponent = 96;
+  Scalar root = fastExp2(min(z * (log2e / 2), z.constant(kLargestExponent)));
   return {root, root};
 }
 
@@ -212,11 +232,12 @@ SigmoidPair act::buildCoarseSigmoid(Scalar z) {
   Scalar one = z.constant(1);
   Scalar root = fastExp2(abs(z) * (-log2e / 2));
   Scalar inverse = reciprocal(fma(root, root, one));
-  auto buildSide = [&](Scalar inTail) -> Scaled {
-    Scalar scale = select(inTail, root, one);
+  auto buildSide = [&](Scalar scale) -> Scaled {
     return {scale * inverse, scale};
   };
-  return {buildSide(z < 0), buildSide(z > 0)};
+  Scalar isNegative = z < 0;
+  return {buildSide(select(isNegative, root, one)),
+          buildSide(select(isNegative, one, root))};
 }
 
 Scaled act::buildCoarseNormalPdf(Scalar x) {

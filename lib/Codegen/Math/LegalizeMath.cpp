@@ -149,7 +149,7 @@ static void addExpansion(RewritePatternSet &patterns, BuildFn build) {
 
     LogicalResult matchAndRewrite(OpTy op,
                                   PatternRewriter &rewriter) const override {
-      if (!isa<Float32Type, Float64Type>(op.getType()))
+      if (!isa<Float32Type, Float64Type>(op->getOperand(0).getType()))
         return failure();
       ScalarBuilder builder(op.getLoc(), rewriter,
                             ScalarBuilder::Arithmetic::Rounded);
@@ -185,6 +185,12 @@ static void populateElementaryFunctions(RewritePatternSet &patterns) {
   addExpansion<math::Log10Op>(patterns, [](Scalar x) {
     return buildLogarithm(x, numbers::ln2 * numbers::log10e);
   });
+  addExpansion<math::RsqrtOp>(
+      patterns, [](Scalar x) { return 1 / x.apply<math::SqrtOp>(); });
+  addExpansion<math::IsNaNOp>(patterns, isNaN);
+  addExpansion<math::IsInfOp>(patterns, isInfinite);
+  addExpansion<math::IsFiniteOp>(patterns,
+                                 [](Scalar x) { return abs(x) < kInfinity; });
   addExpansion<math::TanhOp>(patterns, buildTanh);
   addExpansion<math::ErfOp>(patterns, buildErf);
   addExpansion<math::ErfcOp>(patterns, buildErfc);
@@ -227,11 +233,9 @@ static bool isMathOp(Operation *op) {
 static bool needsNoLibrary(Operation *op) {
   if (!isMathOp(op))
     return !isa<arith::RemFOp>(op);
-  return isFastExp2(op) ||
-         isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
-             math::FloorOp, math::FmaOp, math::IsFiniteOp, math::IsNaNOp,
-             math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp,
-             math::TruncOp>(op);
+  return isFastExp2(op) || isa<math::AbsFOp, math::CeilOp, math::CopySignOp,
+                               math::FloorOp, math::FmaOp, math::RoundEvenOp,
+                               math::RoundOp, math::SqrtOp, math::TruncOp>(op);
 }
 
 namespace {

@@ -11,12 +11,10 @@
 
 #include "../GPU/Launcher.h"
 #include "act/Codegen/Passes.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::act {
@@ -69,65 +67,96 @@ std::string act::getNearestChip(StringRef chip) {
   return getName(kChips[0]);
 }
 
-/// Uses the special-function unit where `fastmath<afn>` allows it, and LLVM's
-/// minima where upstream would call libdevice.
-static void selectInstruction(Operation *op) {
+template <typename OpTy>
+static bool isFast(OpTy op) {
+  return op.getType().isF32() && op.getFastmath() == arith::FastMathFlags::afn;
+}
+
+/// Returns the intrinsic for an op that upstream would make a libdevice call.
+/// The LLVM dialect's own ops for most of these are illegal in its conversion.
+static StringRef getIntrinsic(Operation *op) {
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case([](arith::MaxNumFOp) { return "llvm.maxnum"; })
+      .Case([](arith::MinNumFOp) { return "llvm.minnum"; })
+      .Case([](math::AbsFOp) { return "llvm.fabs"; })
+      .Case([](math::CeilOp) { return "llvm.ceil"; })
+      .Case([](math::CopySignOp) { return "llvm.copysign"; })
+      .Case([](math::FloorOp) { return "llvm.floor"; })
+      .Case([](math::FmaOp) { return "llvm.fma"; })
+      .Case([](math::RoundEvenOp) { return "llvm.roundeven"; })
+      .Case([](math::RoundOp) { return "llvm.round"; })
+      .Case([](math::SqrtOp) { return "llvm.sqrt"; })
+      .Case([](math::TruncOp) { return "llvm.trunc"; })
+      .Case([](math::Exp2Op exp2) {
+        return isFast(exp2) ? "llvm.nvvm.ex2.approx.ftz" : "";
+      })
+      .Default(StringRef());
+}
+
+/// Widens an odd element of a bf16 vector by masking the word that holds it.
+/// ptxas would first move it to the low half, and then back.
+static void widenHighHalf(IRRewriter &rewriter, arith::ExtFOp op) {
+  auto element = op.getIn().getDefiningOp<vector::ExtractOp>();
+  if (!element || !op.getIn().getType().isBF16() || !op.getType().isF32() ||
+      element.hasDynamicPosition() ||
+      element.getSourceVectorType().getRank() != 1)
+    return;
+  int64_t position = element.getStaticPosition().front();
+  int64_t length = element.getSourceVectorType().getNumElements();
+  if (position % 2 == 0 || length % 2 != 0)
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Type i32 = builder.getI32Type();
+  Value words = vector::BitCastOp::create(
+      builder, VectorType::get(length / 2, i32), element.getSource());
+  Value high = arith::AndIOp::create(
+      builder, vector::ExtractOp::create(builder, words, position / 2),
+      arith::ConstantIntOp::create(builder, i32, -(1 << 16)));
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), high);
+}
+
+static WalkResult selectInstruction(Operation *op) {
   IRRewriter rewriter(op);
-  auto isFast = [](auto floatOp) {
-    return floatOp.getType().isF32() &&
-           floatOp.getFastmath() == arith::FastMathFlags::afn;
-  };
-  TypeSwitch<Operation *>(op)
-      .Case([&](math::Exp2Op exp2) {
-        if (isFast(exp2))
-          rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-              exp2, exp2.getType(),
-              rewriter.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
-              exp2.getOperand());
-      })
-      .Case([&](arith::DivFOp division) {
-        if (isFast(division) && matchPattern(division.getLhs(), m_OneFloat()))
-          rewriter.replaceOpWithNewOp<NVVM::RcpApproxFtzF32Op>(
-              division, division.getType(), division.getRhs());
-      })
-      .Case([&](arith::MinNumFOp) {
-        rewriter.replaceOpWithNewOp<LLVM::MinNumOp>(op, op->getOperand(0),
-                                                    op->getOperand(1));
-      })
-      .Case([&](arith::MaxNumFOp) {
-        rewriter.replaceOpWithNewOp<LLVM::MaxNumOp>(op, op->getOperand(0),
-                                                    op->getOperand(1));
-      });
+  if (auto extension = dyn_cast<arith::ExtFOp>(op)) {
+    widenHighHalf(rewriter, extension);
+    return WalkResult::advance();
+  }
+  if (StringRef intrinsic = getIntrinsic(op); !intrinsic.empty()) {
+    rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+        op, op->getResultTypes().front(), rewriter.getStringAttr(intrinsic),
+        op->getOperands());
+    return WalkResult::advance();
+  }
+  if (isa_and_present<math::MathDialect>(op->getDialect()))
+    return op->emitOpError(
+        "would become a libdevice call; run --act-legalize-math first");
+  if (auto division = dyn_cast<arith::DivFOp>(op);
+      division && isFast(division) &&
+      matchPattern(division.getLhs(), m_OneFloat()))
+    rewriter.replaceOpWithNewOp<NVVM::RcpApproxFtzF32Op>(op, division.getType(),
+                                                         division.getRhs());
+  return WalkResult::advance();
 }
 
-static LogicalResult convertMath(gpu::GPUModuleOp module) {
-  LLVMTypeConverter types(module.getContext());
-  RewritePatternSet patterns(module.getContext());
-  populateMathToLLVMConversionPatterns(types, patterns);
-  ConversionTarget target(*module.getContext());
-  target.addLegalDialect<LLVM::LLVMDialect>();
-  target.addIllegalDialect<math::MathDialect>();
-  return applyPartialConversion(module, target, std::move(patterns));
-}
-
-/// Lets the kernel that adds the parts of a sum be placed on the GPU while they
-/// are still being written, which hides the cost of its launch.
+/// Lets the two kernels of a sum be placed on the GPU while the kernel before
+/// each still runs, which hides most of what the second launch costs.
 static void overlapLaunches(ModuleOp module) {
   SymbolTableCollection symbols;
   module.walk([&](gpu::LaunchFuncOp launch) {
     auto kernel = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(
         launch, launch.getKernel());
-    if (!kernel)
+    if (!kernel || !kernel->removeAttr(kSumsAttrName))
       return;
-    OpBuilder builder = OpBuilder::atBlockBegin(&kernel.front());
-    if (kernel->removeAttr(kWritesPartsAttrName))
-      NVVM::GriddepcontrolOp::create(
-          builder, kernel.getLoc(), NVVM::GridDepActionKind::launch_dependents);
-    if (kernel->removeAttr(kAddsPartsAttrName)) {
-      NVVM::GriddepcontrolOp::create(builder, kernel.getLoc(),
-                                     NVVM::GridDepActionKind::wait);
-      launch->setAttr(kWaitsAttrName, builder.getUnitAttr());
-    }
+    // Index arithmetic need not wait.
+    auto access = llvm::find_if(
+        kernel.front(), [](Operation &op) { return !isMemoryEffectFree(&op); });
+    if (access == kernel.front().end())
+      return;
+    ImplicitLocOpBuilder builder(kernel.getLoc(), &*access);
+    NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
+    NVVM::GriddepcontrolOp::create(builder,
+                                   NVVM::GridDepActionKind::launch_dependents);
+    launch->setAttr(kWaitsAttrName, builder.getUnitAttr());
   });
 }
 
@@ -148,8 +177,7 @@ struct PrepareForNvvmPass
           NVVM::NVVMTargetAttr::get(
               &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", chip,
               "+ptx" + std::to_string(target.ptxVersion))));
-      module.walk(selectInstruction);
-      if (failed(convertMath(module)))
+      if (module.walk(selectInstruction).wasInterrupted())
         return signalPassFailure();
     }
     if (target.number >= kFirstChipWithDependentLaunch)

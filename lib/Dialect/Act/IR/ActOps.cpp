@@ -18,6 +18,17 @@ using namespace mlir::act;
 
 using UnresolvedOperands = ArrayRef<OpAsmParser::UnresolvedOperand>;
 
+// Inside an `oilist`, the generated parser would not read the short form `[0,
+// 1]`.
+static ParseResult parseWrt(OpAsmParser &parser, DenseI64ArrayAttr &wrt) {
+  return parser.parseCustomAttributeWithFallback(wrt);
+}
+
+static void printWrt(OpAsmPrinter &printer, Operation *,
+                     DenseI64ArrayAttr wrt) {
+  printer.printStrippedAttrOrType(wrt);
+}
+
 /// Parses a functional type, or the one type that `numInputs` operands and
 /// `numResults` results share. With `anyNumResults`, the verifier counts them.
 static FailureOr<FunctionType> parseTypes(OpAsmParser &parser,

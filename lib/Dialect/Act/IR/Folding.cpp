@@ -71,9 +71,7 @@ OpFoldResult DampOp::fold(FoldAdaptor adaptor) {
   return constFoldBinaryOp<FloatAttr, APFloat, void>(
       adaptor.getOperands(), [](const APFloat &a, const APFloat &b) {
         APFloat product = a * b;
-        if (product.isNaN() && !a.isNaN() && !b.isNaN())
-          return APFloat::getZero(a.getSemantics());
-        return product;
+        return product.isNaN() && b.isZero() ? b : product;
       });
 }
 

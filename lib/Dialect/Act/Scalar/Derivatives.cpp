@@ -32,16 +32,33 @@ struct Tangent {
   /// Null if the derivative is 0 everywhere.
   Scalar slope;
   /// Null if the slope holds everywhere.
-  Scalar live;
+  Scalar live = {};
+  /// Results of clamps on the way. If one is NaN, so is the derivative.
+  SmallVector<Scalar, 1> clamped = {};
 
-  Tangent withSlope(Scalar newSlope) const { return {newSlope, live}; }
+  Tangent withSlope(Scalar newSlope) const { return {newSlope, live, clamped}; }
 
   Tangent where(Scalar condition) const {
-    return {slope, live ? live & condition : condition};
+    return {slope, live ? live & condition : condition, clamped};
+  }
+
+  /// Returns the derivative of `result`, a clamp of `operand` that lets it pass
+  /// under `condition`.
+  Tangent through(Scalar operand, Scalar result, Scalar condition) const {
+    Tangent passed = where(condition);
+    llvm::erase_if(passed.clamped, [&](Value earlier) {
+      return earlier == operand.getValue();
+    });
+    passed.clamped.push_back(result);
+    return passed;
   }
 
   Scalar materialize() const {
-    return live ? select(live, slope, slope.constant(0)) : slope;
+    Scalar value = slope;
+    for (Scalar result : clamped)
+      if (!propagatesNaN(result, slope))
+        value = select(isNaN(result), result, value);
+    return live ? select(live, value, slope.constant(0)) : value;
   }
 
   void add(const Tangent &other) {
@@ -52,7 +69,7 @@ struct Tangent {
     else if (live.getValue() == other.live.getValue())
       slope = slope + other.slope;
     else
-      *this = {materialize() + other.materialize(), {}};
+      *this = {materialize() + other.materialize()};
   }
 };
 } // namespace
@@ -72,24 +89,26 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
   bool isFirst = index == 0;
 
   // A tie goes to the first operand, so a clamp passes the gradient at its
-  // bound. A NaN result makes both derivatives NaN.
-  auto chooseByResult = [&](CmpFPredicate choseFirst) {
-    CmpFPredicate chose = isFirst ? choseFirst : CmpFPredicate::UNE;
-    return tangent.withSlope(select(isNaN(y), y, t))
-        .where(compare(chose, y, x));
+  // bound. A NaN result passes all of them, and makes them NaN.
+  auto isResult = [&](Scalar operand) {
+    return compare(CmpFPredicate::UEQ, y, operand);
   };
+  auto isNotFirst = [&] { return compare(CmpFPredicate::UNE, y, x); };
   std::optional<Tangent> piecewise =
       TypeSwitch<Operation *, std::optional<Tangent>>(op)
-          .Case<arith::MinimumFOp, arith::MaximumFOp>(
-              [&](auto) { return chooseByResult(CmpFPredicate::UEQ); })
-          .Case<arith::MinNumFOp, arith::MaxNumFOp>(
-              [&](auto) { return chooseByResult(CmpFPredicate::OEQ); })
+          .Case<arith::MinimumFOp, arith::MaximumFOp>([&](auto) {
+            return tangent.through(operands[index], y,
+                                   isFirst ? isResult(x) : isNotFirst());
+          })
           .Case([&](math::ClampFOp) {
-            return tangent.withSlope(select(isNaN(y), y, t))
-                .where(isFirst ? compare(CmpFPredicate::UEQ, y, x)
-                               : compare(CmpFPredicate::UNE, y, x) &
-                                     compare(CmpFPredicate::UEQ, y,
-                                             operands[index]));
+            return tangent.through(operands[index], y,
+                                   isFirst ? isResult(x)
+                                           : isNotFirst() &
+                                                 isResult(operands[index]));
+          })
+          .Case<arith::MinNumFOp, arith::MaxNumFOp>([&](auto) {
+            return tangent.where(isFirst ? compare(CmpFPredicate::OEQ, y, x)
+                                         : isNotFirst());
           })
           .Case([&](arith::SelectOp) {
             Value yes = arith::ConstantIntOp::create(builder, 1, /*width=*/1);
@@ -123,11 +142,11 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
             return isFirst ? damp(t, operands[1]) : damp(x, t);
           })
           .Case<ExpOp, math::ExpOp>([&](auto) { return damp(t, y); })
-          .Case([&](SigmoidOp) { return damp(t, sigmoid(-x) * y); })
-          .Case([&](NormalCdfOp) { return t * normalPdf(x); })
-          .Case([&](NormalPdfOp) { return damp(t, -x * y); })
+          .Case([&](SigmoidOp) { return damp(t, damp(sigmoid(-x), y)); })
+          .Case([&](NormalCdfOp) { return damp(t, normalPdf(x)); })
+          .Case([&](NormalPdfOp) { return damp(t, damp(-x, y)); })
           .Case([&](math::Exp2Op) { return damp(t * ln2, y); })
-          .Case([&](math::ExpM1Op) { return t * exp(x); })
+          .Case([&](math::ExpM1Op) { return damp(t, exp(x)); })
           .Case([&](math::LogOp) { return t / x; })
           .Case([&](math::Log2Op) { return t / (x * ln2); })
           .Case([&](math::Log10Op) { return t / (x * llvm::numbers::ln10); })
@@ -135,10 +154,14 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
           .Case([&](math::TanhOp) {
             // 1 - y * y would cancel where tanh saturates.
             Scalar twice = 2 * x;
-            return damp(4 * t, sigmoid(-twice) * sigmoid(twice));
+            return damp(4 * t, damp(sigmoid(-twice), sigmoid(twice)));
           })
-          .Case([&](math::ErfOp) { return 2 * inv_sqrtpi * t * exp(-x * x); })
-          .Case([&](math::ErfcOp) { return -2 * inv_sqrtpi * t * exp(-x * x); })
+          .Case([&](math::ErfOp) {
+            return damp(2 * inv_sqrtpi * t, exp(-x * x));
+          })
+          .Case([&](math::ErfcOp) {
+            return damp(-2 * inv_sqrtpi * t, exp(-x * x));
+          })
           .Case([&](math::SqrtOp) { return t / (2 * y); })
           .Case([&](math::RsqrtOp) { return t * (-0.5 * y / x); })
           .Case([&](math::SinOp) { return t * x.apply<math::CosOp>(); })
@@ -148,16 +171,16 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
             if (!isFirst)
               return t * damp(x.apply<math::LogOp>(), y);
             Scalar n = operands[1];
-            return t * damp(n, x.apply<math::PowFOp>((n - 1).getValue()));
+            return t * damp(x.apply<math::PowFOp>((n - 1).getValue()), n);
           })
           .Case([&](math::FPowIOp power) {
             Value n = power.getRhs();
             Value one = arith::ConstantIntOp::create(builder, n.getType(), 1);
             Value factor =
                 builder.createOrFold<arith::SIToFPOp>(x.getType(), n);
-            return t * damp(builder.wrap(factor),
-                            x.apply<math::FPowIOp>(
-                                builder.createOrFold<arith::SubIOp>(n, one)));
+            return t * damp(x.apply<math::FPowIOp>(
+                                builder.createOrFold<arith::SubIOp>(n, one)),
+                            builder.wrap(factor));
           })
           .Default(Scalar());
   if (!slope)
@@ -182,7 +205,7 @@ FailureOr<Scalar> act::pullBack(ScalarFunction function,
           std::next(variable->getIterator()), builder.getInsertionPoint())));
 
   DenseMap<Value, Tangent> tangents;
-  tangents[variable.getResult(0)] = {input.constant(1), {}};
+  tangents[variable.getResult(0)] = {input.constant(1)};
   auto propagate = [&](Operation *op) -> LogicalResult {
     if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
       return success();

@@ -13,6 +13,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <limits>
 
@@ -67,6 +68,19 @@ bool act::isRealArithmetic(Operation *op) {
       arith::FastMathFlags::contract);
 }
 
+bool act::propagatesNaN(Value source, Value result) {
+  SetVector<Value> reached;
+  reached.insert(result);
+  for (size_t i = 0; i < reached.size() && !reached.contains(source); ++i) {
+    Operation *op = reached[i].getDefiningOp();
+    if (auto product = dyn_cast_if_present<DampOp>(op))
+      reached.insert(product.getFactor());
+    else if (isRealArithmetic(op) || isa_and_present<PrimitiveOpInterface>(op))
+      reached.insert_range(op->getOperands());
+  }
+  return reached.contains(source);
+}
+
 template <typename OpTy, typename... Values>
 static Scalar applyArithmetic(Scalar first, Values... rest) {
   return first.apply<OpTy>(rest.getValue()...,
@@ -98,15 +112,26 @@ Scalar act::operator-(Scalar lhs, Scalar rhs) {
   return applyArithmetic<arith::SubFOp>(lhs, rhs);
 }
 
+/// Returns `value * factor` if `factor` is a primitive of an expression in
+/// `value`, or in the last factor of `value`.
+static Scalar multiplyByTail(Scalar value, Scalar factor) {
+  ScalarBuilder &builder = value.getBuilder();
+  if (!builder.isReal() ||
+      !factor.getValue().getDefiningOp<PrimitiveOpInterface>())
+    return {};
+  if (propagatesNaN(value, factor))
+    return damp(value, factor);
+  auto product = value.getValue().getDefiningOp<arith::MulFOp>();
+  if (!isRealArithmetic(product) || !propagatesNaN(product.getRhs(), factor))
+    return {};
+  return builder.wrap(product.getLhs()) *
+         damp(builder.wrap(product.getRhs()), factor);
+}
+
 Scalar act::operator*(Scalar lhs, Scalar rhs) {
-  auto vanishes = [](Scalar x) {
-    return x.getBuilder().isReal() &&
-           x.getValue().getDefiningOp<PrimitiveOpInterface>();
-  };
-  if (vanishes(rhs))
-    return damp(lhs, rhs);
-  if (vanishes(lhs))
-    return damp(/*value=*/rhs, /*factor=*/lhs);
+  for (auto [value, factor] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
+    if (Scalar product = multiplyByTail(value, factor))
+      return product;
   if (Scalar product = multiplyByUnit(lhs, rhs))
     return product;
   return applyArithmetic<arith::MulFOp>(lhs, rhs);

@@ -48,9 +48,7 @@ static Value expand(Operation *op) {
       .Case([&](DampOp damp) {
         Scalar factor = builder.wrap(damp.getFactor());
         Scalar product = x * factor;
-        return select(isNaN(product) &
-                          compare(arith::CmpFPredicate::ORD, x, factor),
-                      x.constant(0), product);
+        return select(isNaN(product) & (factor == 0), factor, product);
       });
 }
 

@@ -130,7 +130,7 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
         clauseArguments, (ins OptionalAttr<DenseI64ArrayAttr>:$wrt));
     let results = (outs Variadic<Act_Value>:$gradients);
     let assemblyFormat = "$cotangent `,` $inputs oilist(" #
-        !interleave(!listconcat(clauseFormats, ["`wrt` $wrt"]), "|") # [{)
+        !interleave(!listconcat(clauseFormats, ["`wrt` custom<Wrt>($wrt)"]), "|") # [{)
         attr-dict `:`
         custom<VjpTypes>(ref($inputs), ref($wrt), type($cotangent),
                          type($inputs), type($gradients))

@@ -41,9 +41,11 @@ def NormalPdfOp : Act_PrimitiveOp<"normal_pdf", "Standard normal density">;
 def DampOp : Act_Op<"scalar.damp", [SameOperandsAndResultType]> {
   let summary = "Product with an exponentially small factor";
   let description = [{
-    Multiplies as `arith.mulf` does, except that zero times infinity is zero.
-    The primitives vanish faster than any polynomial grows, so this is the limit
-    of a product with one of them: `x * sigmoid(x)` is 0 at minus infinity.
+    Multiplies as `arith.mulf` does, except that the result is zero if `factor`
+    is, even if `value` is infinite or NaN. The primitives vanish faster than
+    any polynomial grows, so this is the limit of a product with one of them:
+    `x * sigmoid(x)` is 0 at minus infinity. No NaN input is hidden as long as
+    `factor` depends on every input that `value` depends on.
   }];
   let arguments = (ins Act_ComputeType:$value, Act_ComputeType:$factor);
   let results = (outs Act_ComputeType:$result);

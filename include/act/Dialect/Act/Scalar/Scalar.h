@@ -85,10 +85,13 @@ Scalar Scalar::apply(Args... rest) const {
 /// Returns whether `op` was created as real arithmetic.
 bool isRealArithmetic(Operation *op);
 
+/// Returns whether `result` is known to be NaN whenever `source` is.
+bool propagatesNaN(Value source, Value result);
+
 Scalar operator-(Scalar x);
 Scalar operator+(Scalar lhs, Scalar rhs);
 Scalar operator-(Scalar lhs, Scalar rhs);
-/// In real arithmetic, a product with a primitive's result is `damp`.
+/// In real arithmetic, x times a primitive of an expression in x is `damp`.
 Scalar operator*(Scalar lhs, Scalar rhs);
 Scalar operator/(Scalar lhs, Scalar rhs);
 

@@ -11,17 +11,37 @@
 #include "Ptx.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <mutex>
 
 using namespace mlir;
+
+/// Runs LLVM's usual passes without its vectorizers. They would put the same
+/// step of all elements side by side, and so run out of predicate registers.
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+  llvm::PassBuilder builder(&machine, tuning);
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
+      .run(module, modules);
+}
 
 FailureOr<std::string> act::translateToPtx(gpu::GPUModuleOp module) {
   static std::once_flag initialized;
@@ -51,9 +71,7 @@ FailureOr<std::string> act::translateToPtx(gpu::GPUModuleOp module) {
     return failure();
   ir->setTargetTriple(triple);
   ir->setDataLayout(machine->createDataLayout());
-  if (llvm::Error error = makeOptimizingTransformer(
-          attr.getO(), /*sizeLevel=*/0, machine.get())(ir.get()))
-    return emitError(module.getLoc(), llvm::toString(std::move(error)));
+  optimize(*ir, *machine);
   for (const llvm::Function &function : *ir)
     if (function.isDeclaration() && !function.isIntrinsic())
       return emitError(module.getLoc())

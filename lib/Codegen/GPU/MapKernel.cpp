@@ -17,26 +17,39 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Processes the vectors `first`, `first + step` and so on of the row that
-/// starts at `row`, as far as they are below `end`.
-static void buildSteps(const VectorAccess &access, int64_t width,
-                       ArrayRef<Index> row, Index first, Index step, Index end,
-                       int64_t count, bool firstIsInside) {
-  SmallVector<Index> isInside;
-  SmallVector<SmallVector<Index>> positions = {
-      access.advance(row, first * width)};
-  SmallVector<Values> loaded(count);
-  for (int64_t i : llvm::seq(count)) {
-    isInside.push_back(i == 0 && firstIsInside
-                           ? Index::getBool(first.getBuilder(), true)
-                           : first < end - step * i);
+/// The unit in which a GPU's caches move memory.
+static constexpr int64_t kSectorBytes = 32;
+
+/// Processes the columns `first`, `first + step` and so on of the row that
+/// starts at `row`: one access for each of `isInside`, if that holds.
+static void buildSteps(const VectorAccess &access, ArrayRef<Index> row,
+                       Index first, Index step, ArrayRef<Index> isInside) {
+  SmallVector<SmallVector<Index>> positions = {access.advance(row, first)};
+  SmallVector<Values> loaded(isInside.size());
+  for (auto [i, condition] : llvm::enumerate(isInside)) {
     if (i != 0)
-      positions.push_back(access.advance(positions.back(), step * width));
-    access.load(isInside[i], positions[i], loaded[i]);
+      positions.push_back(access.advance(positions.back(), step));
+    access.load(condition, positions[i], loaded[i]);
   }
-  for (int64_t i : llvm::seq(count))
+  for (size_t i : llvm::seq(isInside.size()))
     buildIf(isInside[i],
             [&] { access.computeAndStore(loaded[i], positions[i]); });
+}
+
+/// Returns whether each of `first`, `first + step` and so on is below `end`.
+static SmallVector<Index> areBelow(Index first, Index step, Index end,
+                                   int64_t count) {
+  return llvm::map_to_vector(llvm::seq(count),
+                             [&](int64_t i) { return first < end - step * i; });
+}
+
+/// Returns where the row with the given outer coordinates starts in each view.
+static SmallVector<Index> locateRow(const Layout &layout,
+                                    ArrayRef<Index> coordinates) {
+  auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
+  return llvm::map_to_vector(layout.views, [&](const View &view) {
+    return view.locate(loops, coordinates);
+  });
 }
 
 /// For operands that are one row: no division, and a scalar tail.
@@ -55,15 +68,12 @@ static void launchFlat(Launcher &launcher, const Layout &layout,
       [&](const Thread &thread) {
         SmallVector<Index> origin(layout.views.size(), length.constant(0));
         Index first = thread.blockId * vectorsPerBlock + thread.threadId;
-        buildSteps(VectorAccess(thread.layout, width), width, origin, first,
-                   first.constant(*tiling.blockSize), numVectors,
-                   *tiling.unroll,
-                   /*firstIsInside=*/false);
-        buildIf(first < numLeft, [&] {
-          buildSteps(VectorAccess(thread.layout, 1), 1, origin,
-                     numVectors * width + first, first.constant(1), length, 1,
-                     /*firstIsInside=*/true);
-        });
+        Index step = first.constant(*tiling.blockSize);
+        buildSteps(VectorAccess(thread.layout, width), origin, first * width,
+                   step * width,
+                   areBelow(first, step, numVectors, *tiling.unroll));
+        buildSteps(VectorAccess(thread.layout, 1), origin,
+                   numVectors * width + first, step, first < numLeft);
       });
 }
 
@@ -89,13 +99,66 @@ static void launchRows(Launcher &launcher, const Layout &layout,
         buildIf(id < numThreads, [&] {
           SmallVector<Index> coordinates = threads.delinearize(id);
           Index first = coordinates.pop_back_val();
-          auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
-          SmallVector<Index> row =
-              llvm::map_to_vector(thread.layout.views, [&](const View &view) {
-                return view.locate(loops, coordinates);
-              });
-          buildSteps(VectorAccess(thread.layout, width), width, row, first,
-                     extents.back(), numVectors, count, /*firstIsInside=*/true);
+          SmallVector<Index> isInside =
+              areBelow(first, extents.back(), numVectors, count);
+          isInside.front() = Index::getBool(id.getBuilder(), true);
+          buildSteps(VectorAccess(thread.layout, width),
+                     locateRow(thread.layout, coordinates), first * width,
+                     extents.back() * width, isInside);
+        });
+      });
+}
+
+/// For rows without gaps that no vector fits. A warp takes a run of
+/// neighbouring elements, so its accesses differ by constants and cost no
+/// address arithmetic. The runs are shifted so that the stores fill whole
+/// sectors.
+static void launchRuns(Launcher &launcher, const Layout &layout,
+                       const Tiling &tiling, int64_t widest) {
+  const Kernel &kernel = *layout.kernel;
+  int64_t count = widest * std::max<int64_t>(*tiling.unroll / 2, 1);
+  if (getenv("RC"))
+    count = *tiling.unroll;
+  int64_t elementBytes =
+      kernel.getOperands()[kernel.getNumInputs()].getElementBytes();
+  int64_t sector = kSectorBytes / elementBytes;
+  Index length = layout.extents.back();
+  SmallVector<Index> extents = layout.extents;
+  extents.back() = ceilDiv(length + (sector - 1), count * kWarpSize);
+  Index numRuns = getProduct(length.getBuilder(), extents);
+  Space runs(extents, Magnitude::Small);
+  int64_t warpsPerBlock = *tiling.blockSize / kWarpSize;
+  launcher.launch(
+      layout, "runs",
+      llvm::formatv("map over rows, {0}, {1} a thread",
+                    describeAccess(kernel, 1, widest), count),
+      ceilDiv(numRuns, warpsPerBlock), *tiling.blockSize,
+      [&](const Thread &thread) {
+        Layout dense = thread.layout;
+        for (auto [operand, view] :
+             llvm::zip_equal(kernel.getOperands(), dense.views))
+          view.strides.back() =
+              length.constant(operand.uses(extents.size() - 1));
+        Index id = thread.blockId * warpsPerBlock + thread.threadId / kWarpSize;
+        buildIf(id < numRuns, [&] {
+          SmallVector<Index> coordinates = runs.delinearize(id);
+          Index run = coordinates.pop_back_val();
+          SmallVector<Index> row = locateRow(dense, coordinates);
+          Index shift =
+              (dense.views[kernel.getNumInputs()].getAddress() / elementBytes +
+               row[kernel.getNumInputs()]) %
+              sector;
+          Index first =
+              run * (count * kWarpSize) + thread.threadId % kWarpSize - shift;
+          // Clamped, this fits in 32 bits, and the mask lets LLVM see that.
+          Index room =
+              max(min(length - first, count * kWarpSize), 0) & UINT16_MAX;
+          SmallVector<Index> isInside;
+          for (int64_t i : llvm::seq(count))
+            isInside.push_back(room > i * kWarpSize);
+          isInside.front() = isInside.front() & (first > -1);
+          buildSteps(VectorAccess(dense, 1), row, first,
+                     first.constant(kWarpSize), isInside);
         });
       });
 }
@@ -125,18 +188,24 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
   if (hasFlat && layout.extents.size() == 1)
     widths.erase(widths.begin());
 
-  SmallVector<Index> conditions;
+  SmallVector<Variant> variants;
+  Index length = layout.extents.back();
+  Index numPoints = layout.getNumPoints();
   if (hasFlat)
-    conditions.push_back(layout.hasAlignedRows(widest) &
-                         (layout.getNumPoints() == layout.extents.back()));
+    variants.push_back({layout.hasAlignedRows(widest) & (numPoints == length),
+                        [&] { launchFlat(launcher, layout, tiling, widest); }});
   for (int64_t width : ArrayRef(widths).drop_back())
-    conditions.push_back(layout.hasAlignedRows(width) &
-                         (layout.extents.back() % width == 0) &
-                         (layout.getNumPoints() < kSmallLimit * width));
-  buildFirstMatch(builder, conditions, [&](unsigned variant) {
-    if (hasFlat && variant == 0)
-      launchFlat(launcher, layout, tiling, widest);
-    else
-      launchRows(launcher, layout, tiling, widths[variant - hasFlat], widest);
-  });
+    variants.push_back(
+        {layout.hasAlignedRows(width) & (length % width == 0) &
+             (numPoints < kSmallLimit * width),
+         [&, width] { launchRows(launcher, layout, tiling, width, widest); }});
+  // Shorter rows would leave most of a warp idle.
+  constexpr int64_t kShortestRun = 2 * kWarpSize;
+  if (widest > 1)
+    variants.push_back({layout.hasDenseRows(/*asPairs=*/false) &
+                            (length > kShortestRun) &
+                            (numPoints < kSmallLimit * kWarpSize),
+                        [&] { launchRuns(launcher, layout, tiling, widest); }});
+  buildFirstMatch(builder, variants,
+                  [&] { launchRows(launcher, layout, tiling, 1, widest); });
 }

@@ -280,8 +280,7 @@ void act::buildTileKernels(
                   geometry.getNumParts(kernel.getOperands()[sum]),
                   layout.views[sum]);
 
-  auto launch = [&](unsigned variant) {
-    int64_t width = widths[variant];
+  auto launch = [&](int64_t width) {
     // A narrow variant has more accesses in each row, and so needs fewer rows.
     int64_t unroll = std::clamp<int64_t>(
         2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
@@ -297,10 +296,11 @@ void act::buildTileKernels(
       function->setAttr(kSumsAttrName, builder.getUnitAttr());
   };
   buildIf(layout.getNumPoints() > 0, [&] {
-    SmallVector<Index> conditions;
+    SmallVector<Variant> variants;
     for (int64_t width : ArrayRef(widths).drop_back())
-      conditions.push_back(layout.hasAlignedRows(width) &
-                           (layout.extents.back() % width == 0));
-    buildFirstMatch(builder, conditions, launch);
+      variants.push_back(
+          {layout.hasAlignedRows(width) & (layout.extents.back() % width == 0),
+           [&, width] { launch(width); }});
+    buildFirstMatch(builder, variants, [&] { launch(1); });
   });
 }

@@ -143,13 +143,12 @@ static LogicalResult tile(linalg::GenericOp op, SymbolTable &symbols) {
         llvm::any_of(kernel->getOperands(), [](const KernelOperand &operand) {
           return !operand.usesNoLoop();
         });
-    buildFirstMatch(builder,
-                    Index::getBool(builder, hasRow) &
-                        layout.hasDenseRows(/*asPairs=*/false),
-                    [&](unsigned variant) {
-                      callKernel(builder, symbols, layout,
-                                 variant == 0 ? kVectorWidth : 1);
-                    });
+    Variant vectors{
+        Index::getBool(builder, hasRow) &
+            layout.hasDenseRows(/*asPairs=*/false),
+        [&] { callKernel(builder, symbols, layout, kVectorWidth); }};
+    buildFirstMatch(builder, vectors,
+                    [&] { callKernel(builder, symbols, layout, 1); });
   });
   op.erase();
   return success();

@@ -192,20 +192,20 @@ void act::buildFor(Index begin, Index end, Index step,
 }
 
 void act::buildFirstMatch(ImplicitLocOpBuilder &builder,
-                          ArrayRef<Index> conditions,
-                          function_ref<void(unsigned)> body) {
+                          ArrayRef<Variant> variants,
+                          function_ref<void()> fallback) {
   OpBuilder::InsertionGuard guard(builder);
-  for (auto [position, condition] : llvm::enumerate(conditions)) {
+  for (const auto &[condition, build] : variants) {
     // A variant that static shapes rule out is not even built.
     if (matchPattern(condition.getValue(), m_Zero()))
       continue;
     if (matchPattern(condition.getValue(), m_One()))
-      return body(position);
+      return build();
     auto op = scf::IfOp::create(builder, condition.getValue(),
                                 /*withElseRegion=*/true);
     builder.setInsertionPoint(op.thenYield());
-    body(position);
+    build();
     builder.setInsertionPoint(op.elseYield());
   }
-  body(conditions.size());
+  fallback();
 }

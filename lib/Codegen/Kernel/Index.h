@@ -120,10 +120,15 @@ Values buildFor(Index begin, Index end, Index step, ValueRange values,
 void buildFor(Index begin, Index end, Index step,
               function_ref<void(Index)> body);
 
-/// Builds `body` for the first position whose condition holds, or for the
-/// position after the last condition.
-void buildFirstMatch(ImplicitLocOpBuilder &builder, ArrayRef<Index> conditions,
-                     function_ref<void(unsigned)> body);
+/// Code to run under a condition.
+struct Variant {
+  Index condition;
+  std::function<void()> build;
+};
+
+/// Runs the first variant whose condition holds, or else `fallback`.
+void buildFirstMatch(ImplicitLocOpBuilder &builder, ArrayRef<Variant> variants,
+                     function_ref<void()> fallback);
 
 } // namespace mlir::act
 

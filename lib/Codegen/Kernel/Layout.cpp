@@ -22,6 +22,13 @@ using namespace mlir::act;
 // View
 //===----------------------------------------------------------------------===//
 
+Index View::getAddress() const {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
+  Value pointer = memref::ExtractAlignedPointerAsIndexOp::create(builder, base);
+  return Index(builder, pointer) +
+         offset * (getElementTypeOrSelf(base).getIntOrFloatBitWidth() / 8);
+}
+
 Index View::locate(ArrayRef<unsigned> loops,
                    ArrayRef<Index> coordinates) const {
   Index position = offset.constant(0);
@@ -184,16 +191,11 @@ Index Layout::hasAlignedRows(int64_t width) const {
     Index rowStrides(builder, 0);
     for (Index stride : ArrayRef(view.strides).drop_back())
       rowStrides = rowStrides | stride;
-    Index address =
-        Index(builder,
-              memref::ExtractAlignedPointerAsIndexOp::create(builder, view.base)
-                  .getResult()) +
-        view.offset * operand.getElementBytes();
     int64_t alignment =
         std::min(width * operand.getPitchBytes(), kMaxVectorBytes);
-    strayBits =
-        strayBits |
-        ((address | rowStrides * operand.getElementBytes()) & (alignment - 1));
+    strayBits = strayBits |
+                ((view.getAddress() | rowStrides * operand.getElementBytes()) &
+                 (alignment - 1));
   }
   return hasDenseRows(/*asPairs=*/true) & (strayBits == 0);
 }

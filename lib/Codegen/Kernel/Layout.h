@@ -30,6 +30,9 @@ struct View {
   Index numParts = {};
   Index partStride = {};
 
+  /// Returns the address of the first element.
+  Index getAddress() const;
+
   /// Returns the offset of the point that has `coordinates` in `loops`, and 0
   /// in the other loops, from the view's first element.
   Index locate(ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) const;

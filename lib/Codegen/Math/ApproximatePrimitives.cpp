@@ -165,12 +165,14 @@ Scaled Approximator::rewriteDamp(DampOp op) {
   Scaled factor = getScaled(op.getFactor());
   if (isBounded(value))
     return {value * factor.value, factor.scale};
-  // A GPU makes a predicated instruction of either select.
-  Scalar isZero = factor.value == 0;
-  if (!hasVisibleSign(op))
-    return {select(isZero, factor.value, value * factor.value), factor.scale};
-  Scalar sign = value.constant(0).apply<math::CopySignOp>(value.getValue());
-  return {select(isZero, sign, value) * factor.value, factor.scale};
+  // Testing the factor is cheaper, since a GPU then just skips the product.
+  // Testing the product keeps the sign of a zero.
+  Scalar product = value * factor.value;
+  bool testsProduct =
+      hasVisibleSign(op) && propagatesNaN(value, op.getFactor());
+  return {select(testsProduct ? isNaN(product) : factor.value == 0,
+                 factor.value, product),
+          factor.scale};
 }
 
 Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {

@@ -13,6 +13,8 @@
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -115,8 +117,26 @@ static void widenHighHalf(IRRewriter &rewriter, arith::ExtFOp op) {
   rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), high);
 }
 
+/// Keeps LLVM from moving the first use of a guarded scalar load up to the
+/// load, where the thread would wait for it before it starts the next one.
+static void fenceGuardedLoads(IRRewriter &rewriter, scf::IfOp op) {
+  rewriter.setInsertionPointAfter(op);
+  for (OpResult result : op.getResults()) {
+    if (!op.thenYield()
+             .getOperand(result.getResultNumber())
+             .getDefiningOp<memref::LoadOp>())
+      continue;
+    auto fence = LLVM::CallIntrinsicOp::create(
+        rewriter, op.getLoc(), result.getType(),
+        rewriter.getStringAttr("llvm.arithmetic.fence"), result);
+    result.replaceAllUsesExcept(fence.getResult(0), fence);
+  }
+}
+
 static WalkResult selectInstruction(Operation *op) {
   IRRewriter rewriter(op);
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    fenceGuardedLoads(rewriter, branch);
   if (auto extension = dyn_cast<arith::ExtFOp>(op)) {
     widenHighHalf(rewriter, extension);
     return WalkResult::advance();

@@ -25,39 +25,61 @@ using namespace mlir::act;
 using arith::CmpFPredicate;
 
 namespace {
-/// The derivative of a value: `slope` where `live` holds, and exactly 0
-/// elsewhere. The two stay apart so that no later factor, be it infinite or
-/// NaN, can revive a gradient that a clamp has cut.
+/// A minimum or maximum, or several in a row, that a derivative went through.
+struct Clamp {
+  /// The derivative passes where `result` equals this. Null if another
+  /// condition says where.
+  Value source;
+  /// If this is NaN, so is the derivative.
+  Value result;
+
+  bool operator==(const Clamp &other) const {
+    return source == other.source && result == other.result;
+  }
+};
+
+/// The derivative of a value: `slope` where `live` holds and the clamps let it
+/// pass, and exactly 0 elsewhere. These stay apart so that no later factor, be
+/// it infinite or NaN, can revive a gradient that was cut.
 struct Tangent {
   /// Null if the derivative is 0 everywhere.
   Scalar slope;
-  /// Null if the slope holds everywhere.
+  /// Null if it holds everywhere.
   Scalar live = {};
-  /// Results of clamps on the way. If one is NaN, so is the derivative.
-  SmallVector<Scalar, 1> clamped = {};
+  SmallVector<Clamp, 1> clamps = {};
 
-  Tangent withSlope(Scalar newSlope) const { return {newSlope, live, clamped}; }
+  Tangent withSlope(Scalar newSlope) const { return {newSlope, live, clamps}; }
 
   Tangent where(Scalar condition) const {
-    return {slope, live ? live & condition : condition, clamped};
+    return {slope, live ? live & condition : condition, clamps};
   }
 
-  /// Returns the derivative of `result`, a clamp of `operand` that lets it pass
-  /// under `condition`.
-  Tangent through(Scalar operand, Scalar result, Scalar condition) const {
-    Tangent passed = where(condition);
-    llvm::erase_if(passed.clamped, [&](Value earlier) {
-      return earlier == operand.getValue();
-    });
-    passed.clamped.push_back(result);
+  Tangent through(const Clamp &clamp) const {
+    Tangent passed = *this;
+    if (!clamps.empty() && clamps.back().source &&
+        clamps.back().result == clamp.source)
+      passed.clamps.back().result = clamp.result;
+    else
+      passed.clamps.push_back(clamp);
     return passed;
   }
 
   Scalar materialize() const {
+    ScalarBuilder &builder = slope.getBuilder();
     Scalar value = slope;
-    for (Scalar result : clamped)
-      if (!propagatesNaN(result, slope))
+    for (const Clamp &clamp : clamps) {
+      Scalar source = builder.wrap(clamp.source);
+      Scalar result = builder.wrap(clamp.result);
+      Scalar zero = slope.constant(0);
+      if (!source)
         value = select(isNaN(result), result, value);
+      else if (propagatesNaN(result, slope))
+        value =
+            select(compare(CmpFPredicate::UEQ, result, source), value, zero);
+      else
+        value = select(compare(CmpFPredicate::OEQ, result, source), value,
+                       select(isNaN(result), result, zero));
+    }
     return live ? select(live, value, slope.constant(0)) : value;
   }
 
@@ -66,7 +88,7 @@ struct Tangent {
       return;
     if (!slope)
       *this = other;
-    else if (live.getValue() == other.live.getValue())
+    else if (live.getValue() == other.live.getValue() && clamps == other.clamps)
       slope = slope + other.slope;
     else
       *this = {materialize() + other.materialize()};
@@ -89,22 +111,17 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
   bool isFirst = index == 0;
 
   // A tie goes to the first operand, so a clamp passes the gradient at its
-  // bound. A NaN result passes all of them, and makes them NaN.
-  auto isResult = [&](Scalar operand) {
-    return compare(CmpFPredicate::UEQ, y, operand);
-  };
+  // bound.
   auto isNotFirst = [&] { return compare(CmpFPredicate::UNE, y, x); };
   std::optional<Tangent> piecewise =
       TypeSwitch<Operation *, std::optional<Tangent>>(op)
           .Case<arith::MinimumFOp, arith::MaximumFOp>([&](auto) {
-            return tangent.through(operands[index], y,
-                                   isFirst ? isResult(x) : isNotFirst());
+            return isFirst ? tangent.through({x, y})
+                           : tangent.where(isNotFirst()).through({nullptr, y});
           })
           .Case([&](math::ClampFOp) {
-            return tangent.through(operands[index], y,
-                                   isFirst ? isResult(x)
-                                           : isNotFirst() &
-                                                 isResult(operands[index]));
+            return (isFirst ? tangent : tangent.where(isNotFirst()))
+                .through({operands[index], y});
           })
           .Case<arith::MinNumFOp, arith::MaxNumFOp>([&](auto) {
             return tangent.where(isFirst ? compare(CmpFPredicate::OEQ, y, x)

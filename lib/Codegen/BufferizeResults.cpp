@@ -186,9 +186,11 @@ LogicalResult Bufferizer::run() {
 
   if (failed(addResults()))
     return failure();
-  for (auto insert :
-       llvm::reverse(llvm::to_vector(block.getOps<tensor::InsertSliceOp>()))) {
-    if (buffers.contains(insert))
+  // A packing that is no result goes to a temporary, the outermost first.
+  SmallVector<tensor::InsertSliceOp> inserts(
+      block.getOps<tensor::InsertSliceOp>());
+  for (tensor::InsertSliceOp insert : llvm::reverse(inserts)) {
+    if (buffers.contains(insert) || insert->use_empty())
       continue;
     if (failed(assignDestination(*insert->use_begin(), createBuffer(insert))))
       return failure();

@@ -53,10 +53,12 @@ static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
           Index part = first + lanes * i;
           for (size_t sum : llvm::seq(views.size())) {
             const View &view = views[sum];
-            auto load = [&] {
-              return Values{view.load(positions[sum] + part * view.partStride)};
-            };
-            parts.append(buildIfElse(part < view.numParts, load, zeros[sum]));
+            // Loading the last part again is cheaper than a branch.
+            Index existing = min(part, max(view.numParts - 1, 0));
+            parts.push_back(arith::SelectOp::create(
+                builder, (part < view.numParts).getValue(),
+                view.load(positions[sum] + existing * view.partStride),
+                zeros[sum]));
           }
         }
         Values totals(state);

@@ -79,6 +79,13 @@ TileGeometry::TileGeometry(const Layout &layout,
   rows.emplace(getExtents(rowLoops), Magnitude::Any);
 }
 
+TileGeometry TileGeometry::withFewRows() const {
+  TileGeometry geometry = *this;
+  geometry.hasFewRows = true;
+  geometry.rows.emplace(getExtents(rowLoops), Magnitude::Small);
+  return geometry;
+}
+
 SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {
   return llvm::map_to_vector(loops,
                              [&](unsigned loop) { return extents[loop]; });
@@ -114,8 +121,8 @@ Tile TileGeometry::getTile(Index blockId) const {
   tile.batch = tiles->delinearize(blockId);
   tile.columnTile = tile.batch.pop_back_val();
   tile.rowTile = tile.batch.pop_back_val();
-  tile.rowBegin = tile.rowTile * tileRows;
-  tile.rowEnd = min(tile.rowBegin + tileRows, numRows);
+  tile.rowBegin = narrow(tile.rowTile * tileRows);
+  tile.rowEnd = min(narrow(tile.rowBegin + tileRows), narrow(numRows));
   tile.columnBegin = tile.columnTile * tileCols;
   tile.columnEnd = min(tile.columnBegin + tileCols, numColumns);
   return tile;

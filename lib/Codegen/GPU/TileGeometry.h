@@ -42,15 +42,24 @@ public:
                int64_t tileCols);
 
   int64_t getTileColumns() const { return tileCols; }
+  Index getNumRows() const { return numRows; }
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 
   bool variesWithRow(const KernelOperand &operand) const;
   bool variesWithColumn(const KernelOperand &operand) const;
 
+  /// Returns the geometry of a variant that runs only on fewer than
+  /// `kSmallLimit` rows.
+  TileGeometry withFewRows() const;
+
   // The rest build a kernel's share.
 
   Tile getTile(Index blockId) const;
+
+  /// Returns `row`, marked as fitting in 32 bits if it does. That also stops
+  /// LLVM from keeping an address in registers for every unrolled access.
+  Index narrow(Index row) const { return hasFewRows ? row & UINT32_MAX : row; }
 
   /// Returns the position of column 0 of `row` in each view. A null row stands
   /// for any, in the views that do not vary with it.
@@ -70,6 +79,7 @@ private:
   SmallVector<Index> extents;
   /// The only loop is summed, and is folded into rows to give it two levels.
   bool isFolded;
+  bool hasFewRows = false;
   SmallVector<unsigned> batchLoops;
   SmallVector<unsigned> rowLoops;
   Index numRows, numColumns;

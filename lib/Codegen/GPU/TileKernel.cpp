@@ -70,8 +70,7 @@ public:
 
 private:
   void buildStrip(Index stripBegin);
-  Values buildRows(Index stripBegin, Index rowBase, ArrayRef<Values> invariants,
-                   Values totals);
+  Values buildRows(Index stripBegin, Index rowBase, Values totals);
   /// Joins the threads' totals for sum number `which`, and stores the parts.
   /// Lane 0 held row `rowBase`.
   void flush(unsigned which, ArrayRef<Value> totals, Index stripBegin,
@@ -87,6 +86,11 @@ private:
   Value getZero(unsigned which) {
     return arith::ConstantOp::create(
         builder, builder.getZeroAttr(getSum(which).getElementType()));
+  }
+
+  void clear(unsigned which, Values &totals) {
+    for (size_t vector : llvm::seq(columns.size()))
+      std::fill_n(&totals[getSlot(vector, which, 0)], width, getZero(which));
   }
 
   const Thread &thread;
@@ -107,33 +111,34 @@ private:
 } // namespace
 
 void TileBuilder::buildStrip(Index stripBegin) {
-  SmallVector<Index> anyRow =
-      geometry.locateRow(thread.layout.views, tile, Index());
-  SmallVector<Values> invariants(columns.size());
-  Values totals;
-  for (auto [column, loaded] : llvm::zip_equal(columns, invariants)) {
-    access.load(stripBegin + column < tile.columnEnd,
-                access.advance(anyRow, stripBegin + column), loaded,
-                [&](const KernelOperand &input) {
-                  return !geometry.variesWithRow(input);
-                });
-    for (unsigned which : llvm::seq<unsigned>(sums.size()))
-      totals.append(width, getZero(which));
-  }
+  Values totals(columns.size() * sums.size() * width);
+  for (unsigned which : llvm::seq<unsigned>(sums.size()))
+    clear(which, totals);
 
   // Every thread makes every trip, since there may be barriers inside.
   totals =
       buildFor(tile.rowBegin, tile.rowEnd, lane.constant(shape.lanes * unroll),
                totals, [&](Index rowBase, ValueRange state) {
-                 return buildRows(stripBegin, rowBase, invariants, state);
+                 return buildRows(stripBegin, rowBase, state);
                });
   for (unsigned which : llvm::seq<unsigned>(sums.size()))
     if (!geometry.variesWithRow(getSum(which)))
       flush(which, totals, stripBegin, tile.rowBegin);
 }
 
-Values TileBuilder::buildRows(Index stripBegin, Index rowBase,
-                              ArrayRef<Values> invariants, Values totals) {
+Values TileBuilder::buildRows(Index stripBegin, Index rowBase, Values totals) {
+  // What all rows share is loaded on each trip, from the cache. Before the
+  // loop, a thread would wait for it before it asked for its first rows.
+  SmallVector<Index> anyRow =
+      geometry.locateRow(thread.layout.views, tile, Index());
+  SmallVector<Values> invariants(columns.size());
+  for (auto [column, loaded] : llvm::zip_equal(columns, invariants))
+    access.load(stripBegin + column < tile.columnEnd,
+                access.advance(anyRow, stripBegin + column), loaded,
+                [&](const KernelOperand &input) {
+                  return !geometry.variesWithRow(input);
+                });
+
   struct Step {
     Index isInside;
     SmallVector<Index> positions;
@@ -141,7 +146,7 @@ Values TileBuilder::buildRows(Index stripBegin, Index rowBase,
   };
   SmallVector<SmallVector<Step, 1>, 1> steps(unroll);
   for (auto [i, rowSteps] : llvm::enumerate(steps)) {
-    Index row = rowBase + lane + i * shape.lanes;
+    Index row = geometry.narrow(rowBase + lane + i * shape.lanes);
     SmallVector<Index> origin =
         geometry.locateRow(thread.layout.views, tile, row);
     for (auto [offset, invariant] : llvm::zip_equal(columns, invariants)) {
@@ -176,8 +181,7 @@ Values TileBuilder::buildRows(Index stripBegin, Index rowBase,
       if (!geometry.variesWithRow(getSum(which)))
         continue;
       flush(which, totals, stripBegin, rowBase + i * shape.lanes);
-      for (size_t vector : llvm::seq(columns.size()))
-        std::fill_n(&totals[getSlot(vector, which, 0)], width, getZero(which));
+      clear(which, totals);
     }
   }
   return totals;
@@ -284,13 +288,14 @@ void act::buildTileKernels(
     // A narrow variant has more accesses in each row, and so needs fewer rows.
     int64_t unroll = std::clamp<int64_t>(
         2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
+    TileGeometry own = width > 1 ? geometry.withFewRows() : geometry;
     gpu::GPUFuncOp function = launcher.launch(
         layout, "tiles_v" + Twine(width),
         llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
                       hasSums ? "map and partial sums" : "map",
                       describeAccess(kernel, width, widths.front()), unroll),
         geometry.getNumTiles(), *tiling.blockSize, [&](const Thread &thread) {
-          TileBuilder(thread, geometry, shape, width, unroll).build();
+          TileBuilder(thread, own, shape, width, unroll).build();
         });
     if (hasSums)
       function->setAttr(kSumsAttrName, builder.getUnitAttr());
@@ -298,9 +303,10 @@ void act::buildTileKernels(
   buildIf(layout.getNumPoints() > 0, [&] {
     SmallVector<Variant> variants;
     for (int64_t width : ArrayRef(widths).drop_back())
-      variants.push_back(
-          {layout.hasAlignedRows(width) & (layout.extents.back() % width == 0),
-           [&, width] { launch(width); }});
+      variants.push_back({layout.hasAlignedRows(width) &
+                              (layout.extents.back() % width == 0) &
+                              (geometry.getNumRows() < kSmallLimit),
+                          [&, width] { launch(width); }});
     buildFirstMatch(builder, variants, [&] { launch(1); });
   });
 }

@@ -98,8 +98,10 @@ void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
     extents.emplace_back(builder,
                          builder.createOrFold<memref::DimOp>(sum.memref, dim));
   Index size = getProduct(builder, extents);
+  // The kernel that adds the parts loads one even if there is none.
   Value buffer = allocateTemporary(
-      builder, OpFoldResult((count * size).getValue()), sum.getElementType());
+      builder, OpFoldResult((max(count, 1) * size).getValue()),
+      sum.getElementType());
   Value base =
       memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
   parts[sum.memref] = {base, count, size};

@@ -15,6 +15,7 @@
 #include "act/Dialect/Act/IR/Broadcasting.h"
 #include "act/Dialect/Act/Scalar/Derivatives.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -68,6 +69,20 @@ buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
   }
   YieldOp::create(scalars, gradients);
   return SmallVector<Value>(map.getResults());
+}
+
+/// Makes the gradient of an exponential 0, and not NaN, where it overflowed and
+/// its cotangent is 0. Whatever made a finite result of an overflow, as the
+/// tanh in Mish does, has saturated, and its cotangent vanishes faster.
+static void absorbOverflow(MapOp map) {
+  Operation *yield = map.getBody()->getTerminator();
+  ScalarBuilder builder(map.getLoc(), OpBuilder(yield),
+                        ScalarBuilder::Arithmetic::Real);
+  Scalar cotangent = builder.wrap(map.getBody()->getArgument(0));
+  Scalar x = builder.wrap(map.getBody()->getArgument(1));
+  Scalar gradient = builder.wrap(yield->getOperand(0));
+  yield->setOperand(0, select(isNaN(gradient) & (cotangent == 0) & (x > 0),
+                              cotangent, gradient));
 }
 
 /// Applies the elementwise `op` to scalars. Every float in it becomes `like`'s
@@ -276,8 +291,11 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   // A splat's other operands are its extents.
   ValueRange inputs =
       isSplat ? op->getOperands().take_front() : op->getOperands();
-  return buildMap(builder, loc, dense, inputs, wrt,
-                  [&](ArrayRef<Scalar> elements) {
-                    return applyToScalars(op, elements, findFloat(elements));
-                  });
+  FailureOr<SmallVector<Value>> gradients = buildMap(
+      builder, loc, dense, inputs, wrt, [&](ArrayRef<Scalar> elements) {
+        return applyToScalars(op, elements, findFloat(elements));
+      });
+  if (succeeded(gradients) && isa<math::ExpOp, math::Exp2Op, math::ExpM1Op>(op))
+    absorbOverflow(gradients->front().getDefiningOp<MapOp>());
+  return gradients;
 }

@@ -1,0 +1,108 @@
+// Every op prints as it is written, also after the generic form and bytecode.
+
+// RUN: act-opt %s -o %t
+// RUN: FileCheck %s < %t
+// RUN: act-opt %s --mlir-print-op-generic | act-opt | diff %t -
+// RUN: act-opt %s --emit-bytecode | act-opt | diff %t -
+
+// CHECK-LABEL: @activations
+func.func @activations(%x: tensor<?xf16>, %s: f32) {
+  // CHECK: act.golu %arg0 : tensor<?xf16>
+  %0 = act.golu %x : tensor<?xf16>
+  // CHECK: act.golu %arg0, %arg1, %arg1, %arg1 : (tensor<?xf16>, f32, f32, f32) -> tensor<?xf16>
+  %1 = act.golu %x, %s, %s, %s : (tensor<?xf16>, f32, f32, f32) -> tensor<?xf16>
+  // CHECK: act.gelu %arg0 : tensor<?xf16>
+  %2 = act.gelu %x : tensor<?xf16>
+  // CHECK: act.gelu %arg0 approximate(tanh) : tensor<?xf16>
+  %3 = act.gelu %x approximate(tanh) : tensor<?xf16>
+  // CHECK: act.silu %arg0 : tensor<?xf16>
+  %4 = act.silu %x : tensor<?xf16>
+  // CHECK: act.silu %arg0, %arg1 : (tensor<?xf16>, f32) -> tensor<?xf16>
+  %5 = act.silu %x, %s : (tensor<?xf16>, f32) -> tensor<?xf16>
+  // CHECK: act.silu_mul %arg0, %arg0 : tensor<?xf16>
+  %6 = act.silu_mul %x, %x : tensor<?xf16>
+  // CHECK: act.silu_mul_clamp %arg0, %arg0, %arg1 : (tensor<?xf16>, tensor<?xf16>, f32) -> tensor<?xf16>
+  %7 = act.silu_mul_clamp %x, %x, %s : (tensor<?xf16>, tensor<?xf16>, f32) -> tensor<?xf16>
+  // CHECK: act.silu_mul_clamp %arg0, %arg0, %arg0, %arg0, %arg0 : tensor<?xf16>
+  %8 = act.silu_mul_clamp %x, %x, %x, %x, %x : tensor<?xf16>
+  // CHECK: act.modulate %arg0, %arg0 : tensor<?xf16>
+  %9 = act.modulate %x, %x : tensor<?xf16>
+  // CHECK: act.modulate %arg0, %arg0, %arg0 : tensor<?xf16>
+  %10 = act.modulate %x, %x, %x : tensor<?xf16>
+  return
+}
+
+// CHECK-LABEL: @gradients
+func.func @gradients(%x: tensor<?xbf16>, %s: f32) {
+  // CHECK: act.golu_vjp %arg0, %arg0 : tensor<?xbf16>
+  %0 = act.golu_vjp %x, %x : tensor<?xbf16>
+  // CHECK: act.gelu_vjp %arg0, %arg0 approximate(tanh) : tensor<?xbf16>
+  %1 = act.gelu_vjp %x, %x approximate(tanh) : tensor<?xbf16>
+  // CHECK: act.gelu_vjp %arg0, %arg0 approximate(tanh) wrt [0] : tensor<?xbf16>
+  %2 = act.gelu_vjp %x, %x wrt [0] approximate(tanh) : tensor<?xbf16>
+  // CHECK: act.silu_vjp %arg0, %arg0, %arg1 wrt [1, 0] : (tensor<?xbf16>, tensor<?xbf16>, f32) -> (f32, tensor<?xbf16>)
+  %3:2 = act.silu_vjp %x, %x, %s wrt [1, 0]
+      : (tensor<?xbf16>, tensor<?xbf16>, f32) -> (f32, tensor<?xbf16>)
+  // CHECK: :2 = act.silu_mul_vjp %arg0, %arg0, %arg0 : tensor<?xbf16>
+  %4:2 = act.silu_mul_vjp %x, %x, %x : tensor<?xbf16>
+  // CHECK: :2 = act.silu_mul_clamp_vjp %arg0, %arg0, %arg0, %arg1 : (
+  %5:2 = act.silu_mul_clamp_vjp %x, %x, %x, %s
+      : (tensor<?xbf16>, tensor<?xbf16>, tensor<?xbf16>, f32) -> (tensor<?xbf16>, tensor<?xbf16>)
+  // CHECK: :2 = act.modulate_vjp %arg0, %arg0, %arg0, %arg0 wrt [0, 1] : tensor<?xbf16>
+  %6:2 = act.modulate_vjp %x, %x, %x, %x wrt [0, 1] : tensor<?xbf16>
+  return
+}
+
+// CHECK-LABEL: @types
+func.func @types(%x: tensor<?x77x8xbf16>, %row: tensor<?x1x8xf32>, %one: tensor<f64>, %s: f32) {
+  // CHECK: act.gelu %arg0 : tensor<?x77x8xbf16>
+  %0 = act.gelu %x : (tensor<?x77x8xbf16>) -> tensor<?x77x8xbf16>
+  // CHECK: act.gelu %arg0 : (tensor<?x77x8xbf16>) -> tensor<?x77x8xf32>
+  %1 = act.gelu %x approximate(none) : (tensor<?x77x8xbf16>) -> tensor<?x77x8xf32>
+  // CHECK: : (tensor<?x77x8xbf16>, tensor<?x1x8xf32>, tensor<f64>) -> tensor<?x77x8xf16>
+  %2 = act.modulate %x, %row, %one
+      : (tensor<?x77x8xbf16>, tensor<?x1x8xf32>, tensor<f64>) -> tensor<?x77x8xf16>
+  // CHECK: act.silu %arg3 {note} : f32
+  %3 = act.silu %s {note} : f32
+  return
+}
+
+// CHECK-LABEL: @split
+func.func @split(%x: tensor<?x8xf32>, %any: tensor<?xf32>) {
+  // CHECK: act.split %arg0 layout(halves) : (tensor<?x8xf32>) -> (tensor<?x4xf32>, tensor<?x4xf32>)
+  %a, %b = act.split %x layout(halves) : (tensor<?x8xf32>) -> (tensor<?x4xf32>, tensor<?x4xf32>)
+  // CHECK: act.split %arg1 layout(interleaved) : tensor<?xf32>
+  %c, %d = act.split %any layout(interleaved) : tensor<?xf32>
+  // CHECK: act.split_vjp {{.*}}, %arg0 layout(halves) : (tensor<?x4xf32>, tensor<?x4xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>
+  %0 = act.split_vjp %a, %b, %x layout(halves)
+      : (tensor<?x4xf32>, tensor<?x4xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>
+  // CHECK: act.split_vjp {{.*}}, %arg1 layout(interleaved) wrt [0] : tensor<?xf32>
+  %1 = act.split_vjp %c, %d, %any layout(interleaved) wrt [0] : tensor<?xf32>
+  return
+}
+
+// CHECK-LABEL: @map
+func.func @map(%x: tensor<?xbf16>, %mask: tensor<?xi1>) {
+  // CHECK: act.map %arg0, %arg1 like [0] : (tensor<?xbf16>, tensor<?xi1>) -> tensor<?xbf16> {
+  %0 = act.map %x, %mask like [0] : (tensor<?xbf16>, tensor<?xi1>) -> tensor<?xbf16> {
+  ^bb0(%element: f32, %bit: i1):
+    // CHECK: act.yield %{{.*}} : f32
+    act.yield %element : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @primitives
+func.func @primitives(%x: f32, %y: f64) {
+  // CHECK: act.scalar.exp %arg0 coarse : f32
+  %0 = act.scalar.exp %x coarse : f32
+  // CHECK: act.scalar.sigmoid %arg1 : f64
+  %1 = act.scalar.sigmoid %y : f64
+  // CHECK: act.scalar.normal_cdf %arg0 : f32
+  %2 = act.scalar.normal_cdf %x : f32
+  // CHECK: act.scalar.normal_pdf %arg0 : f32
+  %3 = act.scalar.normal_pdf %x : f32
+  // CHECK: act.scalar.damp %arg0, %arg0 : f32
+  %4 = act.scalar.damp %x, %x : f32
+  return
+}

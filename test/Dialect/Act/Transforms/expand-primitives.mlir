@@ -1,0 +1,19 @@
+// RUN: act-opt %s --act-expand-primitives | FileCheck %s --implicit-check-not=act.
+
+// 1 + erf would cancel in the negative tail.
+// CHECK-LABEL: @cdf
+// CHECK:       math.erfc
+func.func @cdf(%x: f32) -> f32 {
+  %y = act.scalar.normal_cdf %x : f32
+  return %y : f32
+}
+
+// CHECK-LABEL:   @exponentials
+// CHECK-COUNT-3: math.exp %
+func.func @exponentials(%x: f64) -> f64 {
+  %0 = act.scalar.exp %x : f64
+  %1 = act.scalar.sigmoid %0 : f64
+  %2 = act.scalar.normal_pdf %1 : f64
+  %3 = act.scalar.damp %x, %2 : f64
+  return %3 : f64
+}

@@ -1,0 +1,46 @@
+// RUN: act-opt %s --split-input-file --act-generate-vjp --verify-diagnostics
+
+func.func @scalar_rule(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{'math.tan' op has no derivative rule}}
+  %y = math.tan %x : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+!t = tensor<4x4xf32>
+
+func.func @not_elementwise(%x: !t) -> !t {
+  // expected-error @+1 {{'linalg.matmul' op has no derivative rule}}
+  %y = linalg.matmul ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+func.func @captured(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{'scf.execute_region' op has no derivative rule}}
+  %y = scf.execute_region -> tensor<4xf32> {
+    scf.yield %x : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{@scalars has no float tensor argument; name arguments with wrt=}}
+func.func @scalars(%x: f32) -> f32 {
+  return %x : f32
+}
+
+// -----
+
+// expected-error @+1 {{@declared needs a body of one block to be differentiated}}
+func.func private @declared(tensor<4xf32>) -> tensor<4xf32>
+
+// -----
+
+// expected-error @+1 {{a result of type 'index' has no cotangent}}
+func.func @integer_result(%x: tensor<4xf32>, %n: index) -> index {
+  return %n : index
+}

@@ -10,9 +10,11 @@
 
 #include "Exponentials.h"
 #include "act/Codegen/Passes.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -118,6 +120,11 @@ static Scalar buildErf(Scalar x) {
 }
 
 static Scalar buildPower(Scalar x, Scalar y) {
+  // The error of the logarithm is magnified by up to 100, which f64 can afford.
+  if (Type type = x.getType(); type.isF32()) {
+    Type f64 = x.getBuilder().getF64Type();
+    return buildPower(x.convertTo(f64), y.convertTo(f64)).convertTo(type);
+  }
   auto isInteger = [](Scalar value) {
     return compare(arith::CmpFPredicate::OEQ, value.apply<math::FloorOp>(),
                    value);
@@ -198,8 +205,25 @@ static void populateElementaryFunctions(RewritePatternSet &patterns) {
   addExpansion<math::FPowIOp>(patterns, [](Scalar x, Scalar n) {
     ScalarBuilder &builder = x.getBuilder();
     return buildPower(x, builder.wrap(builder.createOrFold<arith::SIToFPOp>(
-                             x.getType(), n.getValue())));
+                             builder.getF64Type(), n.getValue())));
   });
+}
+
+/// Puts a splat exponent into the body of its generic, where a small one lets
+/// the power become a product.
+static void inlineExponent(Operation *power) {
+  auto argument = dyn_cast<BlockArgument>(power->getOperand(1));
+  auto generic = dyn_cast<linalg::GenericOp>(power->getParentOp());
+  SplatElementsAttr splat;
+  if (!argument || !generic || argument.getOwner() != generic.getBody() ||
+      argument.getArgNumber() >= generic.getNumDpsInputs() ||
+      !matchPattern(generic.getMatchingOpOperand(argument)->get(),
+                    m_Constant(&splat)))
+    return;
+  OpBuilder builder(power);
+  power->setOperand(
+      1, arith::ConstantOp::create(builder, power->getLoc(),
+                                   splat.getSplatValue<TypedAttr>()));
 }
 
 /// Makes a 16-bit op compute in f32 and round once. Upstream's patterns for
@@ -248,6 +272,8 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
       if (!isMathOp(op) &&
           !isa_and_present<arith::ArithDialect>(op->getDialect()))
         return;
+      if (isa<math::FPowIOp, math::PowFOp>(op))
+        inlineExponent(op);
       if (!isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
                arith::SelectOp, arith::TruncFOp>(op))
         widenTo32Bits(op);

@@ -5,7 +5,8 @@
 # library depend on the shared libLLVM, and some on the shared libMLIR.
 
 llvm_map_components_to_libnames(act_llvm_libraries
-  NVPTX native OrcJIT Passes IRReader Linker BitWriter FrontendOpenMP Remarks)
+  NVPTX native OrcJIT Passes IRReader Linker BitWriter FrontendOpenMP Remarks
+  SupportLSP)
 foreach(listener IN ITEMS LLVMPerfJITEvents LLVMIntelJITEvents)
   if(TARGET ${listener})
     list(APPEND act_llvm_libraries ${listener})

@@ -136,13 +136,18 @@ static LogicalResult verifyGeneric(linalg::GenericOp generic) {
       return emitError(nested.getLoc())
              << "'" << nested.getName()
              << "' op cannot be part of a kernel, which holds only scalar "
-                "arith and math ops";
+                "arith and math ops; --act-approximate-primitives lowers act's "
+                "own";
   return success();
 }
 
 static LogicalResult verifySupported(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return verifyGeneric(generic);
+  if (isa<linalg::LinalgOp>(op))
+    return emitError(op->getLoc()) << "'" << op->getName()
+                                   << "' op is no linalg.generic; run "
+                                      "--linalg-generalize-named-ops first";
   bool isSupported =
       TypeSwitch<Operation *, bool>(op)
           .Case<cf::AssertOp, func::ReturnOp, tensor::EmptyOp>(

@@ -6,9 +6,9 @@
 //
 // The functions with exponential tails, from arithmetic alone.
 //
-// The full-precision forms take f32 or f64 and give the same bits on every
-// device. The coarse forms take f32, and use the two fast instructions that
-// GPUs have: `math.exp2` and the reciprocal, both marked `fastmath<afn>`.
+// The full-precision forms take f32 or f64. The coarse forms take f32, and use
+// the GPU's fast exp2. Both use its fast reciprocal, which the first correct.
+// These two ops are marked `fastmath<afn>`.
 //
 //===----------------------------------------------------------------------===//
 

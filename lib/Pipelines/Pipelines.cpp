@@ -29,6 +29,8 @@ using namespace mlir;
 using namespace mlir::act;
 
 static void addCleanup(OpPassManager &pm) {
+  // The canonicalizer takes quadratic time to merge repeated constants.
+  pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createCSEPass());
 }

@@ -146,3 +146,20 @@ TEST_P(GeneratedVjp, TwiceGivesTheCurvatureOfSilu) {
   ASSERT_OK(outcome);
   EXPECT_TRUE(isClose(outcome[0], {0.5L, 0.3023661L, 0, 0}, 3e-7L));
 }
+
+TEST_P(GeneratedVjp, OfMishIsFiniteWhereItsExponentialOverflows) {
+  Result<std::string> source = generateVjp(R"mlir(
+      func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+        %e = math.exp %x : tensor<?xf32>
+        %softplus = math.log1p %e : tensor<?xf32>
+        %gate = math.tanh %softplus : tensor<?xf32>
+        %y = arith.mulf %x, %gate : tensor<?xf32>
+        return %y : tensor<?xf32>
+      })mlir",
+                                           {"0"});
+  ASSERT_OK(source);
+  Outcome outcome = call(*source, {Array::of(kF32, {4}, {1, 1, 1, 1}),
+                                   Array::of(kF32, {4}, {-200, 0, 89, 1e30})});
+  ASSERT_OK(outcome);
+  EXPECT_TRUE(isClose(outcome[0], {0, 0.6L, 1, 1}, 3e-7L));
+}

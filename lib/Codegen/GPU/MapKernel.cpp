@@ -117,8 +117,7 @@ static void launchRuns(Launcher &launcher, const Layout &layout,
                        const Tiling &tiling, int64_t widest) {
   const Kernel &kernel = *layout.kernel;
   int64_t count = widest * std::max<int64_t>(*tiling.unroll / 2, 1);
-  if (getenv("RC"))
-    count = *tiling.unroll;
+
   int64_t elementBytes =
       kernel.getOperands()[kernel.getNumInputs()].getElementBytes();
   int64_t sector = kSectorBytes / elementBytes;

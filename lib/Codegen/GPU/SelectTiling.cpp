@@ -26,9 +26,13 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
     field = field.value_or(value);
   };
   choose(tiling.vectorBytes, kMaxVectorBytes);
+  // With one vector a thread, too little is in flight while the threads
+  // compute. With more than two, registers limit the threads, and nothing is
+  // gained.
+  choose(tiling.unroll, 2);
 
   if (!kernel.getSums().empty()) {
-    // Few and long-lived threads, each with many rows in flight.
+    // Sixteen threads to a row read whole cache lines.
     int64_t width =
         std::max<int64_t>(*tiling.vectorBytes / kernel.getWidestPitch(), 1);
     int64_t threadsPerRow =
@@ -36,12 +40,13 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
     choose(tiling.blockSize,
            std::min<int64_t>(
                llvm::alignTo(threadsPerRow * kSumRowLanes, kWarpSize), 256));
-    choose(tiling.unroll, 4);
+
     return tiling;
   }
 
+  // Small blocks free their place on the GPU soonest.
   choose(tiling.blockSize, 128);
-  choose(tiling.unroll, 2);
+
   return tiling;
 }
 

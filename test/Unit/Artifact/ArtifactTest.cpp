@@ -29,14 +29,15 @@ static constexpr std::string_view kVersion1Body = R"(  "chip": "sm_90",
     "instructions": [
       ["constant", -9223372036854775808], ["extent", 0, 0], ["stride", 2, 0],
       ["address", 0], ["scalar", 1], ["add", 1, 2], ["sub", 1, 2],
-      ["mul", 1, 2], ["divu", 1, 2], ["ceildivu", 1, 2], ["mins", 1, 2],
+      ["mul", 1, 2], ["divu", 1, 2], ["ceildivu", 1, 2], ["shru", 1, 2],
+      ["mins", 1, 2],
       ["maxs", 1, 2], ["and", 1, 2], ["or", 1, 2], ["xor", 1, 2], ["eq", 1, 2],
       ["ne", 1, 2], ["lts", 1, 2], ["les", 1, 2], ["lef", 0, 4],
-      ["select", 15, 1, 2]],
-    "checks": [{"comparison": 19, "message": "negative"}],
+      ["select", 16, 1, 2]],
+    "checks": [{"comparison": 20, "message": "negative"}],
     "result_extents": [[1]],
     "launches": [{
-      "kernel": "k", "description": "map", "condition": 15, "grid_size": 9,
+      "kernel": "k", "description": "map", "condition": 16, "grid_size": 9,
       "block_size": 256, "waits_for_predecessor": true,
       "operands": [
         {"kind": "integer", "value": 5},
@@ -78,12 +79,12 @@ static void expectVersion1Contents(const Artifact &artifact) {
   EXPECT_EQ(f.temporaries.at(0).type, ElementType::F64);
   EXPECT_EQ(f.temporaries.at(0).numElements, 1U);
   EXPECT_THAT(f.constants.at(0).bytes, testing::ElementsAre(0, 255, 60, 128));
-  ASSERT_EQ(f.instructions.size(), 21U);
+  ASSERT_EQ(f.instructions.size(), 22U);
   for (size_t i = 0; i < f.instructions.size(); ++i)
     EXPECT_EQ(f.instructions[i].opcode, static_cast<Opcode>(i));
   EXPECT_EQ(f.instructions[0].operands[0], INT64_MIN);
-  EXPECT_THAT(f.instructions[20].operands, testing::ElementsAre(15, 1, 2));
-  EXPECT_EQ(f.checks.at(0).comparison, 19U);
+  EXPECT_THAT(f.instructions[21].operands, testing::ElementsAre(16, 1, 2));
+  EXPECT_EQ(f.checks.at(0).comparison, 20U);
   EXPECT_EQ(f.checks.at(0).message, "negative");
   EXPECT_EQ(f.resultExtents.at(0), std::vector<ValueId>{1});
 
@@ -91,7 +92,7 @@ static void expectVersion1Contents(const Artifact &artifact) {
   EXPECT_EQ(std::tie(launch.kernel, launch.description, launch.condition,
                      launch.gridSize, launch.blockSize,
                      launch.waitsForPredecessor),
-            std::make_tuple("k", "map", 15U, 9U, 256U, true));
+            std::make_tuple("k", "map", 16U, 9U, 256U, true));
   EXPECT_EQ(launch.operands.at(0).kind, KernelOperand::Kind::Integer);
   EXPECT_EQ(launch.operands.at(0).id, 5U);
   EXPECT_EQ(launch.operands.at(1).kind, KernelOperand::Kind::Scalar);
@@ -190,7 +191,7 @@ TEST(Artifact, RefusesAnInconsistentManifest) {
       {"false, \"shape\": [8]", "true, \"shape\": []", "marked as a scalar"},
       {"[[1]]", "[]", "1 results but extents for 0"},
       {"[[1]]", "[[1, 1]]", "result 0: it has rank 1 but 2 extents"},
-      {"[[1]]", "[[21]]", "uses value 21, but there are only 21"},
+      {"[[1]]", "[[22]]", "uses value 22, but there are only 22"},
       {"\"elements\": 1", "\"elements\": 99", "temporary 0: it uses value 99"},
       {"00ff3c80", "00ff3c", "3 bytes are not a whole number of f16"},
       {"\"extent\", 0, 0", "\"extent\", 3, 0", "argument or result 3"},
@@ -199,13 +200,13 @@ TEST(Artifact, RefusesAnInconsistentManifest) {
       {"\"address\", 0", "\"address\", 1", "scalar argument 1 as a tensor"},
       {"\"scalar\", 1", "\"scalar\", 0", "tensor argument 0 as a scalar"},
       {"\"add\", 1, 2", "\"add\", 1, 5", "operand 5 is not an earlier value"},
-      {"15, 1, 2", "15, 1, -1", "operand -1 is not an earlier value"},
-      {"\"comparison\": 19", "\"comparison\": 5", "'add', not a comparison"},
-      {"\"comparison\": 19", "\"comparison\": 99", "check 0: it uses value 99"},
+      {"16, 1, 2", "16, 1, -1", "operand -1 is not an earlier value"},
+      {"\"comparison\": 20", "\"comparison\": 5", "'add', not a comparison"},
+      {"\"comparison\": 20", "\"comparison\": 99", "check 0: it uses value 99"},
       {"\"k\"", "\"\"", "names no kernel"},
       {"256", "0", "block size is 0"},
       {"256", "2048", "block size is 2048"},
-      {"\"condition\": 15", "\"condition\": 99", "launch 0: it uses value 99"},
+      {"\"condition\": 16", "\"condition\": 99", "launch 0: it uses value 99"},
       {"\"grid_size\": 9", "\"grid_size\": 99", "launch 0: it uses value 99"},
       {"\"value\": 5", "\"value\": 99", "operand 0: it uses value 99"},
       {"\"argument\": 1", "\"argument\": 2", "operand 1: it uses argument 2"},

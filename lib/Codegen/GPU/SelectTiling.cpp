@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Chooses the tiling of each kernel from the kind and number of its operands.
+// Chooses the tiling of each kernel from its sums and its element sizes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,8 +27,8 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
   };
   choose(tiling.vectorBytes, kMaxVectorBytes);
   // With one vector a thread, too little is in flight while the threads
-  // compute. With more than two, registers limit the threads, and nothing is
-  // gained.
+  // compute. More than two slow a map down. A sum gains a little from four, but
+  // then spills registers on sm_80.
   choose(tiling.unroll, 2);
 
   if (!kernel.getSums().empty()) {
@@ -40,13 +40,11 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
     choose(tiling.blockSize,
            std::min<int64_t>(
                llvm::alignTo(threadsPerRow * kSumRowLanes, kWarpSize), 256));
-
     return tiling;
   }
 
   // Small blocks free their place on the GPU soonest.
   choose(tiling.blockSize, 128);
-
   return tiling;
 }
 

@@ -19,7 +19,12 @@ def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
     The body of the generic is the op's formula, or the derivative of it, and
     broadcasts become indexing maps. A gradient that is summed becomes a
     reduction in the compute type and a generic that rounds it. `act.split`
-    becomes two `tensor.extract_slice` ops. Everything else is left alone.
+    becomes two `tensor.extract_slice` ops, and `act.live_rows` its input.
+    Everything else is left alone.
+
+    Each statistic of a row (a norm's means, the largest magnitude in
+    `act.quantize`) becomes a generic that computes its terms and a reduction of
+    the last dimension. Groups are rows of a `tensor.expand_shape`.
 
     The bodies keep the `act.scalar` primitives. `--act-expand-primitives` and
     `--act-approximate-primitives` each remove them.

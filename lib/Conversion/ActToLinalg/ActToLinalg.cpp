@@ -8,6 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Generics.h"
+#include "Lowerings.h"
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
@@ -25,17 +27,6 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 using utils::IteratorType;
-
-/// Returns the map by which a value of `type` is broadcast to `shape`.
-static AffineMap getBroadcastMap(Type type, ArrayRef<int64_t> shape) {
-  Builder builder(type.getContext());
-  SmallVector<AffineExpr> indices;
-  for (auto [dim, extent] : llvm::enumerate(getShape(type)))
-    indices.push_back(extent == 1 && shape[dim] != 1
-                          ? builder.getAffineConstantExpr(0)
-                          : builder.getAffineDimExpr(dim));
-  return AffineMap::get(shape.size(), 0, indices, type.getContext());
-}
 
 static Type getResultComputeType(OpResult result) {
   return getComputeType(result.getOwner()->getOperandTypes(), result.getType());
@@ -79,50 +70,26 @@ static Value buildElement(OpBuilder &body, OpResult result, Type type,
 /// and rounds them to `type`.
 static Value buildSum(OpBuilder &builder, Location loc, Value terms, Value like,
                       Type type) {
-  ArrayRef<int64_t> shape = getShape(terms.getType());
-  ArrayRef<int64_t> target = getShape(type);
+  unsigned rank = getShape(terms.getType()).size();
   SmallVector<OpFoldResult> extents = reifyBroadcastShape(builder, loc, like);
-  SmallVector<IteratorType> iterators(shape.size(), IteratorType::reduction);
-  SmallVector<AffineExpr> kept;
+  SmallVector<AffineExpr> dims;
   SmallVector<OpFoldResult> keptExtents;
-  for (auto [dim, extent] : llvm::enumerate(target)) {
+  for (auto [dim, extent] : llvm::enumerate(getShape(type))) {
     if (extent == 1)
       continue;
-    iterators[dim] = IteratorType::parallel;
-    kept.push_back(builder.getAffineDimExpr(dim));
+    dims.push_back(builder.getAffineDimExpr(dim));
     keptExtents.push_back(extents[dim]);
   }
-  auto getKeptMap = [&](unsigned numLoops) {
-    return AffineMap::get(numLoops, 0, kept, builder.getContext());
-  };
+  AffineMap kept =
+      AffineMap::get(extents.size(), 0, dims, builder.getContext());
 
-  Type sumType = getElementTypeOrSelf(terms);
-  Value zero =
-      arith::ConstantOp::create(builder, loc, builder.getZeroAttr(sumType));
-  Value empty = tensor::EmptyOp::create(builder, loc, keptExtents, sumType);
-  Value zeros = linalg::FillOp::create(builder, loc, zero, empty).getResult(0);
-  auto sum = linalg::GenericOp::create(
-      builder, loc, zeros.getType(), terms, zeros,
-      {builder.getMultiDimIdentityMap(shape.size()), getKeptMap(shape.size())},
-      iterators, [](OpBuilder &nested, Location loc, ValueRange args) {
-        Value next = arith::AddFOp::create(nested, loc, args[1], args[0]);
-        linalg::YieldOp::create(nested, loc, next);
-      });
-
-  Value init = tensor::EmptyOp::create(builder, loc, extents,
-                                       getElementTypeOrSelf(type));
-  auto rounded = linalg::GenericOp::create(
-      builder, loc, init.getType(), sum.getResult(0), init,
-      {getKeptMap(target.size()),
-       builder.getMultiDimIdentityMap(target.size())},
-      SmallVector<IteratorType>(target.size(), IteratorType::parallel),
-      [](OpBuilder &nested, Location loc, ValueRange args) {
-        ScalarBuilder scalars(loc, nested, ScalarBuilder::Arithmetic::Rounded);
-        linalg::YieldOp::create(
-            scalars,
-            scalars.wrap(args[0]).convertTo(args[1].getType()).getValue());
-      });
-  return rounded.getResult(0);
+  Value sum =
+      buildReduction(builder, loc, terms, kept.shiftDims(rank - extents.size()),
+                     keptExtents, operator+);
+  Type element = getElementTypeOrSelf(type);
+  return buildMap(
+      builder, loc, sum, kept, extents, element,
+      [&](ArrayRef<Scalar> args) { return args[0].convertTo(element); });
 }
 
 namespace {
@@ -181,6 +148,7 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
                 buildElement(nested, result, (*next++).getType(), elements));
           linalg::YieldOp::create(nested, loc, values);
         });
+    extractRowMeans(rewriter, generic);
 
     SmallVector<Value> results(generic.getResults());
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
@@ -255,6 +223,17 @@ struct ConvertSplitVjp : OpRewritePattern<SplitVjpOp> {
   }
 };
 
+/// Computing the dead rows too is one way to leave them unspecified.
+struct ConvertLiveRows : OpRewritePattern<LiveRowsOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(LiveRowsOp op,
+                                PatternRewriter &rewriter) const override {
+    rewriter.replaceOp(op, op.getInput());
+    return success();
+  }
+};
+
 struct ConvertActToLinalgPass
     : act::impl::ConvertActToLinalgPassBase<ConvertActToLinalgPass> {
   void runOnOperation() override {
@@ -270,6 +249,7 @@ struct ConvertActToLinalgPass
 } // namespace
 
 void act::populateActToLinalgPatterns(RewritePatternSet &patterns) {
-  patterns.add<ConvertFormula, ConvertSplit, ConvertSplitVjp>(
+  patterns.add<ConvertFormula, ConvertLiveRows, ConvertSplit, ConvertSplitVjp>(
       patterns.getContext());
+  patterns.add(convertQuantize);
 }

@@ -6,10 +6,12 @@ act_add_library(ActDialect
   IR/ActOps.cpp
   IR/Broadcasting.cpp
   IR/Folding.cpp
+  IR/QuantizeOps.cpp
   IR/StructureOps.cpp
   IR/Verification.cpp
   Scalar/Derivatives.cpp
   Scalar/Formulas.cpp
+  Scalar/RowAlgebra.cpp
   Scalar/Scalar.cpp
 
   LINK

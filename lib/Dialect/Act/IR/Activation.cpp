@@ -142,7 +142,7 @@ LogicalResult act::detail::dropDefaults(Operation *op,
                                         PatternRewriter &rewriter) {
   if (!hasRedundantInputs(infos, inputs))
     return failure();
-  unsigned numOptional = infos.size() - getNumRequired(infos);
+  unsigned numOptional = inputs.size() - getNumRequired(infos);
   rewriter.modifyOpInPlace(op, [&] {
     op->eraseOperands(op->getNumOperands() - numOptional, numOptional);
   });

@@ -22,28 +22,40 @@ ArrayRef<int64_t> act::getShape(Type type) {
   return {};
 }
 
+SmallVector<int64_t> act::getAlignedShape(Type type, size_t rank) {
+  SmallVector<int64_t> shape(rank - getShape(type).size(), 1);
+  llvm::append_range(shape, getShape(type));
+  return shape;
+}
+
 SmallVector<int64_t> act::getBroadcastShape(TypeRange types) {
-  SmallVector<int64_t> result;
-  for (Type type : types) {
-    ArrayRef<int64_t> shape = getShape(type);
-    result.resize(std::max(result.size(), shape.size()), 1);
-    for (auto [known, extent] : llvm::zip(result, shape))
+  size_t rank = 0;
+  for (Type type : types)
+    rank = std::max(rank, getShape(type).size());
+  SmallVector<int64_t> result(rank, 1);
+  for (Type type : types)
+    for (auto [known, extent] : llvm::zip(result, getAlignedShape(type, rank)))
       if (known == 1 || (ShapedType::isDynamic(known) && extent != 1))
         known = extent;
-  }
   return result;
 }
 
 SmallVector<OpFoldResult> act::reifyBroadcastShape(OpBuilder &builder,
                                                    Location loc,
                                                    ValueRange operands) {
+  SmallVector<int64_t> shape = getBroadcastShape(operands);
   SmallVector<OpFoldResult> extents;
-  for (auto [dim, extent] : llvm::enumerate(getBroadcastShape(operands))) {
-    Value source = *llvm::find_if(operands, [&, d = dim, e = extent](Value v) {
-      ArrayRef<int64_t> shape = getShape(v.getType());
-      return !shape.empty() && shape[d] == e;
+  for (size_t dim : llvm::seq(shape.size())) {
+    if (ShapedType::isStatic(shape[dim])) {
+      extents.push_back(builder.getIndexAttr(shape[dim]));
+      continue;
+    }
+    Value source = *llvm::find_if(operands, [&](Value operand) {
+      return getAlignedShape(operand.getType(), shape.size())[dim] != 1;
     });
-    extents.push_back(tensor::getMixedSize(builder, loc, source, dim));
+    size_t missing = shape.size() - getShape(source.getType()).size();
+    extents.push_back(
+        tensor::getMixedSize(builder, loc, source, dim - missing));
   }
   return extents;
 }
@@ -69,26 +81,33 @@ RankedTensorType act::getSplitPartType(RankedTensorType packed) {
   return packed.clone(shape);
 }
 
-SmallVector<OpFoldResult> act::reifySplitPartShape(OpBuilder &builder,
-                                                   Location loc, Value packed) {
+SmallVector<OpFoldResult> act::reifyDividedShape(OpBuilder &builder,
+                                                 Location loc, Value tensor,
+                                                 int64_t divisor) {
   SmallVector<OpFoldResult> extents =
-      tensor::getMixedSizes(builder, loc, packed);
+      tensor::getMixedSizes(builder, loc, tensor);
   if (auto width = dyn_cast<Value>(extents.back())) {
-    Value two = arith::ConstantIndexOp::create(builder, loc, 2);
+    Value constant = arith::ConstantIndexOp::create(builder, loc, divisor);
     extents.back() =
-        arith::DivUIOp::create(builder, loc, width, two).getResult();
+        arith::DivUIOp::create(builder, loc, width, constant).getResult();
   } else {
     extents.back() =
-        builder.getIndexAttr(getShape(packed.getType()).back() / 2);
+        builder.getIndexAttr(getShape(tensor.getType()).back() / divisor);
   }
   return extents;
 }
 
+SmallVector<OpFoldResult> act::reifySplitPartShape(OpBuilder &builder,
+                                                   Location loc, Value packed) {
+  return reifyDividedShape(builder, loc, packed, 2);
+}
+
 bool act::isBroadcastIn(Type type, ArrayRef<int64_t> shape) {
-  ArrayRef<int64_t> own = getShape(type);
-  return llvm::any_of(llvm::enumerate(shape), [&](auto dim) {
-    return dim.value() != 1 && (own.empty() || own[dim.index()] == 1);
-  });
+  for (auto [own, extent] :
+       llvm::zip_equal(getAlignedShape(type, shape.size()), shape))
+    if (own == 1 && extent != 1)
+      return true;
+  return false;
 }
 
 FloatType act::getComputeType(TypeRange operands, TypeRange results) {

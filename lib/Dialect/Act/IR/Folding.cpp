@@ -100,7 +100,8 @@ static std::optional<double> evaluate(Block &block, Value result,
 /// Returns where `point` of the broadcast shape falls in a value of `type`.
 static int64_t getPosition(Type type, ArrayRef<int64_t> point) {
   int64_t position = 0;
-  for (auto [extent, index] : llvm::zip(getShape(type), point))
+  for (auto [extent, index] :
+       llvm::zip_equal(getAlignedShape(type, point.size()), point))
     position = position * extent + (extent == 1 ? 0 : index);
   return position;
 }

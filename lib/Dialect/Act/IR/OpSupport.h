@@ -21,9 +21,11 @@ LogicalResult verifyActivation(Operation *op, ArrayRef<InputInfo> infos);
 LogicalResult verifyVjp(Operation *op, ArrayRef<InputInfo> infos,
                         ArrayRef<int64_t> wrt);
 
-/// Checks that `operands`, which `getName` names, broadcast to one shape.
+/// Checks that `operands`, which `getName` names, broadcast to one shape. Those
+/// from position `firstColumnwise` on may have rank 1 beside higher ranks.
 LogicalResult verifyBroadcast(Operation *op, ValueRange operands,
-                              function_ref<std::string(unsigned)> getName);
+                              function_ref<std::string(unsigned)> getName,
+                              unsigned firstColumnwise = -1U);
 
 // Defined in Activation.cpp.
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// act.split, its VJP, and act.map.
+// act.split, its VJP, act.live_rows and act.map.
 //
 //===----------------------------------------------------------------------===//
 
@@ -100,6 +100,30 @@ SmallVector<Value> SplitVjpOp::buildVjp(OpBuilder &builder,
 }
 
 //===----------------------------------------------------------------------===//
+// LiveRowsOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult LiveRowsOp::verify() {
+  if (getType().getRank() < 2)
+    return emitOpError() << "needs an input of shape [experts, tokens, ...], "
+                            "but has one of rank "
+                         << getType().getRank();
+  int64_t numExperts = getType().getDimSize(0);
+  int64_t numCounts = getCounts().getType().getDimSize(0);
+  if (failed(verifyCompatibleDims({numExperts, numCounts})))
+    return emitOpError() << "has " << numCounts << " counts for " << numExperts
+                         << " experts";
+  return success();
+}
+
+LogicalResult
+LiveRowsOp::reifyResultShapes(OpBuilder &builder,
+                              ReifiedRankedShapedTypeDims &shapes) {
+  shapes.push_back(tensor::getMixedSizes(builder, getLoc(), getInput()));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
 // MapOp
 //===----------------------------------------------------------------------===//
 
@@ -116,9 +140,10 @@ LogicalResult MapOp::verify() {
       return emitOpError() << "result type " << type
                            << " does not have the shape of " << source;
   }
-  return detail::verifyBroadcast(*this, getInputs(), [](unsigned index) {
-    return "operand " + std::to_string(index);
-  });
+  return detail::verifyBroadcast(
+      *this, getInputs(),
+      [](unsigned index) { return "operand " + std::to_string(index); },
+      /*firstColumnwise=*/0);
 }
 
 LogicalResult MapOp::verifyRegions() {
@@ -139,6 +164,9 @@ LogicalResult MapOp::verifyRegions() {
     if (!isMemoryEffectFree(&op) || op.getNumRegions() != 0)
       return op.emitOpError("cannot be part of a formula, which has neither "
                             "side effects nor regions");
+  if (!getBody()->getOps<MeanOp>().empty() &&
+      getBroadcastShape(getOperandTypes()).empty())
+    return emitOpError("takes a mean along the last dimension, but has rank 0");
   return success();
 }
 

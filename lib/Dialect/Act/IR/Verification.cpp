@@ -17,21 +17,34 @@
 using namespace mlir;
 using namespace mlir::act;
 
+bool act::detail::isFiniteAndNonNegative(Attribute attr) {
+  APFloat value = cast<FloatAttr>(attr).getValue();
+  return value.isFinite() && (value.isZero() || !value.isNegative());
+}
+
 LogicalResult
 act::detail::verifyBroadcast(Operation *op, ValueRange operands,
-                             function_ref<std::string(unsigned)> getName) {
-  for (auto [i, operand] : llvm::enumerate(operands)) {
-    ArrayRef<int64_t> shape = getShape(operand.getType());
+                             function_ref<std::string(unsigned)> getName,
+                             unsigned firstColumnwise) {
+  size_t rank = getBroadcastShape(operands).size();
+  auto getOperandShape = [&](unsigned i) {
+    Type type = operands[i].getType();
+    size_t own = getShape(type).size();
+    return getAlignedShape(type, own == 1 && i >= firstColumnwise ? rank : own);
+  };
+  for (unsigned i : llvm::seq(operands.size())) {
+    SmallVector<int64_t> shape = getOperandShape(i);
     for (unsigned j = 0; j < i && !shape.empty(); ++j) {
-      ArrayRef<int64_t> earlier = getShape(operands[j].getType());
-      if (!earlier.empty() && earlier.size() != shape.size())
+      SmallVector<int64_t> earlier = getOperandShape(j);
+      if (earlier.empty())
+        continue;
+      if (earlier.size() != shape.size())
         return op->emitOpError()
                << getName(i) << " has rank " << shape.size() << " but "
                << getName(j) << " has rank " << earlier.size()
                << "; give both the same rank, with a static extent of 1 in "
                   "each dimension that broadcasts";
-      for (auto [dim, a, b] :
-           llvm::enumerate(shape.take_front(earlier.size()), earlier))
+      for (auto [dim, a, b] : llvm::enumerate(shape, earlier))
         if (a != 1 && b != 1 && failed(verifyCompatibleDims({a, b})))
           return op->emitOpError()
                  << getName(i) << " has extent " << a << " in dimension " << dim
@@ -45,22 +58,28 @@ act::detail::verifyBroadcast(Operation *op, ValueRange operands,
 static LogicalResult verifyInputs(Operation *op, ArrayRef<InputInfo> infos,
                                   ValueRange inputs, StringRef position) {
   unsigned numRequired = act::detail::getNumRequired(infos);
-  if (inputs.size() == numRequired || inputs.size() == infos.size())
-    return act::detail::verifyBroadcast(
-        op, inputs, [&](unsigned i) { return infos[i].name.str(); });
+  auto getName = [&](unsigned i) { return infos[i].name.str(); };
+  bool isNorm = op->hasTrait<Norm>();
+  SmallVector<size_t> counts;
+  for (size_t count : llvm::seq_inclusive<size_t>(numRequired, infos.size()))
+    if (isNorm || count == numRequired || count == infos.size())
+      counts.push_back(count);
 
-  InFlightDiagnostic diagnostic = op->emitOpError("expects the operands (");
-  auto listNames = [&](ArrayRef<InputInfo> listed) {
-    llvm::interleaveComma(listed, diagnostic, [&](const InputInfo &info) {
-      diagnostic << info.name;
-    });
-  };
-  listNames(infos.take_front(numRequired));
-  if (numRequired != infos.size()) {
-    diagnostic << ") or (";
-    listNames(infos);
+  if (!llvm::is_contained(counts, inputs.size())) {
+    InFlightDiagnostic diagnostic = op->emitOpError("expects the operands (");
+    auto listNames = [&](size_t count) {
+      llvm::interleaveComma(llvm::seq(count), diagnostic,
+                            [&](size_t i) { diagnostic << infos[i].name; });
+    };
+    llvm::interleave(counts, listNames, [&] { diagnostic << ") or ("; });
+    return diagnostic << ")" << position << ", but has " << inputs.size();
   }
-  return diagnostic << ")" << position << ", but has " << inputs.size();
+  if (!isNorm)
+    return act::detail::verifyBroadcast(op, inputs, getName);
+  if (getShape(inputs.front().getType()).empty())
+    return op->emitOpError() << "normalises the last dimension, but x has type "
+                             << inputs.front().getType();
+  return act::detail::verifyBroadcast(op, inputs, getName, numRequired);
 }
 
 /// Checks that `type`, of the value called `name`, fits the broadcast inputs.

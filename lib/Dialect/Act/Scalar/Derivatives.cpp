@@ -10,10 +10,14 @@
 // last. A vanishing factor thus meets the unbounded one that it must absorb
 // before anything else does, where reverse mode would have formed 0 * inf.
 //
+// Only means are passed in reverse. Each is a variable of its own, and the mean
+// of its gradient is the cotangent of its operand.
+//
 //===----------------------------------------------------------------------===//
 
 #include "act/Dialect/Act/Scalar/Derivatives.h"
 
+#include "RowAlgebra.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -205,6 +209,66 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
   return tangent.withSlope(slope);
 }
 
+/// Returns the sum of `cotangents[i]` times the derivative of `outputs[i]`,
+/// which `ops` compute, with respect to `variable`. Means are held fixed. The
+/// sum is null if no output depends on `variable`.
+static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
+                                       Scalar variable,
+                                       ArrayRef<Scalar> outputs,
+                                       ArrayRef<Scalar> cotangents) {
+  DenseMap<Value, Tangent> tangents;
+  tangents[variable] = {variable.constant(1)};
+  for (Operation *op : ops) {
+    if (isa<MeanOp>(op) ||
+        llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
+      continue;
+    Tangent sum;
+    for (OpOperand &operand : op->getOpOperands()) {
+      Tangent tangent = tangents.lookup(operand.get());
+      if (!tangent.slope)
+        continue;
+      std::optional<Tangent> term =
+          applyRule(op, operand.getOperandNumber(), tangent);
+      if (!term)
+        return emitError(op->getLoc())
+               << "'" << op->getName() << "' op has no derivative rule";
+      sum.add(*term);
+    }
+    tangents[op->getResult(0)] = sum;
+  }
+
+  Tangent gradient;
+  for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
+    if (Tangent tangent = tangents.lookup(output); tangent.slope)
+      gradient.add(tangent.withSlope(tangent.slope * cotangent));
+  return gradient.slope ? gradient.materialize() : Scalar();
+}
+
+/// As `differentiate`, but lets the means vary too.
+static FailureOr<Scalar> differentiateRows(ArrayRef<Operation *> ops,
+                                           Scalar variable,
+                                           SmallVector<Scalar> outputs,
+                                           SmallVector<Scalar> cotangents) {
+  ScalarBuilder &builder = variable.getBuilder();
+  SmallVector<Operation *> means =
+      llvm::filter_to_vector(ops, llvm::IsaPred<MeanOp>);
+  for (Operation *op : llvm::reverse(means)) {
+    FailureOr<Scalar> gradient =
+        differentiate(ops, builder.wrap(op->getResult(0)), outputs, cotangents);
+    if (failed(gradient))
+      return failure();
+    if (!*gradient)
+      continue;
+    outputs.push_back(builder.wrap(op->getOperand(0)));
+    cotangents.push_back(buildFactoredMean(*gradient));
+  }
+  FailureOr<Scalar> gradient =
+      differentiate(ops, variable, outputs, cotangents);
+  if (failed(gradient) || !*gradient || means.empty())
+    return gradient;
+  return collectRowTerms(*gradient);
+}
+
 FailureOr<Scalar> act::pullBack(ScalarFunction function,
                                 ArrayRef<Scalar> inputs, unsigned wrt,
                                 ArrayRef<Scalar> cotangents) {
@@ -221,40 +285,14 @@ FailureOr<Scalar> act::pullBack(ScalarFunction function,
       llvm::to_vector(llvm::make_pointer_range(llvm::make_range(
           std::next(variable->getIterator()), builder.getInsertionPoint())));
 
-  DenseMap<Value, Tangent> tangents;
-  tangents[variable.getResult(0)] = {input.constant(1)};
-  auto propagate = [&](Operation *op) -> LogicalResult {
-    if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
-      return success();
-    Tangent sum;
-    for (OpOperand &operand : op->getOpOperands()) {
-      Tangent tangent = tangents.lookup(operand.get());
-      if (!tangent.slope)
-        continue;
-      std::optional<Tangent> term =
-          applyRule(op, operand.getOperandNumber(), tangent);
-      if (!term)
-        return emitError(op->getLoc())
-               << "'" << op->getName() << "' op has no derivative rule";
-      sum.add(*term);
-    }
-    tangents[op->getResult(0)] = sum;
-    return success();
-  };
-  bool hasRules = llvm::all_of(
-      ops, [&](Operation *op) { return succeeded(propagate(op)); });
-
-  Tangent gradient;
-  for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
-    if (Tangent tangent = tangents.lookup(output); tangent.slope)
-      gradient.add(tangent.withSlope(tangent.slope * cotangent));
-  Value result = gradient.slope ? gradient.materialize() : input.constant(0);
-
+  FailureOr<Scalar> gradient = differentiateRows(ops, arguments[wrt], outputs,
+                                                 llvm::to_vector(cotangents));
+  Value result = gradient.value_or(Scalar());
   if (result == variable.getResult(0))
     result = input;
   variable.getResult(0).replaceAllUsesWith(input);
   variable.erase();
-  if (!hasRules)
+  if (failed(gradient))
     return failure();
-  return builder.wrap(result);
+  return result ? builder.wrap(result) : input.constant(0);
 }

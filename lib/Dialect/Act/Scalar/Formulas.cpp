@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The formula of each activation. Lowering, gradients and constant folding all
-// come from these.
+// The formula of each activation and norm. Lowering, gradients and constant
+// folding all come from these.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,4 +44,20 @@ Scalar SiluMulClampOp::formula(Scalar gate, Scalar up, Scalar limit,
 
 Scalar ModulateOp::formula(Scalar x, Scalar scale, Scalar shift) {
   return x * (1 + scale) + shift;
+}
+
+Scalar RmsNormOp::formula(Scalar x, Scalar weight, Scalar bias,
+                          double epsilon) {
+  return x * rsqrt(mean(x * x) + epsilon) * weight + bias;
+}
+
+Scalar LayerNormOp::formula(Scalar x, Scalar weight, Scalar bias,
+                            double epsilon) {
+  // `rest` is what rounding the mean left in the differences. Taking it out of
+  // the variance afterwards spares their squares the wait for it. Only rounding
+  // could make that variance negative.
+  Scalar d = x - mean(x);
+  Scalar rest = mean(d);
+  Scalar variance = abs(mean(d * d) - rest * rest);
+  return (d - rest) * rsqrt(variance + epsilon) * weight + bias;
 }

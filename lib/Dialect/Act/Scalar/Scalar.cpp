@@ -193,6 +193,8 @@ Scalar act::abs(Scalar x) {
   return x.apply<math::AbsFOp>();
 }
 
+Scalar act::rsqrt(Scalar x) { return 1 / x.apply<math::SqrtOp>(); }
+
 Scalar act::fma(Scalar a, Scalar b, Scalar c) {
   return a.apply<math::FmaOp>(b.getValue(), c.getValue());
 }
@@ -201,6 +203,7 @@ Scalar act::exp(Scalar x) { return x.apply<ExpOp>(); }
 Scalar act::sigmoid(Scalar x) { return x.apply<SigmoidOp>(); }
 Scalar act::normalCdf(Scalar x) { return x.apply<NormalCdfOp>(); }
 Scalar act::normalPdf(Scalar x) { return x.apply<NormalPdfOp>(); }
+Scalar act::mean(Scalar x) { return x.apply<MeanOp>(); }
 
 Scalar act::damp(Scalar value, Scalar factor) {
   if (Scalar product = multiplyByUnit(value, factor))

@@ -27,7 +27,7 @@ static Value expand(Operation *op) {
   using llvm::numbers::inv_sqrt2;
   using llvm::numbers::inv_sqrtpi;
 
-  if (!isa<PrimitiveOpInterface, DampOp>(op))
+  if (!isa<PrimitiveOpInterface, DampOp, ScalarQuantizeOp>(op))
     return nullptr;
   ScalarBuilder builder(op->getLoc(), OpBuilder(op),
                         ScalarBuilder::Arithmetic::Rounded);
@@ -49,6 +49,12 @@ static Value expand(Operation *op) {
         Scalar factor = builder.wrap(damp.getFactor());
         Scalar product = x * factor;
         return select(isNaN(product) & (factor == 0), factor, product);
+      })
+      .Case([&](ScalarQuantizeOp quantize) {
+        Type type = quantize.getType();
+        Scalar quotient = x / builder.wrap(quantize.getScale());
+        Scalar largest = x.constant(getLargestFinite(type));
+        return clamp(quotient, -largest, largest).convertTo(type);
       });
 }
 

@@ -39,9 +39,12 @@ class Checker {
 public:
   explicit Checker(Operation *op) : op(op), builder(op->getLoc(), op) {}
 
-  void checkBroadcast(FormulaOpInterface formula);
+  /// `result`, unless it is null, has the shape that the operands broadcast to.
+  void checkBroadcast(Value result);
   void checkScalars(FormulaOpInterface formula);
   void checkSplit(OpOperand &packed, ArrayRef<Value> parts);
+  void checkQuantize(QuantizeOp quantize);
+  void checkExperts(LiveRowsOp live);
   void checkLoops(linalg::LinalgOp linalgOp);
   void checkSameShape();
 
@@ -94,17 +97,18 @@ void Checker::requireEqual(ArrayRef<Extent> extents) {
   }
 }
 
-void Checker::checkBroadcast(FormulaOpInterface formula) {
-  for (unsigned dim :
-       llvm::seq(getBroadcastShape(op->getOperandTypes()).size())) {
+void Checker::checkBroadcast(Value result) {
+  size_t rank = getBroadcastShape(op->getOperandTypes()).size();
+  for (unsigned dim : llvm::seq(rank)) {
     SmallVector<Extent> extents;
     for (OpOperand &operand : op->getOpOperands()) {
-      ArrayRef<int64_t> shape = getShape(operand.get().getType());
-      if (!shape.empty() && shape[dim] != 1)
-        extents.push_back(getExtent(operand, dim));
+      Type type = operand.get().getType();
+      if (getAlignedShape(type, rank)[dim] != 1)
+        extents.push_back(
+            getExtent(operand, dim + getShape(type).size() - rank));
     }
-    if (!formula.getShapeSource(0))
-      addDeclared(extents, op->getResult(0), dim);
+    if (result)
+      addDeclared(extents, result, dim);
     requireEqual(extents);
   }
 }
@@ -152,6 +156,37 @@ void Checker::checkSplit(OpOperand &packed, ArrayRef<Value> parts) {
   }
 }
 
+void Checker::checkQuantize(QuantizeOp quantize) {
+  if (quantize.getGivenScale())
+    return checkBroadcast(nullptr);
+  SmallVector<OpFoldResult> expected = quantize.reifyScalesShape(builder);
+  OpOperand &x = quantize.getInputMutable();
+  unsigned last = expected.size() - 1;
+  Extent width = getExtent(x, last);
+  if (auto numGroups = dyn_cast<Value>(expected.back())) {
+    int64_t group = *quantize.getGroup();
+    Value grouped = arith::MulIOp::create(
+        builder, numGroups, arith::ConstantIndexOp::create(builder, group));
+    require(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                  cast<Value>(width.value), grouped),
+            "a width that groups of " + Twine(group) + " divide, but " +
+                width.name + " differs from what whole groups cover");
+  }
+
+  for (unsigned dim : llvm::seq(expected.size())) {
+    SmallVector<Extent> extents = {
+        dim == last ? Extent{expected.back(), "the groups of " + width.name}
+                    : getExtent(x, dim)};
+    addDeclared(extents, quantize.getScales(), dim);
+    requireEqual(extents);
+  }
+}
+
+void Checker::checkExperts(LiveRowsOp live) {
+  requireEqual({getExtent(live.getInputMutable(), 0),
+                getExtent(live.getCountsMutable(), 0)});
+}
+
 void Checker::checkLoops(linalg::LinalgOp linalgOp) {
   if (!linalgOp.hasPureTensorSemantics())
     return;
@@ -183,7 +218,8 @@ static void insertChecks(Operation *op) {
   Checker checker(op);
   TypeSwitch<Operation *>(op)
       .Case([&](FormulaOpInterface formula) {
-        checker.checkBroadcast(formula);
+        checker.checkBroadcast(formula.getShapeSource(0) ? Value()
+                                                         : op->getResult(0));
         checker.checkScalars(formula);
       })
       .Case([&](SplitOp split) {
@@ -194,6 +230,8 @@ static void insertChecks(Operation *op) {
         checker.checkSplit(pack.getPackedMutable(),
                            {pack.getFirst(), pack.getSecond()});
       })
+      .Case([&](QuantizeOp quantize) { checker.checkQuantize(quantize); })
+      .Case([&](LiveRowsOp live) { checker.checkExperts(live); })
       .Case([&](linalg::LinalgOp linalgOp) { checker.checkLoops(linalgOp); })
       .Default([&](Operation *) {
         if (isa<tensor::CastOp>(op) || op->hasTrait<OpTrait::Elementwise>())

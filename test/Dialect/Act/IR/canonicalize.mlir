@@ -62,3 +62,11 @@ func.func @split_of_another_layout_stays(%a: !t, %b: !t, %like: !t) -> (!t, !t) 
   %parts:2 = act.split %packed layout(interleaved) : !t
   return %parts#0, %parts#1 : !t, !t
 }
+
+// CHECK-LABEL: @unit_weight
+// CHECK-NEXT:  act.rms_norm %arg0 epsilon(5.000000e-01) : tensor<?xf32>
+func.func @unit_weight(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %one = arith.constant 1.0 : f32
+  %y = act.rms_norm %x, %one epsilon(0.5) : (tensor<?xf32>, f32) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}

@@ -266,3 +266,27 @@ func.func @unknown_clause(%x: f32) {
   %y = act.gelu %x approximate(sigmoid) : f32
   return
 }
+
+// -----
+
+func.func @live_rows_rank(%y: tensor<4xf32>, %counts: tensor<4xi32>) {
+  // expected-error @+1 {{needs an input of shape [experts, tokens, ...], but has one of rank 1}}
+  %z = act.live_rows %y, %counts : tensor<4xf32>, tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @live_rows_experts(%y: tensor<4x2xf32>, %counts: tensor<3xi32>) {
+  // expected-error @+1 {{has 3 counts for 4 experts}}
+  %z = act.live_rows %y, %counts : tensor<4x2xf32>, tensor<3xi32>
+  return
+}
+
+// -----
+
+func.func @live_rows_counts(%y: tensor<4x2xf32>, %counts: tensor<4xi64>) {
+  // expected-error @+1 {{must be 1D tensor of 32-bit signless integer values}}
+  %z = act.live_rows %y, %counts : tensor<4x2xf32>, tensor<4xi64>
+  return
+}

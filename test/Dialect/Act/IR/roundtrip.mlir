@@ -106,3 +106,32 @@ func.func @primitives(%x: f32, %y: f64) {
   %4 = act.scalar.damp %x, %x : f32
   return
 }
+
+// CHECK-LABEL: @norms
+func.func @norms(%x: tensor<?x8xf16>, %w: tensor<8xf32>) {
+  // CHECK: act.rms_norm %arg0 : tensor<?x8xf16>
+  %0 = act.rms_norm %x epsilon(1.0e-6) : tensor<?x8xf16>
+  // CHECK: act.layer_norm %arg0, %arg1 epsilon(1.000000e-05) : (
+  %1 = act.layer_norm %x, %w epsilon(1.0e-5)
+      : (tensor<?x8xf16>, tensor<8xf32>) -> tensor<?x8xf16>
+  // CHECK: act.layer_norm_vjp %arg0, %arg0, %arg0, %arg0 epsilon(0.000000e+00) wrt [2] : tensor<?x8xf16>
+  %2 = act.layer_norm_vjp %x, %x, %x, %x epsilon(0.0) wrt [2] : tensor<?x8xf16>
+  return
+}
+
+// CHECK-LABEL: @quantize
+func.func @quantize(%x: tensor<2x?x64xbf16>, %scale: f32, %counts: tensor<2xi32>) {
+  // CHECK: act.quantize %arg0 group(32) floor(5.000000e-01) power_of_two : (
+  %0:2 = act.quantize %x group(32) floor(0.5) power_of_two
+      : (tensor<2x?x64xbf16>) -> (tensor<2x?x64xf8E4M3FN>, tensor<2x?x2xf32>)
+  // CHECK: act.quantize %arg0 per_token : (
+  %1:2 = act.quantize %x per_token
+      : (tensor<2x?x64xbf16>) -> (tensor<2x?x64xf8E5M2>, tensor<2x?x1xf32>)
+  // CHECK: act.quantize %arg0, %arg1 : (
+  %2 = act.quantize %x, %scale : (tensor<2x?x64xbf16>, f32) -> tensor<2x?x64xf8E5M2>
+  // CHECK: act.live_rows %{{.*}}, %arg2 : tensor<2x?x64xf8E5M2>, tensor<2xi32>
+  %3 = act.live_rows %2, %counts : tensor<2x?x64xf8E5M2>, tensor<2xi32>
+  // CHECK: act.scalar.quantize %arg1, %arg1 bounded : f32 to f8E4M3FN
+  %4 = act.scalar.quantize %scale, %scale bounded : f32 to f8E4M3FN
+  return
+}

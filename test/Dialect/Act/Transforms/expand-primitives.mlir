@@ -17,3 +17,14 @@ func.func @exponentials(%x: f64) -> f64 {
   %3 = act.scalar.damp %x, %2 : f64
   return %3 : f64
 }
+
+// CHECK-LABEL: @quantize
+// CHECK-DAG:   arith.constant 5.734400e+04
+// CHECK-DAG:   arith.divf %arg0, %arg1
+// CHECK:       arith.maximumf
+// CHECK-NEXT:  arith.minimumf
+// CHECK-NEXT:  arith.truncf {{.*}} : f32 to f8E5M2
+func.func @quantize(%x: f32, %scale: f32) -> f8E5M2 {
+  %q = act.scalar.quantize %x, %scale : f32 to f8E5M2
+  return %q : f8E5M2
+}

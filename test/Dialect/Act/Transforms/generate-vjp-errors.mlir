@@ -44,3 +44,20 @@ func.func private @declared(tensor<4xf32>) -> tensor<4xf32>
 func.func @integer_result(%x: tensor<4xf32>, %n: index) -> index {
   return %n : index
 }
+
+// -----
+
+func.func @quantize(%x: tensor<32xf32>) -> tensor<1xf32> {
+  // expected-error @+1 {{'act.quantize' op has no derivative rule}}
+  %q, %scales = act.quantize %x group(32)
+      : (tensor<32xf32>) -> (tensor<32xf8E5M2>, tensor<1xf32>)
+  return %scales : tensor<1xf32>
+}
+
+// -----
+
+func.func @live_rows(%x: tensor<2x4xf32>, %counts: tensor<2xi32>) -> tensor<2x4xf32> {
+  // expected-error @+1 {{'act.live_rows' op has no derivative rule}}
+  %y = act.live_rows %x, %counts : tensor<2x4xf32>, tensor<2xi32>
+  return %y : tensor<2x4xf32>
+}

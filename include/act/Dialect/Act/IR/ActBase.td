@@ -27,12 +27,12 @@ def Act_Dialect : Dialect {
 
     **Shapes.** The tensor operands of an op have the same rank, or rank 0. A
     static extent of 1 broadcasts. A dynamic extent never does, and is checked
-    at launch.
+    at launch. The weight and the bias of a norm may also have rank 1.
 
-    **Gradients.** Each op has a `_vjp` op, which takes the cotangents, then the
-    forward op's operands and clauses. `wrt [i, ...]` counts forward operands
-    and defaults to every tensor operand. Each gradient has the type of its
-    operand, and is summed over whatever was broadcast.
+    **Gradients.** Each activation and norm has a `_vjp` op, which takes the
+    cotangents, then the forward op's operands and clauses. `wrt [i, ...]`
+    counts forward operands and defaults to every tensor operand. Each gradient
+    has the type of its operand, and is summed over whatever was broadcast.
 
     **Syntax.** The functional type always parses. When operands and results all
     have one type, that type alone does too.

@@ -35,7 +35,15 @@ struct NamedOperand {
   Value value;
 };
 
+/// Marks a norm or its VJP. Its x has rows. Each later input may be left out
+/// without the one before it, and may have rank 1.
+template <typename ConcreteType>
+struct Norm : OpTrait::TraitBase<ConcreteType, Norm> {};
+
 namespace detail {
+/// Returns whether the float attribute `attr` is finite and not negative.
+bool isFiniteAndNonNegative(Attribute attr);
+
 /// Returns `wrt`, or if it is absent the positions of the tensors in `inputs`.
 SmallVector<int64_t> resolveWrt(std::optional<ArrayRef<int64_t>> wrt,
                                 ValueRange inputs);
@@ -58,6 +66,9 @@ namespace mlir::act {
 /// Reports an operand of `op` that must be neither negative nor NaN, and is a
 /// constant that is. The verifier does not, since folding can produce one.
 LogicalResult verifyConstantOperands(Operation *op);
+
+/// Returns the value at which quantisation to the 8-bit float `type` saturates.
+float getLargestFinite(Type type);
 
 } // namespace mlir::act
 

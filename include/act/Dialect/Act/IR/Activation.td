@@ -16,7 +16,7 @@ include "act/Dialect/Act/IR/ActInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
 // An operand of an activation. Those with a default are optional: they come
-// last, and together or not at all.
+// last, and except in a norm together or not at all.
 class Act_Input<string inputName, string defaultLiteral = "",
                 bit mustBeNonNegative = false> {
   string name = inputName;
@@ -25,15 +25,22 @@ class Act_Input<string inputName, string defaultLiteral = "",
       !if(mustBeNonNegative, "true", "false") # "}";
 }
 
-// A choice among the forms of an activation, written `keyword(case)`.
-class Act_Clause<string clauseKeyword, string accessor, EnumAttr enumAttr,
-                 string defaultCase> {
+// An attribute that the formula takes as a `type`, from the call `accessor`.
+class Act_Clause<string clauseKeyword, string type, string accessor,
+                 Attr clauseAttr, string valueFormat> {
   string keyword = clauseKeyword;
-  string getter = accessor # "()";
-  string cppType = enumAttr.returnType;
-  Attr attr = DefaultValuedAttr<enumAttr, cppType # "::" # defaultCase>;
-  string format = "`" # keyword # "` `` $" # keyword;
+  string cppType = type;
+  string getter = accessor;
+  Attr attr = clauseAttr;
+  string format = "`" # keyword # "` " # valueFormat;
 }
+
+// A choice among the forms of an activation, written `keyword(case)`.
+class Act_EnumClause<string name, string method, EnumAttr enumAttr,
+                     string defaultCase>
+    : Act_Clause<name, enumAttr.returnType, method # "()",
+        DefaultValuedAttr<enumAttr, enumAttr.returnType # "::" # defaultCase>,
+        "`` $" # name>;
 
 class Act_FormulaOp<string mnemonic, list<string> overrides,
                     list<Trait> traits = []>
@@ -55,7 +62,8 @@ class Act_FormulaOp<string mnemonic, list<string> overrides,
 // `NAME#Op::formula`, which takes a `Scalar` for each input, then the clauses.
 multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
                           list<Act_Input> inputs,
-                          list<Act_Clause> clauses = []> {
+                          list<Act_Clause> clauses = [],
+                          list<Trait> opTraits = []> {
   defvar clauseArguments = !dag(ins, !foreach(clause, clauses, clause.attr),
                                 !foreach(clause, clauses, clause.keyword));
   defvar clauseFormats = !foreach(clause, clauses, clause.format);
@@ -80,7 +88,7 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
   }];
 
   def Op : Act_FormulaOp<mnemonic, ["getNonNegativeOperands"],
-      [DeclareOpInterfaceMethods<Act_VjpProviderOpInterface>]> {
+      opTraits # [DeclareOpInterfaceMethods<Act_VjpProviderOpInterface>]> {
     let summary = opSummary;
     let description = opDescription;
     let arguments = !con((ins Variadic<Act_Value>:$inputs), clauseArguments);
@@ -121,7 +129,7 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
   }
 
   def VjpOp : Act_FormulaOp<mnemonic # "_vjp",
-                            ["getNonNegativeOperands", "getShapeSource"]> {
+      ["getNonNegativeOperands", "getShapeSource"], opTraits> {
     let summary = "Vector-Jacobian product of `act." # mnemonic # "`";
     let description = "Takes the cotangent, then the operands of `act." #
         mnemonic # "`. The gradients are derived from that op's formula.";

@@ -37,7 +37,8 @@ defm Gelu : Act_Activation<"gelu", "Gaussian error linear unit", [{
     %y = act.gelu %x approximate(tanh) : tensor<?x?xbf16>
     ```
   }], [Act_Input<"x">],
-  [Act_Clause<"approximate", "getApproximate", Act_ApproximationAttr, "None">]>;
+  [Act_EnumClause<"approximate", "getApproximate", Act_ApproximationAttr,
+                  "None">]>;
 
 defm Silu : Act_Activation<"silu", "Sigmoid linear unit", [{
     Computes `x * sigmoid(alpha * x)`.

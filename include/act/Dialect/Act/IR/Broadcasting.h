@@ -19,6 +19,9 @@ namespace mlir::act {
 /// Returns the shape of a ranked tensor; a scalar's is empty.
 ArrayRef<int64_t> getShape(Type type);
 
+/// Returns the shape of `type`, with extents of 1 before it up to `rank`.
+SmallVector<int64_t> getAlignedShape(Type type, size_t rank);
+
 /// Returns the shape that valid operands broadcast to.
 SmallVector<int64_t> getBroadcastShape(TypeRange types);
 
@@ -32,6 +35,10 @@ SmallVector<OpFoldResult> reifyBroadcastShape(OpBuilder &builder, Location loc,
 SmallVector<OpFoldResult> fitExtentsToType(OpBuilder &builder, Location loc,
                                            ArrayRef<OpFoldResult> extents,
                                            Type type);
+
+/// Returns the extents of `tensor`, with the last divided by `divisor`.
+SmallVector<OpFoldResult> reifyDividedShape(OpBuilder &builder, Location loc,
+                                            Value tensor, int64_t divisor);
 
 /// Return the type and the extents of either part that `act.split` gives.
 RankedTensorType getSplitPartType(RankedTensorType packed);

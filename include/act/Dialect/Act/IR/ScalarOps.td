@@ -53,4 +53,17 @@ def DampOp : Act_Op<"scalar.damp", [SameOperandsAndResultType]> {
   let hasFolder = 1;
 }
 
+def MeanOp : Act_Op<"scalar.mean",
+                    [HasParent<"MapOp">, SameOperandsAndResultType]> {
+  let summary = "Mean along the row";
+  let description = [{
+    Gives the mean of its operand over all the points of the enclosing `act.map`
+    that differ from this one only in the last dimension. The norms and their
+    derivatives are written with it.
+  }];
+  let arguments = (ins Act_ComputeType:$operand);
+  let results = (outs Act_ComputeType:$result);
+  let assemblyFormat = "$operand attr-dict `:` type($result)";
+}
+
 #endif // ACT_DIALECT_ACT_IR_SCALAROPS_TD

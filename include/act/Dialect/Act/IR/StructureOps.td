@@ -64,14 +64,43 @@ def SplitVjpOp : Act_PackingOp<"split_vjp"> {
   }];
 }
 
+def LiveRowsOp : Act_Op<"live_rows", [
+    AllTypesMatch<["input", "result"]>,
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let summary = "Marks the rows that each expert has in use";
+  let description = [{
+    `input` is `[experts, tokens, ...]`, and `counts` has an element for each
+    expert. The result is `input` in the rows below the expert's count, and is
+    unspecified in the others. A negative count leaves no row live, and one
+    beyond `tokens` all of them. The op has no gradient.
+
+    When a compiled function returns the result, it neither reads nor writes the
+    dead rows. `--convert-act-to-linalg` replaces the op by `input`.
+
+    ```mlir
+    %live = act.live_rows %q, %counts : tensor<8x?x2048xf8E4M3FN>, tensor<8xi32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$input,
+                       RankedTensorOf<[I32], [HasAnyRankOfPred<[1]>],
+                                      "1D tensor">:$counts);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $input `,` $counts attr-dict `:` type($input) `,` type($counts)
+  }];
+  let hasVerifier = 1;
+}
+
 def MapOp : Act_FormulaOp<"map", ["getShapeSource"],
                           [IsolatedFromAbove, SingleBlock]> {
   let summary = "An op whose formula is its region";
   let description = [{
-    Broadcasts and rounds as the activations do. Each result has the shape of
-    the operand that `like` names for it, and is summed over whatever that
-    operand broadcasts. The region's float arguments and its results all have
-    the type that the op computes in, `f32` or `f64`.
+    Broadcasts and rounds as the activations do, and an operand of rank 1 lies
+    along the last dimension. Each result has the shape of the operand that
+    `like` names for it, and is summed over whatever that operand broadcasts.
+    The region's float arguments and its results all have the type that the op
+    computes in, `f32` or `f64`.
 
     `--act-generate-vjp` uses this op for gradients that have no op of their
     own. Its own VJP is again an `act.map`, so derivatives of any order exist.

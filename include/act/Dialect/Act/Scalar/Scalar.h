@@ -119,6 +119,7 @@ Scalar max(Scalar lhs, Scalar rhs);
 Scalar clamp(Scalar x, Scalar low, Scalar high);
 
 Scalar abs(Scalar x);
+Scalar rsqrt(Scalar x);
 /// Returns `a * b + c` with one rounding.
 Scalar fma(Scalar a, Scalar b, Scalar c);
 
@@ -128,6 +129,7 @@ Scalar sigmoid(Scalar x);
 Scalar normalCdf(Scalar x);
 Scalar normalPdf(Scalar x);
 Scalar damp(Scalar value, Scalar factor);
+Scalar mean(Scalar x);
 
 } // namespace mlir::act
 

@@ -52,9 +52,9 @@ def InsertLaunchChecksPass
   let summary = "Assert what the types leave open";
   let description = [{
     Adds a `cf.assert` for each pair of extents that must be equal, for each
-    dynamic width that `act.split` halves, and for each scalar argument that
-    must not be negative. It runs before anything is simplified, so that an
-    operand is checked even if no result depends on it.
+    dynamic width that `act.split` halves or `act.quantize` groups, and for each
+    scalar argument that must not be negative. It runs before anything is
+    simplified, so that an operand is checked even if no result depends on it.
 
     ```mlir
     %same = arith.cmpi eq, %gate_rows, %up_rows : index

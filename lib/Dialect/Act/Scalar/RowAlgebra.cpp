@@ -1,0 +1,135 @@
+//===- RowAlgebra.cpp -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Separates what is uniform along a row from what varies along it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "RowAlgebra.h"
+
+#include "act/Dialect/Act/IR/ActOps.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+namespace {
+/// A uniform coefficient times any number of factors that vary.
+struct Term {
+  Scalar coefficient;
+  SmallVector<Value, 3> factors = {};
+};
+
+using Terms = SmallVector<Term, 2>;
+
+/// Writes values as sums of terms.
+class Expander {
+public:
+  explicit Expander(ScalarBuilder &builder) : builder(builder) {}
+
+  Terms expand(Value value);
+
+private:
+  Terms expandOp(Operation *op);
+  Terms expandProduct(Value lhs, Value rhs);
+  Term keepWhole(Value value) {
+    return {builder.wrap(value).constant(1), {value}};
+  }
+  bool isUniform(Value value);
+
+  ScalarBuilder &builder;
+  DenseMap<Value, Terms> expansions;
+  DenseMap<Value, bool> uniformity;
+};
+} // namespace
+
+bool Expander::isUniform(Value value) {
+  if (auto known = uniformity.find(value); known != uniformity.end())
+    return known->second;
+  Operation *op = value.getDefiningOp();
+  bool result = op && (isa<MeanOp>(op) ||
+                       llvm::all_of(op->getOperands(), [&](Value operand) {
+                         return isUniform(operand);
+                       }));
+  return uniformity[value] = result;
+}
+
+Terms Expander::expandProduct(Value lhs, Value rhs) {
+  Terms left = expand(lhs);
+  Terms right = expand(rhs);
+  // Multiplying out two sums could make the number of terms explode.
+  if (left.size() > 1 && right.size() > 1)
+    right = {keepWhole(rhs)};
+  Terms products;
+  for (const Term &a : left) {
+    for (const Term &b : right) {
+      products.push_back({a.coefficient * b.coefficient, a.factors});
+      products.back().factors.append(b.factors);
+    }
+  }
+  return products;
+}
+
+Terms Expander::expandOp(Operation *op) {
+  if (isa<arith::MulFOp>(op))
+    return expandProduct(op->getOperand(0), op->getOperand(1));
+  Terms terms = expand(op->getOperand(0));
+  if (isa<arith::NegFOp>(op)) {
+    for (Term &term : terms)
+      term.coefficient = -term.coefficient;
+    return terms;
+  }
+  for (const Term &addend : expand(op->getOperand(1))) {
+    Term *like = llvm::find_if(terms, [&](const Term &term) {
+      return term.factors == addend.factors;
+    });
+    if (like == terms.end())
+      terms.push_back(addend);
+    else
+      like->coefficient = like->coefficient + addend.coefficient;
+  }
+  return terms;
+}
+
+Terms Expander::expand(Value value) {
+  if (isUniform(value))
+    return {{builder.wrap(value)}};
+  // A difference stays whole, so that `x - mean(x)` cancels before it is used.
+  Operation *op = value.getDefiningOp();
+  if (!isRealArithmetic(op) || isa<arith::SubFOp>(op))
+    return {keepWhole(value)};
+  if (auto known = expansions.find(value); known != expansions.end())
+    return known->second;
+  Terms terms = expandOp(op);
+  return expansions[value] = terms;
+}
+
+/// Returns the sum, over the terms of `x`, of the coefficient times `linear` of
+/// the product of the factors. `linear` must leave a uniform value as it is.
+static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar)> linear) {
+  ScalarBuilder &builder = x.getBuilder();
+  Terms terms = Expander(builder).expand(x);
+  // With the uniform term first, each further one is one multiply-add.
+  for (Term &term : terms)
+    if (term.factors.empty())
+      std::swap(term, terms.front());
+  Scalar sum;
+  for (const Term &term : terms) {
+    // The cotangent is the last factor. Products that start from it are shared.
+    Scalar product;
+    for (Scalar factor : llvm::reverse(builder.wrap(term.factors)))
+      product = product ? product * factor : factor;
+    Scalar value =
+        product ? term.coefficient * linear(product) : term.coefficient;
+    sum = sum ? value + sum : value;
+  }
+  return sum;
+}
+
+Scalar act::buildFactoredMean(Scalar x) { return mapTerms(x, mean); }
+
+Scalar act::collectRowTerms(Scalar x) {
+  return mapTerms(x, [](Scalar product) { return product; });
+}

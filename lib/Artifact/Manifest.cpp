@@ -14,10 +14,14 @@ using namespace actrt;
 
 int64_t actrt::getByteWidth(ElementType type) {
   switch (type) {
+  case ElementType::F8E4M3FN:
+  case ElementType::F8E5M2:
+    return 1;
   case ElementType::F16:
   case ElementType::BF16:
     return 2;
   case ElementType::F32:
+  case ElementType::I32:
     return 4;
   case ElementType::F64:
     return 8;
@@ -35,6 +39,12 @@ const char *actrt::getName(ElementType type) {
     return "f32";
   case ElementType::F64:
     return "f64";
+  case ElementType::F8E4M3FN:
+    return "f8E4M3FN";
+  case ElementType::F8E5M2:
+    return "f8E5M2";
+  case ElementType::I32:
+    return "i32";
   }
   return "unknown";
 }

@@ -30,6 +30,9 @@ static actrt::ElementType getElementType(Type type) {
       .Case([](Float16Type) { return actrt::ElementType::F16; })
       .Case([](BFloat16Type) { return actrt::ElementType::BF16; })
       .Case([](Float32Type) { return actrt::ElementType::F32; })
+      .Case([](Float8E4M3FNType) { return actrt::ElementType::F8E4M3FN; })
+      .Case([](Float8E5M2Type) { return actrt::ElementType::F8E5M2; })
+      .Case([](IntegerType) { return actrt::ElementType::I32; })
       .Default(actrt::ElementType::F64);
 }
 

@@ -12,6 +12,7 @@
 #include "Yardsticks.h"
 
 #include "act/Compiler/Compiler.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/AttrTypeSubElements.h"
@@ -19,14 +20,32 @@
 
 using namespace mlir;
 
+/// Restores what act.quantize defines in f32, and widens its scales afterwards.
+static void restoreQuantize(act::QuantizeOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
+  if (FloatAttr floor = op.getFloorAttr())
+    op.setFloorAttr(builder.getF32FloatAttr(floor.getValueAsDouble()));
+  TypedValue<RankedTensorType> scales = op.getScales();
+  if (!scales)
+    return;
+  RankedTensorType wide = scales.getType();
+  scales.setType(wide.clone(builder.getF32Type()));
+  builder.setInsertionPointAfter(op);
+  auto extension = arith::ExtFOp::create(builder, wide, scales);
+  scales.replaceAllUsesExcept(extension, extension);
+}
+
 void act::widenToF64(ModuleOp module) {
   Type f64 = Float64Type::get(module.getContext());
   AttrTypeReplacer replacer;
-  replacer.addReplacement([&](FloatType) { return f64; });
+  auto widen = [&](Type type) { return type.isFloat(8) ? type : f64; };
+  replacer.addReplacement([&](FloatType type) { return widen(type); });
   replacer.addReplacement([&](FloatAttr attr) -> Attribute {
-    return FloatAttr::get(f64, attr.getValueAsDouble());
+    return FloatAttr::get(widen(attr.getType()), attr.getValueAsDouble());
   });
   replacer.addReplacement([&](DenseFPElementsAttr attr) -> Attribute {
+    if (widen(attr.getElementType()) != f64)
+      return attr;
     return attr.mapValues(f64, [](const APFloat &value) {
       return APFloat(FloatAttr::getValueAsDouble(value)).bitcastToAPInt();
     });
@@ -36,9 +55,11 @@ void act::widenToF64(ModuleOp module) {
                                /*replaceTypes=*/true);
   });
   module.walk([](Operation *op) {
-    if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+        op->getOperand(0).getType() == op->getResult(0).getType())
       IRRewriter(op).replaceOp(op, op->getOperands());
   });
+  module.walk(restoreQuantize);
 }
 
 static Type getFloatType(Builder &builder, actrt::ElementType type) {
@@ -49,10 +70,9 @@ static Type getFloatType(Builder &builder, actrt::ElementType type) {
     return builder.getBF16Type();
   case actrt::ElementType::F32:
     return builder.getF32Type();
-  case actrt::ElementType::F64:
-    break;
+  default:
+    return builder.getF64Type();
   }
-  return builder.getF64Type();
 }
 
 std::string act::getCopySource(unsigned reads, unsigned writes,

@@ -15,7 +15,7 @@
 
 namespace mlir::act {
 
-/// Makes every float in `module` an f64, and removes the conversions.
+/// Makes every float in `module` but fp8 an f64, and removes the conversions.
 void widenToF64(ModuleOp module);
 
 } // namespace mlir::act

@@ -31,30 +31,33 @@ static void store(T value, void *destination) {
 
 namespace {
 
-/// A 16-bit binary float with the given number of stored fraction bits.
-template <int FractionBits>
-struct Float16 {
-  static constexpr int kSign = 0x8000;
+/// A narrow binary float with the given number of stored fraction bits. Without
+/// infinities, only the largest magnitude is NaN.
+template <typename Bits, int FractionBits, bool HasInfinity = true>
+struct NarrowFloat {
+  static constexpr int kSign = 1 << (8 * sizeof(Bits) - 1);
   static constexpr int kOne = 1 << FractionBits;
   static constexpr int kMaxExponent = (kSign - 1) >> FractionBits;
   static constexpr int kBias = kMaxExponent / 2;
-  static constexpr int kInfinity = kMaxExponent << FractionBits;
+  /// The first magnitude that is not finite.
+  static constexpr int kOverflow =
+      HasInfinity ? kMaxExponent << FractionBits : kSign - 1;
 
   static constexpr int kDoubleFractionBits = 52;
   static constexpr int kDoubleBias = 1023;
 
   /// Works on the double's own bits, as going through f32 would round twice.
-  static uint16_t fromDouble(double value) {
+  static Bits fromDouble(double value) {
     int sign = std::signbit(value) ? kSign : 0;
     if (std::isnan(value))
-      return sign | kInfinity | kOne / 2;
+      return sign | kOverflow | kOne / 2;
 
     double magnitude = std::fabs(value);
     auto bits = load<uint64_t>(&magnitude);
     int exponent =
         static_cast<int>(bits >> kDoubleFractionBits) - kDoubleBias + kBias;
-    if (exponent >= kMaxExponent)
-      return sign | kInfinity;
+    if (exponent > kMaxExponent)
+      return sign | kOverflow;
     int dropped =
         kDoubleFractionBits - FractionBits + std::max(0, 1 - exponent);
     if (dropped > kDoubleFractionBits + 1)
@@ -66,15 +69,16 @@ struct Float16 {
     uint64_t isOdd = (significand >> dropped) & 1;
     uint64_t rounded = (significand + belowHalf + isOdd) >> dropped;
     // The hidden bit, and any carry out of the fraction, add to the exponent.
-    return sign | (((std::max(exponent, 1) - 1) << FractionBits) + rounded);
+    rounded += (std::max(exponent, 1) - 1) << FractionBits;
+    return sign | std::min<uint64_t>(rounded, kOverflow);
   }
 
-  static double toDouble(uint16_t bits) {
+  static double toDouble(Bits bits) {
     int exponent = (bits >> FractionBits) & kMaxExponent;
     int fraction = bits & (kOne - 1);
     double magnitude = fraction ? std::numeric_limits<double>::quiet_NaN()
                                 : std::numeric_limits<double>::infinity();
-    if (exponent != kMaxExponent) {
+    if ((bits & (kSign - 1)) < kOverflow) {
       uint64_t unit =
           std::max(exponent, 1) - kBias - FractionBits + kDoubleBias;
       unit <<= kDoubleFractionBits;
@@ -84,10 +88,19 @@ struct Float16 {
   }
 };
 
-using Half = Float16<10>;
-using BFloat = Float16<7>;
+using Half = NarrowFloat<uint16_t, 10>;
+using BFloat = NarrowFloat<uint16_t, 7>;
+using E4M3 = NarrowFloat<uint8_t, 3, /*HasInfinity=*/false>;
+using E5M2 = NarrowFloat<uint8_t, 2>;
 
 } // namespace
+
+static int32_t roundToInt32(double value) {
+  if (std::isnan(value))
+    return 0;
+  return static_cast<int32_t>(
+      std::clamp<double>(std::nearbyint(value), INT32_MIN, INT32_MAX));
+}
 
 void actrt::storeElement(double value, ElementType type, void *destination) {
   switch (type) {
@@ -99,6 +112,12 @@ void actrt::storeElement(double value, ElementType type, void *destination) {
     return store(static_cast<float>(value), destination);
   case ElementType::F64:
     return store(value, destination);
+  case ElementType::F8E4M3FN:
+    return store(E4M3::fromDouble(value), destination);
+  case ElementType::F8E5M2:
+    return store(E5M2::fromDouble(value), destination);
+  case ElementType::I32:
+    return store(roundToInt32(value), destination);
   }
 }
 
@@ -110,6 +129,12 @@ double actrt::loadElement(ElementType type, const void *source) {
     return BFloat::toDouble(load<uint16_t>(source));
   case ElementType::F32:
     return load<float>(source);
+  case ElementType::F8E4M3FN:
+    return E4M3::toDouble(load<uint8_t>(source));
+  case ElementType::F8E5M2:
+    return E5M2::toDouble(load<uint8_t>(source));
+  case ElementType::I32:
+    return load<int32_t>(source);
   case ElementType::F64:
     break;
   }

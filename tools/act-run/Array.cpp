@@ -43,7 +43,7 @@ std::string tool::formatValue(double value, ElementType type) {
   int digits = 5;
   if (type == ElementType::F32)
     digits = std::numeric_limits<float>::max_digits10;
-  else if (type == ElementType::F64)
+  else if (type == ElementType::F64 || type == ElementType::I32)
     digits = std::numeric_limits<double>::max_digits10;
   std::string text;
   llvm::raw_string_ostream(text) << llvm::format("%.*g", digits, value);

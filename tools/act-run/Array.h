@@ -24,6 +24,11 @@ namespace mlir::act::tool {
 using actrt::ElementType;
 using actrt::Shape;
 
+/// Returns whether `type` is a float that arithmetic is done on: not fp8.
+inline bool isWideFloat(ElementType type) {
+  return type != ElementType::I32 && actrt::getByteWidth(type) > 1;
+}
+
 /// Returns the bytes that a dense tensor takes, or an error if they, or one of
 /// its strides, would not fit in 63 bits.
 Result<int64_t> getDenseBytes(const Shape &shape, ElementType type);

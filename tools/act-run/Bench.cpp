@@ -50,7 +50,7 @@ static Copy matchCopy(const Traffic &traffic) {
   }
 
   Copy copy;
-  copy.type = largest.type;
+  copy.type = isWideFloat(largest.type) ? largest.type : ElementType::F16;
   copy.reads = std::max<unsigned>(llvm::divideNearest(read, unit), 1);
   copy.writes = std::max<unsigned>(llvm::divideNearest(written, unit), 1);
   copy.length = llvm::divideCeil(traffic.bytes, (copy.reads + copy.writes) *

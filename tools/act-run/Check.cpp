@@ -22,7 +22,8 @@ using namespace mlir::act;
 using namespace mlir::act::tool;
 using llvm::APFloat;
 
-/// Returns the same values and layouts in f64, with no result in place.
+/// Returns the same values and layouts with wide floats in f64, and with no
+/// result in place.
 static Result<Inputs> widen(const Inputs &inputs) {
   Inputs widened;
   for (const Input &input : inputs.arguments) {
@@ -31,7 +32,9 @@ static Result<Inputs> widen(const Inputs &inputs) {
       widened.arguments.emplace_back(std::get<double>(input));
       continue;
     }
-    Result<Array> wide = Array::allocate(array->getShape(), ElementType::F64);
+    ElementType type = array->getType();
+    Result<Array> wide = Array::allocate(
+        array->getShape(), isWideFloat(type) ? ElementType::F64 : type);
     if (!wide.ok())
       return wide.error();
     wide->setView(array->getShape(), array->getStrides());
@@ -74,7 +77,12 @@ static const llvm::fltSemantics &getSemantics(ElementType type) {
     return APFloat::BFloat();
   case ElementType::F32:
     return APFloat::IEEEsingle();
+  case ElementType::F8E4M3FN:
+    return APFloat::Float8E4M3FN();
+  case ElementType::F8E5M2:
+    return APFloat::Float8E5M2();
   case ElementType::F64:
+  case ElementType::I32:
     return APFloat::IEEEdouble();
   }
   llvm_unreachable("unknown element type");
@@ -82,6 +90,8 @@ static const llvm::fltSemantics &getSemantics(ElementType type) {
 
 /// Returns the error of `actual` in units of the spacing of `type` at `exact`.
 static double getUlpError(double actual, double exact, ElementType type) {
+  if (type == ElementType::I32)
+    return std::abs(actual - exact);
   if (!std::isfinite(actual) || !std::isfinite(exact)) {
     // An infinity is also right where the exact result overflows `type`.
     double storage = 0;

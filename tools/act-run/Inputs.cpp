@@ -40,6 +40,9 @@ static Result<Shape> parseShape(StringRef text) {
 static Result<Array> readArray(StringRef value, ElementType type,
                                unsigned position) {
   if (value.consume_front("random:")) {
+    if (type == ElementType::I32)
+      return makeError("random: gives floats; an i32 argument needs a .npy "
+                       "file of integers");
     Result<Shape> shape = parseShape(value);
     if (!shape.ok())
       return shape.error();
@@ -50,8 +53,11 @@ static Result<Array> readArray(StringRef value, ElementType type,
     return makeError("expected a .npy file, a number or random:SHAPE");
   if (double number = 0; llvm::to_float(value, number)) {
     Result<Array> array = Array::allocate({}, type);
-    if (array.ok())
-      array->store(0, number);
+    if (!array.ok())
+      return array;
+    array->store(0, number);
+    if (type == ElementType::I32 && array->load(0) != number)
+      return makeError("expected an integer that fits in i32");
     return array;
   }
 

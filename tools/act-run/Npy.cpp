@@ -14,6 +14,7 @@
 
 #include "Npy.h"
 
+#include "llvm/ADT/APInt.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"
@@ -36,7 +37,10 @@ static constexpr char kSwappedOrder = llvm::sys::IsBigEndianHost ? '<' : '>';
 
 namespace {
 struct Header {
+  /// I32 stands for integers of any width.
   ElementType type = ElementType::F32;
+  int64_t width = 0;
+  bool isSigned = false;
   bool isSwapped = false;
   bool isFortranOrder = false;
   Shape shape;
@@ -45,7 +49,8 @@ struct Header {
 /// Parses the few Python literals that a header holds.
 class HeaderParser {
 public:
-  explicit HeaderParser(StringRef text) : rest(text) {}
+  HeaderParser(StringRef text, bool wantsIntegers)
+      : rest(text), wantsIntegers(wantsIntegers) {}
 
   Result<Header> parse();
 
@@ -61,6 +66,7 @@ private:
   Status parseShape();
 
   StringRef rest;
+  bool wantsIntegers;
   Header header;
 };
 } // namespace
@@ -104,6 +110,16 @@ Status HeaderParser::parseDescr() {
 
   header.isSwapped = descr->starts_with(kSwappedOrder);
   StringRef code = descr->ltrim("<>|=");
+  if (wantsIntegers) {
+    if (!llvm::is_contained<StringRef>(
+            {"i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}, code))
+      return makeError("the array has the type '" + *descr +
+                       "'; an i32 argument needs integers");
+    header.type = ElementType::I32;
+    header.width = code.back() - '0';
+    header.isSigned = code.front() == 'i';
+    return {};
+  }
   // NumPy saves the bfloat16 of ml_dtypes as two raw bytes.
   auto type = llvm::StringSwitch<std::optional<ElementType>>(code)
                   .Case("f2", ElementType::F16)
@@ -115,6 +131,7 @@ Status HeaderParser::parseDescr() {
     return makeError("the array holds " + describeKind(code) + " ('" + *descr +
                      "'); expected float16, bfloat16, float32 or float64");
   header.type = *type;
+  header.width = actrt::getByteWidth(*type);
   return {};
 }
 
@@ -173,7 +190,7 @@ Result<Header> HeaderParser::parse() {
 }
 
 /// Parses everything before the elements, and drops it from `bytes`.
-static Result<Header> consumeHeader(StringRef &bytes) {
+static Result<Header> consumeHeader(StringRef &bytes, bool wantsIntegers) {
   if (bytes.empty())
     return makeError("the file is empty");
   if (bytes.starts_with("PK"))
@@ -205,11 +222,25 @@ static Result<Header> consumeHeader(StringRef &bytes) {
 
   StringRef text = bytes.take_front(length);
   bytes = bytes.drop_front(length);
-  return HeaderParser(text).parse();
+  return HeaderParser(text, wantsIntegers).parse();
+}
+
+/// Returns the element at `source`. An integer may be rounded if it is beyond
+/// the range of i32.
+static double readElement(const Header &header, const char *source) {
+  alignas(double) std::array<uint8_t, sizeof(double)> element;
+  std::memcpy(element.data(), source, header.width);
+  if (header.isSwapped)
+    std::reverse(element.begin(), element.begin() + header.width);
+  if (header.type != ElementType::I32)
+    return actrt::loadElement(header.type, element.data());
+  llvm::APInt integer(header.width * 8, 0);
+  llvm::LoadIntFromMemory(integer, element.data(), header.width);
+  return integer.roundToDouble(header.isSigned);
 }
 
 Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
-  Result<Header> header = consumeHeader(bytes);
+  Result<Header> header = consumeHeader(bytes, type == ElementType::I32);
   if (!header.ok())
     return header.error();
   const Shape &shape = header->shape;
@@ -218,10 +249,12 @@ Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
   Result<int64_t> needed = getDenseBytes(shape, header->type);
   if (!needed.ok())
     return needed.error();
-  if (bytes.size() < static_cast<size_t>(*needed))
+  uint64_t held = *needed / actrt::getByteWidth(header->type) *
+                  static_cast<uint64_t>(header->width);
+  if (bytes.size() < held)
     return makeError(
         "the file is truncated: " + formatType(shape, header->type) +
-        " takes " + countOf(*needed, "byte") + ", but it holds " +
+        " takes " + countOf(held, "byte") + ", but it holds " +
         llvm::Twine(bytes.size()));
   Result<Array> array = Array::allocate(shape, type);
   if (!array.ok())
@@ -233,26 +266,27 @@ Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
     array->setView(shape, {strides.rbegin(), strides.rend()});
   }
 
-  if (header->type == type && !header->isSwapped) {
+  if (header->type == type && type != ElementType::I32 && !header->isSwapped) {
     std::memcpy(array->getData(), bytes.data(), *needed);
     return array;
   }
-  int64_t width = actrt::getByteWidth(header->type);
   for (int64_t i = 0, end = array->getNumElements(); i < end; ++i) {
-    alignas(double) std::array<char, sizeof(double)> element;
-    std::memcpy(element.data(), bytes.data() + i * width, width);
-    if (header->isSwapped)
-      std::reverse(element.begin(), element.begin() + width);
-    array->store(i, actrt::loadElement(header->type, element.data()));
+    double value = readElement(*header, bytes.data() + i * header->width);
+    array->store(i, value);
+    if (type == ElementType::I32 && array->load(i) != value)
+      return makeError("the array holds " + formatValue(value, type) +
+                       ", which does not fit in i32");
   }
   return array;
 }
 
-static void writeHeader(const Shape &shape, int64_t width,
+static void writeHeader(const Shape &shape, ElementType type,
                         llvm::raw_ostream &os) {
   std::string text;
   llvm::raw_string_ostream dictionary(text);
-  dictionary << "{'descr': '" << kNativeOrder << 'f' << width
+  dictionary << "{'descr': '" << kNativeOrder
+             << (type == ElementType::I32 ? 'i' : 'f')
+             << actrt::getByteWidth(type)
              << "', 'fortran_order': False, 'shape': (";
   llvm::interleaveComma(shape, dictionary);
   dictionary << (shape.size() == 1 ? ",), }" : "), }");
@@ -269,10 +303,12 @@ static void writeHeader(const Shape &shape, int64_t width,
 }
 
 void tool::writeNpy(const Array &array, llvm::raw_ostream &os) {
-  bool isWidened = array.getType() == ElementType::BF16;
-  int64_t width =
-      actrt::getByteWidth(isWidened ? ElementType::F32 : array.getType());
-  writeHeader(array.getShape(), width, os);
+  ElementType type = array.getType();
+  bool isWidened = type == ElementType::BF16 || actrt::getByteWidth(type) == 1;
+  if (isWidened)
+    type = ElementType::F32;
+  int64_t width = actrt::getByteWidth(type);
+  writeHeader(array.getShape(), type, os);
 
   if (!isWidened &&
       array.getStrides() == actrt::getContiguousStrides(array.getShape())) {

@@ -19,7 +19,7 @@ namespace mlir::act::tool {
 /// in Fortran order keeps it, as its strides.
 Result<Array> parseNpy(llvm::StringRef bytes, ElementType type);
 
-/// Writes in C order. NumPy has no bf16, which is widened to float32.
+/// Writes in C order. NumPy has no bf16 or fp8, which become float32.
 void writeNpy(const Array &array, llvm::raw_ostream &os);
 
 } // namespace mlir::act::tool

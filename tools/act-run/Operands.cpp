@@ -25,6 +25,11 @@ static std::vector<actrt::Argument> describe(const Inputs &inputs) {
   return arguments;
 }
 
+static bool isCounts(const actrt::Argument &argument) {
+  const auto *tensor = std::get_if<actrt::Tensor>(&argument);
+  return tensor && tensor->type == ElementType::I32;
+}
+
 Result<void *> Operands::allocate(size_t bytes) {
   Result<actrt::Allocation> allocation = device->allocate(bytes);
   if (!allocation.ok())
@@ -42,7 +47,15 @@ Status Operands::addResult(const Shape &shape, ElementType type) {
   call.results.push_back(
       {type, *data, shape, actrt::getResultStrides(shape, call.arguments)});
   resultBlocks.push_back(shape);
-  return {};
+  if (llvm::none_of(call.arguments, isCounts))
+    return {};
+
+  // Rows beyond the counts are never written, and must not hold what was there.
+  Result<Array> zeros = Array::allocate(shape, type);
+  if (!zeros.ok())
+    return zeros.error();
+  std::fill_n(zeros->getData(), *bytes, 0);
+  return device->upload(*data, zeros->getData(), *bytes);
 }
 
 Status Operands::addResultOver(const Shape &shape,

@@ -85,7 +85,9 @@ Result<Array> tool::createRandomArray(const Shape &shape, ElementType type,
   else if (type == ElementType::F32)
     fill<uint32_t>(*array, seed,
                    std::numeric_limits<float>::digits - kKeptDigits);
-  else
+  else if (isWideFloat(type))
     fill<uint16_t>(*array, seed, 0);
+  else
+    fill<uint8_t>(*array, seed, 0);
   return array;
 }

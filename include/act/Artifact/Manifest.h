@@ -26,7 +26,7 @@
 
 namespace actrt {
 
-enum class ElementType : uint8_t { F16, BF16, F32, F64 };
+enum class ElementType : uint8_t { F16, BF16, F32, F64, F8E4M3FN, F8E5M2, I32 };
 
 /// Returns the bytes that one element takes.
 int64_t getByteWidth(ElementType type);

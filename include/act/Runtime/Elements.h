@@ -15,7 +15,8 @@
 
 namespace actrt {
 
-/// Rounds `value` once, to nearest with ties to even, and stores it.
+/// Rounds `value` once, to nearest with ties to even, and stores it. What
+/// overflows is NaN in f8E4M3FN, and saturates in i32, where NaN is 0.
 void storeElement(double value, ElementType type, void *destination);
 
 /// Returns the stored element, which a double holds exactly.

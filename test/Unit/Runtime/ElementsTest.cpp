@@ -13,6 +13,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 
 using namespace actrt;
 
@@ -70,4 +71,34 @@ TEST(Elements, StoresWideTypes) {
   double wide = 0;
   storeElement(0.1, ElementType::F64, &wide);
   EXPECT_EQ(loadElement(ElementType::F64, &wide), 0.1);
+}
+
+TEST(Elements, RoundsToFp8) {
+  for (auto [type, largest] : {std::pair(ElementType::F8E4M3FN, 448.0),
+                               std::pair(ElementType::F8E5M2, 57344.0)}) {
+    uint16_t low = 0;
+    for (; widen(low, type) < largest; ++low) {
+      double tie = (widen(low, type) + widen(low + 1, type)) / 2;
+      ASSERT_EQ(narrow(-widen(low, type), type), low | 0x80);
+      ASSERT_EQ(narrow(tie, type), low + low % 2);
+    }
+    EXPECT_EQ(widen(low, type), largest);
+    EXPECT_EQ(narrow(largest, type), low);
+    EXPECT_TRUE(std::isnan(widen(narrow(NAN, type), type)));
+  }
+  EXPECT_EQ(widen(1, ElementType::F8E4M3FN), 0x1p-9);
+  EXPECT_EQ(widen(1, ElementType::F8E5M2), 0x1p-16);
+  for (double overflow : {465.0, 511.0, 1e9})
+    EXPECT_EQ(narrow(overflow, ElementType::F8E4M3FN), 0x7f);
+  EXPECT_EQ(narrow(61440, ElementType::F8E5M2), 0x7c);
+}
+
+TEST(Elements, SaturatesIntegers) {
+  for (auto [value, expected] : std::map<double, int32_t>{
+           {-7, -7}, {2.5, 2}, {1e10, INT32_MAX}, {-INFINITY, INT32_MIN}}) {
+    int32_t stored = 0;
+    storeElement(value, ElementType::I32, &stored);
+    EXPECT_EQ(stored, expected);
+    EXPECT_EQ(loadElement(ElementType::I32, &stored), expected);
+  }
 }

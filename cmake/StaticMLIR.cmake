@@ -7,11 +7,6 @@
 llvm_map_components_to_libnames(act_llvm_libraries
   NVPTX native OrcJIT Passes IRReader Linker BitWriter FrontendOpenMP Remarks
   SupportLSP)
-foreach(listener IN ITEMS LLVMPerfJITEvents LLVMIntelJITEvents)
-  if(TARGET ${listener})
-    list(APPEND act_llvm_libraries ${listener})
-  endif()
-endforeach()
 add_library(ActLLVM INTERFACE)
 target_link_libraries(ActLLVM INTERFACE ${act_llvm_libraries})
 
@@ -21,7 +16,7 @@ endif()
 
 get_property(act_mlir_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
 foreach(library IN LISTS act_mlir_libraries ITEMS MLIROptLib MLIRLspServerLib
-        MLIRLspServerSupportLib MLIRExecutionEngine MLIRExecutionEngineUtils)
+        MLIRLspServerSupportLib MLIRExecutionEngineUtils)
   get_target_property(dependencies ${library} INTERFACE_LINK_LIBRARIES)
   if(dependencies)
     list(REMOVE_ITEM dependencies MLIR)
@@ -29,8 +24,6 @@ foreach(library IN LISTS act_mlir_libraries ITEMS MLIROptLib MLIRLspServerLib
     set_property(TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES ${dependencies})
   endif()
 endforeach()
-set_property(TARGET MLIRExecutionEngine APPEND PROPERTY INTERFACE_LINK_LIBRARIES
-  MLIRExecutionEngineUtils MLIRTargetLLVMIRExport)
 
 # Z3 backs only the SMT solver of Clang's static analyzer, which nothing here
 # refers to. The compression libraries are taken as archives where those exist.

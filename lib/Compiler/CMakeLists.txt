@@ -1,8 +1,16 @@
+find_package(Threads REQUIRED)
+
 act_add_library(ActCompiler
+  Background.cpp
+  BuildId.cpp
+  Cache.cpp
   Compilation.cpp
   Compiler.cpp
   Emulator.cpp
   HostKernels.cpp
+  HostObject.cpp
+  Jit.cpp
+  LazyKernels.cpp
   ManifestReader.cpp
   Ptx.cpp
   Yardsticks.cpp
@@ -12,8 +20,13 @@ act_add_library(ActCompiler
   ActRegistration
   ActRuntime
   MLIRBuiltinToLLVMIRTranslation
-  MLIRExecutionEngine
+  MLIRExecutionEngineUtils
   MLIRGPUToLLVMIRTranslation
   MLIRLLVMToLLVMIRTranslation
   MLIRNVVMToLLVMIRTranslation
-  MLIRParser)
+  MLIRParser
+  MLIRTargetLLVMIRExport
+  Threads::Threads)
+
+# The disk cache knows the compiler by this hash.
+target_link_options(ActCompiler INTERFACE LINKER:--build-id=sha1)

@@ -10,6 +10,7 @@
 
 #include "Compilation.h"
 
+#include "ManifestReader.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
 #include "mlir/IR/Remarks.h"
@@ -55,7 +56,8 @@ static DialectRegistry getRegistry() {
 }
 
 Compilation::Compilation(const CompileRequest &request)
-    : context(getRegistry(), MLIRContext::Threading::DISABLED) {
+    : context(getRegistry(), MLIRContext::Threading::DISABLED),
+      verifiesEachPass(request.verifyEachPass) {
   context.printOpOnDiagnostic(false);
   StringRef source = request.source;
   source.consume_front("\xEF\xBB\xBF"); // A byte-order mark.
@@ -107,8 +109,19 @@ Compilation::create(const CompileRequest &request) {
 LogicalResult Compilation::run(ModuleOp target,
                                function_ref<void(OpPassManager &)> build) {
   PassManager pm(&context);
+  pm.enableVerifier(verifiesEachPass);
   build(pm);
   return pm.run(target);
+}
+
+actrt::Result<actrt::Manifest>
+Compilation::lower(function_ref<void(OpPassManager &)> build) {
+  if (failed(run(*module, build)))
+    return takeError();
+  FailureOr<actrt::Manifest> manifest = readManifest(*module);
+  if (failed(manifest))
+    return takeError();
+  return std::move(*manifest);
 }
 
 actrt::Error Compilation::takeError() {

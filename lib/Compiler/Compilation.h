@@ -31,6 +31,10 @@ public:
   /// Runs on `target` the pipeline that `build` fills.
   LogicalResult run(ModuleOp target, function_ref<void(OpPassManager &)> build);
 
+  /// Runs it on the module, and reads the manifest off the result.
+  actrt::Result<actrt::Manifest>
+  lower(function_ref<void(OpPassManager &)> build);
+
   /// Returns the diagnostics since the last call, as an error.
   actrt::Error takeError();
 
@@ -44,6 +48,7 @@ private:
   SourceMgrDiagnosticHandler handler{sources, &context, stream};
   NvvmPipelineOptions options;
   OwningOpRef<ModuleOp> module;
+  bool verifiesEachPass;
 };
 
 } // namespace mlir::act

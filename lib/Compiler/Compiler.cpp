@@ -10,25 +10,21 @@
 
 #include "act/Compiler/Compiler.h"
 
+#include "Background.h"
 #include "Compilation.h"
 #include "HostKernels.h"
-#include "ManifestReader.h"
+#include "HostObject.h"
+#include "LazyKernels.h"
 #include "Ptx.h"
 #include "Yardsticks.h"
+#include "act/Dialect/Act/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::act;
 
-/// Runs the pipeline that `build` fills, and reads the manifest off the result.
-static FailureOr<actrt::Manifest>
-lower(Compilation &compilation, function_ref<void(OpPassManager &)> build) {
-  if (failed(compilation.run(compilation.getModule(), build)))
-    return failure();
-  return readManifest(compilation.getModule());
-}
-
 actrt::Result<actrt::Artifact>
 act::compileToArtifact(const CompileRequest &request) {
+  CompilingScope scope;
   auto created = Compilation::create(request);
   if (!created.ok())
     return created.error();
@@ -38,12 +34,11 @@ act::compileToArtifact(const CompileRequest &request) {
   artifact.chip = compilation.getOptions().chip;
   artifact.options = request.options;
   llvm::raw_string_ostream(artifact.source) << compilation.getModule();
-  FailureOr<actrt::Manifest> manifest =
-      lower(compilation, [&](OpPassManager &pm) {
-        buildToNvvmPipeline(pm, compilation.getOptions());
-      });
-  if (failed(manifest))
-    return compilation.takeError();
+  auto manifest = compilation.lower([&](OpPassManager &pm) {
+    buildToNvvmPipeline(pm, compilation.getOptions());
+  });
+  if (!manifest.ok())
+    return manifest.error();
   FailureOr<std::string> ptx = translateToPtx(
       cast<gpu::GPUModuleOp>(compilation.getModule().getBody()->back()));
   if (failed(ptx))
@@ -51,6 +46,22 @@ act::compileToArtifact(const CompileRequest &request) {
   artifact.manifest = std::move(*manifest);
   artifact.ptx = std::move(*ptx);
   return artifact;
+}
+
+/// Returns a program whose kernels are functions of `compilation`'s module.
+static actrt::Result<actrt::Program>
+createHostProgram(std::shared_ptr<Compilation> compilation,
+                  actrt::Manifest manifest, CpuMath math,
+                  decltype(loadCpuKernel) *load, actrt::Device &device) {
+  auto kernels = createLazyKernels(
+      manifest, OtherVariants::OnDemand,
+      [compilation = std::move(compilation), math,
+       load](const std::string &name) -> LoadedKernel {
+        auto object = compileToObject(*compilation, name, math);
+        return object.ok() ? load(*object, name) : object.error();
+      });
+  return actrt::Program::create(std::move(manifest), std::move(kernels),
+                                device);
 }
 
 static actrt::Result<actrt::Program> compileLoops(const CompileRequest &request,
@@ -61,14 +72,13 @@ static actrt::Result<actrt::Program> compileLoops(const CompileRequest &request,
     return compilation.error();
   if (math == CpuMath::Library)
     widenToF64((*compilation)->getModule());
-  FailureOr<actrt::Manifest> manifest =
-      lower(**compilation,
-            [&](OpPassManager &pm) { buildToCpuKernelsPipeline(pm, math); });
-  if (failed(manifest))
-    return (*compilation)->takeError();
-  return actrt::Program::create(std::move(*manifest),
-                                createCpuKernels(std::move(*compilation), math),
-                                device);
+  auto manifest = (*compilation)->lower([&](OpPassManager &pm) {
+    buildToCpuKernelsPipeline(pm, math);
+  });
+  if (!manifest.ok())
+    return manifest.error();
+  return createHostProgram(std::move(*compilation), std::move(*manifest), math,
+                           loadCpuKernel, device);
 }
 
 actrt::Result<actrt::Program> act::compileForCpu(const CompileRequest &request,
@@ -87,13 +97,33 @@ act::compileForEmulator(const CompileRequest &request, actrt::Device &device) {
   if (!created.ok())
     return created.error();
   Compilation &compilation = **created;
-  FailureOr<actrt::Manifest> manifest =
-      lower(compilation, [&](OpPassManager &pm) {
-        buildToGpuPipeline(pm, compilation.getOptions());
-      });
-  if (failed(manifest) ||
-      failed(compilation.run(compilation.getModule(), buildEmulationPipeline)))
+  auto manifest = compilation.lower([&](OpPassManager &pm) {
+    buildToGpuPipeline(pm, compilation.getOptions());
+  });
+  if (!manifest.ok())
+    return manifest.error();
+  if (failed(compilation.run(compilation.getModule(), buildEmulationPipeline)))
     return compilation.takeError();
-  return actrt::Program::create(
-      std::move(*manifest), createEmulatedKernels(std::move(*created)), device);
+  return createHostProgram(std::move(*created), std::move(*manifest),
+                           CpuMath::Approximate, loadEmulatedKernel, device);
+}
+
+actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
+                                            const std::vector<int64_t> &wrt) {
+  CompilingScope scope;
+  // With an entry, the other functions would be made private.
+  CompileRequest whole = request;
+  whole.entry.clear();
+  auto created = Compilation::create(whole);
+  if (!created.ok())
+    return created.error();
+  Compilation &compilation = **created;
+  if (failed(compilation.run(compilation.getModule(), [&](OpPassManager &pm) {
+        pm.addPass(
+            createGenerateVjpPass({request.entry, llvm::to_vector(wrt)}));
+      })))
+    return compilation.takeError();
+  std::string text;
+  llvm::raw_string_ostream(text) << compilation.getModule() << '\n';
+  return text;
 }

@@ -11,16 +11,15 @@
 #ifndef ACT_LIB_COMPILER_HOSTKERNELS_H
 #define ACT_LIB_COMPILER_HOSTKERNELS_H
 
-#include "Compilation.h"
+#include "LazyKernels.h"
 
 namespace mlir::act {
 
-/// Each takes a compilation whose module holds the kernels as functions, and
-/// compiles one to machine code when it is first launched.
-std::unique_ptr<actrt::Kernels>
-createCpuKernels(std::unique_ptr<Compilation> compilation, CpuMath math);
-std::unique_ptr<actrt::Kernels>
-createEmulatedKernels(std::unique_ptr<Compilation> compilation);
+/// Each links into this process what `compileToObject` made of `kernel`.
+LoadedKernel loadCpuKernel(const std::string &object,
+                           const std::string &kernel);
+LoadedKernel loadEmulatedKernel(const std::string &object,
+                                const std::string &kernel);
 
 } // namespace mlir::act
 

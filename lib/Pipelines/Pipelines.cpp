@@ -72,18 +72,40 @@ void act::buildToLinalgPipeline(OpPassManager &pm) {
   addCleanup(pm);
 }
 
-void act::buildToGpuPipeline(OpPassManager &pm,
-                             const GpuPipelineOptions &options) {
+static void buildToLaunchesPipeline(OpPassManager &pm,
+                                    const GpuPipelineOptions &options) {
   buildToKernelsPipeline(pm, CpuMath::Approximate);
   addSelectTiling(pm, options);
   pm.addPass(createTileToGpuPass());
+}
+
+void act::buildToGpuPipeline(OpPassManager &pm,
+                             const GpuPipelineOptions &options) {
+  buildToLaunchesPipeline(pm, options);
   addCleanup(pm);
 }
 
 void act::buildToNvvmPipeline(OpPassManager &pm,
                               const NvvmPipelineOptions &options) {
-  buildToGpuPipeline(pm, options);
+  buildToGpuHostCodePipeline(pm, options);
+  buildKernelsToNvvmPipeline(pm, options);
+}
+
+void act::buildToGpuHostCodePipeline(OpPassManager &pm,
+                                     const GpuPipelineOptions &options) {
+  buildToLaunchesPipeline(pm, options);
+  addCleanup(pm.nest<func::FuncOp>());
+}
+
+void act::buildLaunchesForNvvmPipeline(OpPassManager &pm,
+                                       const NvvmPipelineOptions &options) {
   pm.addPass(createPrepareForNvvmPass({options.chip}));
+}
+
+void act::buildKernelsToNvvmPipeline(OpPassManager &pm,
+                                     const NvvmPipelineOptions &options) {
+  addCleanup(pm.nest<gpu::GPUModuleOp>());
+  buildLaunchesForNvvmPipeline(pm, options);
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createConvertGpuOpsToNVVMOps());

@@ -117,9 +117,10 @@ private:
                     ": its strides give two elements one address");
 
     for (size_t other = 0; other < result; ++other) {
+      if (!plan.bounds[result].intersects(plan.bounds[other]))
+        continue;
       const Tensor *otherTensor = getTensor(other);
-      Overlap overlap =
-          otherTensor ? findOverlap(tensor, *otherTensor) : Overlap::No;
+      Overlap overlap = findOverlap(tensor, *otherTensor);
       if (overlap == Overlap::No)
         continue;
       if (other >= numArguments)
@@ -197,16 +198,17 @@ private:
       return {};
     // Any type will do, as the size is a multiple of every width.
     constexpr ElementType kType = ElementType::F64;
-    Tensor workspace = {
-        kType,
-        call.workspace,
-        {static_cast<int64_t>(plan.workspaceBytes) / getByteWidth(kType)},
-        {1}};
-    for (size_t buffer = 0; buffer < numParameters; ++buffer)
-      if (const Tensor *tensor = getTensor(buffer))
-        if (Overlap overlap = findOverlap(*tensor, workspace);
-            overlap != Overlap::No)
-          return refuse(overlap, buffer, "the workspace");
+    auto begin = reinterpret_cast<int64_t>(call.workspace);
+    auto bytes = static_cast<int64_t>(plan.workspaceBytes);
+    for (size_t buffer = 0; buffer < numParameters; ++buffer) {
+      if (!plan.bounds[buffer].intersects({begin, begin + bytes}))
+        continue;
+      Tensor workspace = {
+          kType, call.workspace, {bytes / getByteWidth(kType)}, {1}};
+      if (Overlap overlap = findOverlap(*getTensor(buffer), workspace);
+          overlap != Overlap::No)
+        return refuse(overlap, buffer, "the workspace");
+    }
     return {};
   }
 

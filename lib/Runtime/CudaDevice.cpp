@@ -67,6 +67,22 @@ private:
   bool isPushed = false;
 };
 
+/// Lets this thread load and free for a scope. Such calls would otherwise break
+/// a graph that any thread is capturing, though they put nothing on its stream.
+class RelaxedCaptureScope {
+public:
+  explicit RelaxedCaptureScope(const Driver &driver) : driver(driver) {
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+  }
+  RelaxedCaptureScope(const RelaxedCaptureScope &) = delete;
+  RelaxedCaptureScope &operator=(const RelaxedCaptureScope &) = delete;
+  ~RelaxedCaptureScope() { driver.cuThreadExchangeStreamCaptureMode(&mode); }
+
+private:
+  const Driver &driver;
+  int mode = kCaptureModeRelaxed;
+};
+
 class CudaKernels final : public Kernels {
 public:
   CudaKernels(const Driver &driver, Handle context, Handle module)
@@ -75,18 +91,17 @@ public:
   CudaKernels &operator=(const CudaKernels &) = delete;
   ~CudaKernels() override {
     ContextScope scope(driver, context);
+    RelaxedCaptureScope relaxed(driver);
     driver.cuModuleUnload(module);
   }
 
   /// Finds every kernel now, so that a launch changes nothing and needs no
   /// lock.
-  Status findKernels(const Manifest &manifest) {
-    for (const Function &function : manifest.functions)
-      for (const Launch &launch : function.launches)
-        if (Code code = driver.cuModuleGetFunction(
-                &kernels[launch.kernel], module, launch.kernel.c_str()))
-          return driver.makeError(code, "find kernel '" + launch.kernel +
-                                            "' in the PTX");
+  Status findKernels(const std::vector<std::string> &names) {
+    for (const std::string &name : names)
+      if (Code code =
+              driver.cuModuleGetFunction(&kernels[name], module, name.c_str()))
+        return driver.makeError(code, "find kernel '" + name + "' in the PTX");
     return {};
   }
 
@@ -173,6 +188,7 @@ public:
                                         " bytes on " + name);
     return Allocation(memory, [this](void *pointer) {
       ContextScope scope(driver, context);
+      RelaxedCaptureScope relaxed(driver);
       driver.cuMemFree(pointer);
     });
   }
@@ -188,6 +204,38 @@ public:
                 "copy from the GPU");
   }
 
+  Status synchronize() override {
+    ContextScope scope(driver, context);
+    if (!scope.ok())
+      return scope.error();
+    return driver.check(driver.cuStreamSynchronize(nullptr),
+                        "finish the work on the GPU");
+  }
+
+  Result<Allocation>
+  createConstant(const std::vector<uint8_t> &bytes) override {
+    ContextScope scope(driver, context);
+    if (!scope.ok())
+      return scope.error();
+    RelaxedCaptureScope relaxed(driver);
+    Result<Allocation> constant = allocate(bytes.size());
+    if (!constant.ok() || bytes.empty())
+      return constant;
+
+    // The default stream would wait for one that is being captured.
+    Handle handle = nullptr;
+    if (Code code = driver.cuStreamCreate(&handle, kStreamNonBlocking))
+      return driver.makeError(code, "create a stream");
+    OwnedHandle stream(handle, driver.cuStreamDestroy);
+    Code code = driver.cuMemcpyHtoDAsync(constant->get(), bytes.data(),
+                                         bytes.size(), stream.get());
+    if (code == kSuccess)
+      code = driver.cuStreamSynchronize(stream.get());
+    if (code != kSuccess)
+      return driver.makeError(code, "copy a constant to the GPU");
+    return constant;
+  }
+
   Result<Program> load(const Artifact &artifact) override {
     int needed = parseChip(artifact.chip);
     if (needed <= 0)
@@ -197,16 +245,30 @@ public:
       return Error{"the artifact needs " + artifact.chip + " or later, but " +
                    name + " is " + getChip()};
 
+    std::vector<std::string> names;
+    for (const Function &function : artifact.manifest.functions)
+      for (const Launch &launch : function.launches)
+        names.push_back(launch.kernel);
+    Result<std::unique_ptr<Kernels>> kernels = loadKernels(artifact.ptx, names);
+    if (!kernels.ok())
+      return kernels.error();
+    return Program::create(artifact.manifest, std::move(*kernels), *this);
+  }
+
+  Result<std::unique_ptr<Kernels>>
+  loadKernels(const std::string &ptx,
+              const std::vector<std::string> &names) override {
     ContextScope scope(driver, context);
     if (!scope.ok())
       return scope.error();
-    Result<Handle> module = loadModule(artifact.ptx);
+    RelaxedCaptureScope relaxed(driver);
+    Result<Handle> module = loadModule(ptx);
     if (!module.ok())
       return module.error();
     auto kernels = std::make_unique<CudaKernels>(driver, context, *module);
-    if (Status status = kernels->findKernels(artifact.manifest); !status.ok())
+    if (Status status = kernels->findKernels(names); !status.ok())
       return status.error();
-    return Program::create(artifact.manifest, std::move(kernels), *this);
+    return std::unique_ptr<Kernels>(std::move(kernels));
   }
 
   Result<std::vector<double>>

@@ -34,10 +34,13 @@ inline constexpr int kJitErrorLogBufferSize = 6;
 
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr int kCaptureModeThreadLocal = 1;
+inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kProgrammaticStreamSerialization = 6;
 
 /// A context, module, function, stream, event or graph.
 using Handle = void *;
+
+using OwnedHandle = std::unique_ptr<void, Code (*)(Handle)>;
 
 /// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
 struct LaunchAttribute {
@@ -78,6 +81,7 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuMemFree, "_v2", void *)                                                  \
   X(cuMemGetInfo, "_v2", size_t *, size_t *)                                   \
   X(cuMemcpyHtoD, "_v2", void *, const void *, size_t)                         \
+  X(cuMemcpyHtoDAsync, "_v2", void *, const void *, size_t, Handle)            \
   X(cuMemcpyDtoH, "_v2", void *, const void *, size_t)                         \
   X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
   X(cuModuleUnload, "", Handle)                                                \
@@ -88,6 +92,7 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuStreamSynchronize, "", Handle)                                           \
   X(cuStreamBeginCapture, "_v2", Handle, int)                                  \
   X(cuStreamEndCapture, "", Handle, Handle *)                                  \
+  X(cuThreadExchangeStreamCaptureMode, "", int *)                              \
   X(cuGraphInstantiateWithFlags, "", Handle *, Handle, unsigned long long)     \
   X(cuGraphLaunch, "", Handle, Handle)                                         \
   X(cuGraphExecDestroy, "", Handle)                                            \

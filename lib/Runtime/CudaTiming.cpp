@@ -17,8 +17,6 @@ using namespace actrt::cuda;
 /// Enough to upload the graph, load its kernels and raise the clocks.
 static constexpr int kWarmUpReplays = 3;
 
-using OwnedHandle = std::unique_ptr<void, Code (*)(Handle)>;
-
 static Result<OwnedHandle>
 capture(const Driver &driver, Stream stream,
         const std::function<Status(Stream)> &enqueue) {

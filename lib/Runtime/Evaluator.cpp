@@ -32,31 +32,38 @@ static int64_t getOrZero(const std::vector<int64_t> &list, size_t index) {
   return index < list.size() ? list[index] : 0;
 }
 
-Values actrt::evaluate(const Function &function,
-                       const std::vector<Argument> &arguments,
-                       const std::vector<Tensor> &results) {
-  const Tensor absent;
-  auto getTensor = [&](size_t buffer) -> const Tensor & {
-    if (buffer < arguments.size())
-      return *std::get_if<Tensor>(&arguments[buffer]);
-    buffer -= arguments.size();
-    return buffer < results.size() ? results[buffer] : absent;
-  };
+namespace {
+/// The state of one evaluation.
+struct Frame {
+  const Function &function;
+  const std::vector<Argument> &arguments;
+  const std::vector<Tensor> &results;
+  int64_t *values;
 
-  Values values(function.instructions.size());
-  auto compute = [&](const Instruction &instruction) -> uint64_t {
+  /// Returns null for an absent result.
+  const Tensor *getTensor(size_t buffer) const {
+    if (buffer < arguments.size())
+      return std::get_if<Tensor>(&arguments[buffer]);
+    buffer -= arguments.size();
+    return buffer < results.size() ? &results[buffer] : nullptr;
+  }
+
+  /// A call would cost more than the instruction.
+  [[gnu::always_inline]] uint64_t compute(ValueId id) const {
+    const Instruction &instruction = function.instructions[id];
     const std::array<int64_t, 3> &operands = instruction.operands;
     auto s = [&](size_t i) { return values[operands[i]]; };
     auto u = [&](size_t i) { return static_cast<uint64_t>(s(i)); };
+    auto tensor = [&] { return getTensor(operands[0]); };
     switch (instruction.opcode) {
     case Opcode::Constant:
       return operands[0];
     case Opcode::Extent:
-      return getOrZero(getTensor(operands[0]).shape, operands[1]);
+      return tensor() ? getOrZero(tensor()->shape, operands[1]) : 0;
     case Opcode::Stride:
-      return getOrZero(getTensor(operands[0]).strides, operands[1]);
+      return tensor() ? getOrZero(tensor()->strides, operands[1]) : 0;
     case Opcode::Address:
-      return reinterpret_cast<uintptr_t>(getTensor(operands[0]).data);
+      return tensor() ? reinterpret_cast<uintptr_t>(tensor()->data) : 0;
     case Opcode::Scalar:
       return getRoundedBits(*std::get_if<double>(&arguments[operands[0]]),
                             function.arguments[operands[0]].type);
@@ -96,10 +103,52 @@ Values actrt::evaluate(const Function &function,
       return s(0) ? s(1) : s(2);
     }
     return 0;
-  };
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = static_cast<int64_t>(compute(function.instructions[i]));
+  }
+
+  void computeAll() const {
+    for (size_t id = 0, end = function.instructions.size(); id < end; ++id)
+      values[id] = compute(id);
+  }
+};
+} // namespace
+
+Values actrt::evaluate(const Function &function,
+                       const std::vector<Argument> &arguments,
+                       const std::vector<Tensor> &results) {
+  Values values(function.instructions.size());
+  Frame{function, arguments, results, values.data()}.computeAll();
   return values;
+}
+
+IncrementalEvaluator::IncrementalEvaluator(const Function &function)
+    : function(function) {
+  std::vector<bool> varies(function.instructions.size());
+  for (ValueId id = 0; id < varies.size(); ++id) {
+    auto [opcode, operands] = function.instructions[id];
+    if (opcode == Opcode::Extent || opcode == Opcode::Stride)
+      layout.push_back(id);
+    else if (opcode == Opcode::Address || opcode == Opcode::Scalar)
+      varies[id] = true;
+    else if (opcode != Opcode::Constant)
+      varies[id] = varies[operands[0]] || varies[operands[1]] ||
+                   (opcode == Opcode::Select && varies[operands[2]]);
+    if (varies[id])
+      varying.push_back(id);
+  }
+}
+
+void IncrementalEvaluator::update(const std::vector<Argument> &arguments,
+                                  const std::vector<Tensor> &results,
+                                  Values &values) const {
+  bool isFirst = values.empty();
+  values.resize(function.instructions.size());
+  Frame frame{function, arguments, results, values.data()};
+  if (isFirst || std::any_of(layout.begin(), layout.end(), [&](ValueId id) {
+        return static_cast<int64_t>(frame.compute(id)) != values[id];
+      }))
+    return frame.computeAll();
+  for (ValueId id : varying)
+    values[id] = frame.compute(id);
 }
 
 Status actrt::runChecks(const Function &function, const Values &values) {

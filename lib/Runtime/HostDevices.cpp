@@ -45,6 +45,15 @@ public:
                   size_t bytes) override {
     return upload(destination, source, bytes);
   }
+
+  Result<Allocation>
+  createConstant(const std::vector<uint8_t> &bytes) override {
+    Result<Allocation> copy = allocate(bytes.size());
+    if (copy.ok())
+      std::copy(bytes.begin(), bytes.end(),
+                static_cast<uint8_t *>(copy->get()));
+    return copy;
+  }
 };
 
 class CpuDevice final : public HostDevice {

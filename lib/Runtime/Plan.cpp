@@ -10,7 +10,6 @@
 
 #include "Plan.h"
 
-#include "Overlap.h"
 #include "act/Runtime/Elements.h"
 
 #include <algorithm>
@@ -89,43 +88,70 @@ static Status checkExtents(const Function &function, size_t buffer,
   return {};
 }
 
+static Error makeMismatch(const Function &function, size_t buffer,
+                          const Parameter &parameter,
+                          const std::string &found) {
+  return makeError(function, buffer,
+                   found + ", but its type is " + toString(parameter));
+}
+
+/// `tensor` is null for a scalar.
 static Status checkType(const Function &function, size_t buffer,
-                        const Parameter &parameter, const Tensor &tensor) {
-  auto mismatch = [&](const std::string &found) {
-    return makeError(function, buffer,
-                     found + ", but its type is " + toString(parameter));
-  };
-  if (tensor.type != parameter.type)
-    return mismatch(std::string("has ") + getName(tensor.type) + " elements");
-  if (tensor.shape.size() != parameter.shape.size())
-    return mismatch("has rank " + to_string(tensor.shape.size()));
-  for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
+                        const Parameter &parameter, const Tensor *tensor) {
+  if (parameter.isScalar != !tensor)
+    return makeMismatch(function, buffer, parameter,
+                        tensor ? "is a tensor" : "is a scalar");
+  if (tensor && tensor->type != parameter.type)
+    return makeMismatch(function, buffer, parameter,
+                        std::string("has ") + getName(tensor->type) +
+                            " elements");
+  return {};
+}
+
+static Status checkOperand(const Function &function, size_t buffer,
+                           const Parameter &parameter, const Tensor *tensor) {
+  if (Status status = checkType(function, buffer, parameter, tensor);
+      !status.ok() || !tensor)
+    return status;
+  const Shape &shape = tensor->shape;
+  if (shape.size() != parameter.shape.size())
+    return makeMismatch(function, buffer, parameter,
+                        "has rank " + to_string(shape.size()));
+  for (size_t dim = 0; dim < shape.size(); ++dim)
     if (parameter.shape[dim] != Parameter::kDynamic &&
-        parameter.shape[dim] != tensor.shape[dim])
-      return mismatch("has shape " + toString(tensor.shape));
-  return checkExtents(function, buffer, tensor.shape);
+        parameter.shape[dim] != shape[dim])
+      return makeMismatch(function, buffer, parameter,
+                          "has shape " + toString(shape));
+  return checkExtents(function, buffer, shape);
 }
 
 static Status checkArguments(const Function &function,
-                             const std::vector<Argument> &arguments) {
+                             const std::vector<Argument> &arguments,
+                             decltype(checkOperand) check = checkOperand) {
   if (Status status = checkCount(function, "argument",
                                  function.arguments.size(), arguments.size());
       !status.ok())
     return status;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const Parameter &parameter = function.arguments[i];
-    const auto *tensor = std::get_if<Tensor>(&arguments[i]);
-    if (parameter.isScalar != !tensor)
-      return makeError(function, i,
-                       std::string(tensor ? "is a tensor" : "is a scalar") +
-                           ", but its type is " + toString(parameter));
-    if (!tensor)
-      continue;
-    if (Status status = checkType(function, i, parameter, *tensor);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (Status status = check(function, i, function.arguments[i],
+                              std::get_if<Tensor>(&arguments[i]));
         !status.ok())
       return status;
-  }
   return {};
+}
+
+Status actrt::checkOperandTypes(const Function &function,
+                                const std::vector<Argument> &arguments,
+                                const std::vector<Tensor> *results) {
+  Status status = checkArguments(function, arguments, checkType);
+  if (!status.ok() || !results)
+    return status;
+  status =
+      checkCount(function, "result", function.results.size(), results->size());
+  for (size_t i = 0; status.ok() && i < results->size(); ++i)
+    status = checkType(function, arguments.size() + i, function.results[i],
+                       &(*results)[i]);
+  return status;
 }
 
 static Shape getResultShape(const Function &function, size_t result,
@@ -147,7 +173,7 @@ static Status checkResults(const Function &function,
   for (size_t i = 0; i < results.size(); ++i) {
     size_t buffer = function.arguments.size() + i;
     if (Status status =
-            checkType(function, buffer, function.results[i], results[i]);
+            checkOperand(function, buffer, function.results[i], &results[i]);
         !status.ok())
       return status;
     const Shape &shape = results[i].shape;
@@ -162,15 +188,15 @@ static Status checkResults(const Function &function,
   return {};
 }
 
-static Status checkMemory(const Function &function, size_t buffer,
-                          const Tensor &tensor) {
+static Result<Bounds> checkMemory(const Function &function, size_t buffer,
+                                  const Tensor &tensor) {
   if (tensor.strides.size() != tensor.shape.size())
     return makeError(function, buffer,
                      "has rank " + to_string(tensor.shape.size()) + " but " +
                          to_string(tensor.strides.size()) + " strides");
   std::optional<Bounds> bounds = getBounds(tensor);
   if (bounds && bounds->isEmpty())
-    return {};
+    return *bounds;
   if (!tensor.data)
     return makeError(function, buffer,
                      "has shape " + toString(tensor.shape) +
@@ -181,11 +207,11 @@ static Status checkMemory(const Function &function, size_t buffer,
                          toString(tensor.shape) + " and strides " +
                          toString(tensor.strides));
   int64_t width = getByteWidth(tensor.type);
-  if (int64_t excess = bounds->begin % width)
+  if (int64_t excess = bounds->begin & (width - 1))
     return makeError(function, buffer,
                      "is misaligned: its address is " + to_string(excess) +
                          " past a multiple of " + to_string(width) + " bytes");
-  return {};
+  return *bounds;
 }
 
 /// Places the temporaries from address `base` on, appends their addresses, and
@@ -229,10 +255,10 @@ static Status bindBuffers(const Function &function, const Call &call,
                           Plan &plan) {
   size_t numArguments = call.arguments.size();
   size_t numParameters = numArguments + call.results.size();
-  plan.buffers.reserve(numParameters + function.temporaries.size() +
-                       constants.size());
+  plan.buffers.assign(numParameters, 0);
+  plan.bounds.assign(numParameters, Bounds());
   for (size_t i = 0; i < numParameters; ++i) {
-    uint64_t &slot = plan.buffers.emplace_back();
+    uint64_t &slot = plan.buffers[i];
     const Tensor *tensor = i < numArguments
                                ? std::get_if<Tensor>(&call.arguments[i])
                                : &call.results[i - numArguments];
@@ -241,8 +267,10 @@ static Status bindBuffers(const Function &function, const Call &call,
                    function.arguments[i].type, &slot);
       continue;
     }
-    if (Status status = checkMemory(function, i, *tensor); !status.ok())
-      return status;
+    Result<Bounds> bounds = checkMemory(function, i, *tensor);
+    if (!bounds.ok())
+      return bounds.error();
+    plan.bounds[i] = *bounds;
     slot = reinterpret_cast<uintptr_t>(tensor->data);
   }
 
@@ -258,6 +286,7 @@ static Status bindBuffers(const Function &function, const Call &call,
 }
 
 static Status selectLaunches(const Function &function, Plan &plan) {
+  plan.launches.clear();
   for (const Launch &launch : function.launches) {
     int64_t gridSize = plan.values[launch.gridSize];
     if (!plan.values[launch.condition] || gridSize == 0)
@@ -304,21 +333,19 @@ actrt::planRequirements(const Function &function,
   return requirements;
 }
 
-Result<Plan> actrt::planCall(const Function &function, const Call &call,
-                             const std::vector<Allocation> &constants) {
-  Plan plan;
-  Status status = checkArguments(function, call.arguments);
-  if (status.ok()) {
-    plan.values = evaluate(function, call.arguments, call.results);
-    status = runChecks(function, plan.values);
-  }
-  if (status.ok())
-    status = checkResults(function, call.results, plan.values);
-  if (status.ok())
-    status = bindBuffers(function, call, constants, plan);
-  if (status.ok())
-    status = selectLaunches(function, plan);
-  if (!status.ok())
-    return status.error();
-  return plan;
+Status actrt::planCall(const Function &function, const Call &call,
+                       const IncrementalEvaluator &evaluator,
+                       const std::vector<Allocation> &constants, Plan &plan) {
+  if (Status status = checkArguments(function, call.arguments); !status.ok())
+    return status;
+  evaluator.update(call.arguments, call.results, plan.values);
+  if (Status status = runChecks(function, plan.values); !status.ok())
+    return status;
+  if (Status status = checkResults(function, call.results, plan.values);
+      !status.ok())
+    return status;
+  if (Status status = bindBuffers(function, call, constants, plan);
+      !status.ok())
+    return status;
+  return selectLaunches(function, plan);
 }

@@ -12,8 +12,34 @@
 
 #include "Aliasing.h"
 #include "Plan.h"
+#include "act/Runtime/Spare.h"
 
 using namespace actrt;
+
+/// What the calls of one function share.
+struct Program::FunctionState {
+  explicit FunctionState(const Function &function)
+      : function(function), evaluator(function) {}
+
+  /// Makes every check.
+  Status check(const Call &call, Plan &plan) const {
+    if (Status status = planCall(function, call, evaluator, constants, plan);
+        !status.ok())
+      return status;
+    return checkAliasing(function, call, plan);
+  }
+
+  const Function &function;
+  IncrementalEvaluator evaluator;
+  /// The device's copies of the function's constants.
+  std::vector<Allocation> constants;
+  Spare<Plan> lastPlan;
+};
+
+Program::Program() = default;
+Program::Program(Program &&) noexcept = default;
+Program &Program::operator=(Program &&) noexcept = default;
+Program::~Program() = default;
 
 Result<Program> Program::create(Manifest manifest,
                                 std::unique_ptr<Kernels> kernels,
@@ -22,21 +48,18 @@ Result<Program> Program::create(Manifest manifest,
     return status.error();
 
   Program program;
-  for (const Function &function : manifest.functions) {
-    std::vector<Allocation> &copies = program.constants.emplace_back();
-    for (const ConstantBuffer &constant : function.constants) {
-      Result<Allocation> copy = device.allocate(constant.bytes.size());
-      if (!copy.ok())
-        return copy.error();
-      if (Status status = device.upload(copy->get(), constant.bytes.data(),
-                                        constant.bytes.size());
-          !status.ok())
-        return status.error();
-      copies.push_back(std::move(*copy));
-    }
-  }
   program.manifest = std::move(manifest);
   program.kernels = std::move(kernels);
+  for (const Function &function : program.manifest.functions) {
+    auto state = std::make_unique<FunctionState>(function);
+    for (const ConstantBuffer &constant : function.constants) {
+      Result<Allocation> copy = device.createConstant(constant.bytes);
+      if (!copy.ok())
+        return copy.error();
+      state->constants.push_back(std::move(*copy));
+    }
+    program.states.push_back(std::move(state));
+  }
   return program;
 }
 
@@ -57,41 +80,41 @@ Result<const Function *> Program::lookup(std::string_view name) const {
                "'; it has " + names};
 }
 
+Status Program::checkTypes(const Function &function,
+                           const std::vector<Argument> &arguments,
+                           const std::vector<Tensor> *results) {
+  return checkOperandTypes(function, arguments, results);
+}
+
 Result<Requirements>
 Program::getRequirements(const Function &function,
                          const std::vector<Argument> &arguments) {
   return planRequirements(function, arguments);
 }
 
-/// Makes every check, for a program's `manifest` and `constants`.
-static Result<Plan>
-prepare(const Manifest &manifest,
-        const std::vector<std::vector<Allocation>> &constants,
-        const Function &function, const Call &call) {
-  size_t index = 0;
-  while (index < constants.size() && &manifest.functions[index] != &function)
-    ++index;
-  if (index == constants.size())
-    return Error{"'" + function.name + "' is a function of another program"};
-
-  Result<Plan> plan = planCall(function, call, constants[index]);
-  if (plan.ok())
-    if (Status status = checkAliasing(function, call, *plan); !status.ok())
-      return status.error();
-  return plan;
+Result<Program::FunctionState *>
+Program::getState(const Function &function) const {
+  for (const std::unique_ptr<FunctionState> &state : states)
+    if (&state->function == &function)
+      return state.get();
+  return Error{"'" + function.name + "' is a function of another program"};
 }
 
 Result<std::vector<const Launch *>> Program::explain(const Function &function,
                                                      const Call &call) const {
-  Result<Plan> plan = prepare(manifest, constants, function, call);
-  if (!plan.ok())
-    return plan.error();
-  return std::move(plan->launches);
+  Result<FunctionState *> state = getState(function);
+  if (!state.ok())
+    return state.error();
+  Plan plan;
+  if (Status status = (*state)->check(call, plan); !status.ok())
+    return status.error();
+  return std::move(plan.launches);
 }
 
 /// Every parameter of a kernel is already in the plan, so none is copied.
-static void collectParameters(const Launch &launch, Plan &plan,
-                              std::vector<void *> &parameters) {
+static void collectParameters(const Launch &launch, Plan &plan) {
+  std::vector<void *> &parameters = plan.parameters;
+  parameters.clear();
   for (const KernelOperand &operand : launch.operands) {
     switch (operand.kind) {
     case KernelOperand::Kind::Integer:
@@ -115,19 +138,19 @@ static void collectParameters(const Launch &launch, Plan &plan,
 
 Status Program::launch(const Function &function, const Call &call,
                        Stream stream) const {
-  Result<Plan> plan = prepare(manifest, constants, function, call);
-  if (!plan.ok())
-    return plan.error();
+  Result<FunctionState *> state = getState(function);
+  if (!state.ok())
+    return state.error();
+  Spare<Plan>::Loan plan = (*state)->lastPlan.borrow();
+  if (Status status = (*state)->check(call, *plan); !status.ok())
+    return status;
+  if (Status status = kernels->prepare(function, plan->launches); !status.ok())
+    return status;
 
-  // Room for seven views of rank 3, so that the list seldom grows.
-  constexpr size_t kUsualNumParameters = 64;
-  std::vector<void *> parameters;
-  parameters.reserve(kUsualNumParameters);
   for (const Launch *launch : plan->launches) {
-    parameters.clear();
-    collectParameters(*launch, *plan, parameters);
+    collectParameters(*launch, *plan);
     if (Status status = kernels->launch(*launch, plan->values[launch->gridSize],
-                                        parameters.data(), stream);
+                                        plan->parameters.data(), stream);
         !status.ok())
       return status;
   }

@@ -36,6 +36,9 @@ struct CompileRequest {
   /// The chip to compile for when `options` name none. Empty means sm_80. A
   /// chip newer than LLVM knows gives the newest that it does.
   std::string defaultChip;
+  /// The source is verified in any case. This only guards against faults of the
+  /// compiler.
+  bool verifyEachPass = true;
   /// If set, receives each remark as a line of text.
   std::function<void(const std::string &)> onRemark;
 };
@@ -57,6 +60,11 @@ actrt::Result<actrt::Program> compileForEmulator(const CompileRequest &request,
 /// approximate. `device` is host memory.
 actrt::Result<actrt::Program> compileReference(const CompileRequest &request,
                                                actrt::Device &device);
+
+/// Returns the request's module as text, with `@<entry>_vjp` added. `wrt` lists
+/// the arguments to differentiate; if it is empty, they are the tensors.
+actrt::Result<std::string> generateVjp(const CompileRequest &request,
+                                       const std::vector<int64_t> &wrt);
 
 /// Returns the source of a function that only moves memory, to measure speed
 /// against. It takes `reads` and returns `writes` tensors of type

@@ -58,6 +58,17 @@ void buildToGpuPipeline(OpPassManager &pm, const GpuPipelineOptions &options);
 /// Goes on to NVVM inside the `gpu.module`.
 void buildToNvvmPipeline(OpPassManager &pm, const NvvmPipelineOptions &options);
 
+/// The two halves of `buildToNvvmPipeline`. The second takes most of the time,
+/// and can be run on one kernel at a time.
+void buildToGpuHostCodePipeline(OpPassManager &pm,
+                                const GpuPipelineOptions &options);
+void buildKernelsToNvvmPipeline(OpPassManager &pm,
+                                const NvvmPipelineOptions &options);
+
+/// The one step of the second half that changes host functions.
+void buildLaunchesForNvvmPipeline(OpPassManager &pm,
+                                  const NvvmPipelineOptions &options);
+
 /// Lowers to host functions that call loops over vectors.
 void buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math);
 

@@ -35,6 +35,11 @@ public:
   /// than the artifact's chip or the driver is older than its PTX.
   virtual Result<Program> load(const Artifact &artifact) = 0;
 
+  /// Does the same for PTX that has no manifest, and finds the named kernels.
+  virtual Result<std::unique_ptr<Kernels>>
+  loadKernels(const std::string &ptx,
+              const std::vector<std::string> &names) = 0;
+
   /// Captures what `enqueue` puts on the stream it is given into a CUDA graph,
   /// warms up, and returns the seconds that each of `replays` replays took.
   virtual Result<std::vector<double>>

@@ -42,6 +42,14 @@ public:
                         size_t bytes) = 0;
   virtual Status download(void *destination, const void *source,
                           size_t bytes) = 0;
+
+  /// Waits for the work on the default stream.
+  virtual Status synchronize() { return {}; }
+
+  /// Returns a copy of `bytes` that is ready for any stream. Unlike the methods
+  /// above, this is safe while a stream is being captured into a graph.
+  virtual Result<Allocation>
+  createConstant(const std::vector<uint8_t> &bytes) = 0;
 };
 
 /// Returns the memory of this process as a device.
@@ -55,6 +63,13 @@ std::unique_ptr<Device> createEmulatedDevice();
 class Kernels {
 public:
   virtual ~Kernels() = default;
+
+  /// Precedes the `launches` of each call of `function`, so that kernels may be
+  /// compiled when they are first needed.
+  virtual Status prepare(const Function &function,
+                         const std::vector<const Launch *> &launches) {
+    return {};
+  }
 
   /// Starts `launch.kernel` on `gridSize` blocks. `parameters` holds the
   /// address of each of its parameters. Safe to call from several threads.

@@ -24,6 +24,25 @@ Values evaluate(const Function &function,
                 const std::vector<Argument> &arguments,
                 const std::vector<Tensor> &results);
 
+/// Evaluates one function for call after call. Most instructions depend on
+/// extents and strides alone, and are skipped while those stay the same.
+class IncrementalEvaluator {
+public:
+  explicit IncrementalEvaluator(const Function &function);
+
+  /// Makes `values` what `evaluate` would return. They must be empty, or as the
+  /// last update left them.
+  void update(const std::vector<Argument> &arguments,
+              const std::vector<Tensor> &results, Values &values) const;
+
+private:
+  const Function &function;
+  /// The instructions that read an extent or a stride.
+  std::vector<ValueId> layout;
+  /// Those that depend on an address or a scalar.
+  std::vector<ValueId> varying;
+};
+
 /// Returns the error of the first of the function's checks that fails.
 Status runChecks(const Function &function, const Values &values);
 

@@ -69,10 +69,19 @@ public:
   static Result<Program>
   create(Manifest manifest, std::unique_ptr<Kernels> kernels, Device &device);
 
+  Program(Program &&) noexcept;
+  Program &operator=(Program &&) noexcept;
+  ~Program();
+
   const Manifest &getManifest() const { return manifest; }
 
   /// Finds a function by name. An empty name stands for the only function.
   Result<const Function *> lookup(std::string_view name) const;
+
+  /// Checks just the number of operands, which are scalars, and element types.
+  static Status checkTypes(const Function &function,
+                           const std::vector<Argument> &arguments,
+                           const std::vector<Tensor> *results = nullptr);
 
   /// Checks the arguments' types, shapes and scalars. Reads no tensor data.
   static Result<Requirements>
@@ -92,10 +101,14 @@ public:
                 Stream stream = nullptr) const;
 
 private:
+  struct FunctionState;
+
+  Program();
+  Result<FunctionState *> getState(const Function &function) const;
+
   Manifest manifest;
   std::unique_ptr<Kernels> kernels;
-  /// For each function, the device copies of its constants.
-  std::vector<std::vector<Allocation>> constants;
+  std::vector<std::unique_ptr<FunctionState>> states;
 };
 
 } // namespace actrt

@@ -1,0 +1,70 @@
+//===- Compiler.h ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The C interface to the compiler, in the library ActCAPICompiler. The rules of
+// Runtime.h hold here too.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_C_COMPILER_H
+#define ACT_C_COMPILER_H
+
+#include "act-c/Runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// What to compile. The strings but `data` end in a zero byte, and may be null.
+typedef struct ActSource {
+  /// MLIR text or bytecode.
+  const char *data;
+  size_t size;
+  /// The file name that diagnostics show.
+  const char *name;
+  /// If this names a public function, the others are not compiled.
+  const char *entry;
+  /// The options of `--act-to-nvvm-pipeline`, such as "unroll=2 chip=sm_90".
+  const char *options;
+} ActSource;
+
+/// Compiles for `device`, through the disk cache. Machine code is left to each
+/// function's first launch. On a GPU, that launch compiles only what it needs,
+/// and a background thread compiles the other variants.
+ActError *actCompile(const ActSource *source, const ActDevice *device,
+                     ActProgram **program);
+
+/// Each compiles every kernel, and needs no GPU.
+ActError *actCompileToArtifact(const ActSource *source, ActBuffer **artifact);
+ActError *actCompileToPtx(const ActSource *source, ActBuffer **ptx);
+
+/// Gives the module as text, with `@<entry>_vjp` added. `wrt` lists the
+/// arguments to differentiate; if `numWrt` is 0, they are the tensors.
+ActError *actGenerateVjp(const ActSource *source, const int64_t *wrt,
+                         size_t numWrt, ActBuffer **module);
+
+/// Returns once the background thread has nothing left to compile.
+void actWaitForBackgroundWork(void);
+
+/// Ends background compilation for good. Call it before `exit` if programs on a
+/// GPU will still exist then.
+void actStopBackgroundWork(void);
+
+/// Counts manifests and kernels, over the life of the process.
+typedef struct ActCacheStatistics {
+  /// Those that were read from the disk.
+  uint64_t hits;
+  /// Those that were compiled.
+  uint64_t misses;
+} ActCacheStatistics;
+
+ActCacheStatistics actGetCacheStatistics(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // ACT_C_COMPILER_H

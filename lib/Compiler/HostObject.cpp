@@ -1,0 +1,115 @@
+//===- HostObject.cpp -----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Compiles a kernel to an object file for this machine.
+//
+//===----------------------------------------------------------------------===//
+
+#include "HostObject.h"
+
+#include "mlir/ExecutionEngine/OptUtils.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+static actrt::Error toError(llvm::Error error) {
+  return {"cannot compile for this machine: " +
+          llvm::toString(std::move(error))};
+}
+
+const llvm::orc::JITTargetMachineBuilder &act::getHost() {
+  // Never destroyed, because a thread may compile while the process exits.
+  static const auto &host = *[] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    auto *builder = new llvm::orc::JITTargetMachineBuilder(
+        llvm::Triple(llvm::sys::getProcessTriple()));
+    builder->setCPU(llvm::sys::getHostCPUName().str());
+    for (const auto &feature : llvm::sys::getHostCPUFeatures())
+      builder->getFeatures().AddFeature(feature.first(), feature.second);
+    builder->setRelocationModel(llvm::Reloc::PIC_);
+    builder->setCodeModel(llvm::CodeModel::Small);
+    builder->getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    return builder;
+  }();
+  return host;
+}
+
+std::string act::getPackedName(StringRef kernel) {
+  return (kernel + ".packed").str();
+}
+
+/// Returns a module with `kernel` and just the symbols that it uses.
+static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(all.getLoc());
+  func::FuncOp function = all.lookupSymbol<func::FuncOp>(kernel).clone();
+  function.setPublic();
+  module->push_back(function);
+  std::optional<SymbolTable::UseRange> uses =
+      SymbolTable::getSymbolUses(&function.getBody());
+  for (const SymbolTable::SymbolUse &use : *uses)
+    if (!module->lookupSymbol(use.getSymbolRef()))
+      module->push_back(all.lookupSymbol(use.getSymbolRef())->clone());
+  return module;
+}
+
+/// Adds a function that takes the address of each parameter of `kernel`, as a
+/// GPU's launch does, and is the only way in.
+static void addPackedFunction(llvm::Function &kernel) {
+  llvm::IRBuilder<> builder(kernel.getContext());
+  llvm::Type *pointer = builder.getPtrTy();
+  llvm::Function *packed = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), pointer, /*isVarArg=*/false),
+      llvm::Function::ExternalLinkage, getPackedName(kernel.getName()),
+      kernel.getParent());
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(kernel.getContext(), "", packed));
+  SmallVector<llvm::Value *> arguments;
+  for (llvm::Argument &parameter : kernel.args()) {
+    llvm::Value *slot = builder.CreateConstGEP1_32(pointer, packed->getArg(0),
+                                                   parameter.getArgNo());
+    arguments.push_back(builder.CreateLoad(parameter.getType(),
+                                           builder.CreateLoad(pointer, slot)));
+  }
+  builder.CreateCall(&kernel, arguments);
+  builder.CreateRetVoid();
+  kernel.setLinkage(llvm::Function::InternalLinkage);
+}
+
+actrt::Result<std::string>
+act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
+  OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
+  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
+        buildHostToLLVMPipeline(pm, math);
+      })))
+    return compilation.takeError();
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(*module, context);
+  if (!ir)
+    return compilation.takeError();
+
+  auto machine =
+      llvm::orc::JITTargetMachineBuilder(getHost()).createTargetMachine();
+  if (!machine)
+    return toError(machine.takeError());
+  ir->setTargetTriple((*machine)->getTargetTriple());
+  ir->setDataLayout((*machine)->createDataLayout());
+  addPackedFunction(*ir->getFunction(kernel));
+  if (llvm::Error error = makeOptimizingTransformer(
+          /*optLevel=*/1, /*sizeLevel=*/0, machine->get())(ir.get()))
+    return toError(std::move(error));
+  auto object = llvm::orc::SimpleCompiler(**machine)(*ir);
+  if (!object)
+    return toError(object.takeError());
+  return (*object)->getBuffer().str();
+}

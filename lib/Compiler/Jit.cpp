@@ -1,0 +1,212 @@
+//===- Jit.cpp ------------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Splits a compilation into a manifest and one piece of code for each kernel,
+// and takes each piece from the cache if it can.
+//
+//===----------------------------------------------------------------------===//
+
+#include "act/Compiler/Jit.h"
+
+#include "Background.h"
+#include "Cache.h"
+#include "HostKernels.h"
+#include "HostObject.h"
+#include "ManifestReader.h"
+#include "Ptx.h"
+
+using namespace mlir;
+using namespace mlir::act;
+using actrt::Result;
+
+namespace {
+/// The steps that differ between devices.
+struct Backend {
+  /// All that the code depends on beside the request.
+  std::string target;
+  void (*buildPipeline)(OpPassManager &, const NvvmPipelineOptions &);
+  /// These two take what the pipeline left, and do not change it.
+  FailureOr<actrt::Manifest> (*getManifest)(Compilation &);
+  Result<std::string> (*getCode)(Compilation &, StringRef kernel);
+  std::function<LoadedKernel(const std::string &code,
+                             const std::string &kernel)>
+      load;
+};
+
+/// The pieces of one request. MLIR is entered only when one is not cached.
+class Pieces {
+public:
+  Pieces(CompileRequest request, Backend backend, Cache cache)
+      : request(std::move(request)), backend(std::move(backend)),
+        cache(std::move(cache)) {}
+
+  Result<actrt::Manifest> getManifest() {
+    actrt::Artifact artifact;
+    bool isCompiled = false;
+    Result<std::string> bytes = get("", [&]() -> Result<std::string> {
+      FailureOr<actrt::Manifest> manifest = backend.getManifest(*lowered);
+      if (failed(manifest))
+        return lowered->takeError();
+      artifact.manifest = std::move(*manifest);
+      isCompiled = true;
+      return actrt::serialize(artifact);
+    });
+    if (!bytes.ok())
+      return bytes.error();
+    if (isCompiled)
+      return std::move(artifact.manifest);
+    Result<actrt::Artifact> stored = actrt::deserialize(*bytes);
+    if (!stored.ok())
+      return stored.error();
+    return std::move(stored->manifest);
+  }
+
+  LoadedKernel loadKernel(const std::string &kernel) {
+    Result<std::string> code =
+        get(kernel, [&] { return backend.getCode(*lowered, kernel); });
+    return code.ok() ? backend.load(*code, kernel) : code.error();
+  }
+
+private:
+  Result<std::string> get(StringRef piece,
+                          function_ref<Result<std::string>()> create) {
+    return cache.getOrCreate({backend.target, request.name, request.source,
+                              request.entry, request.options, piece},
+                             [&]() -> Result<std::string> {
+                               actrt::Status status = lower();
+                               return status.ok() ? create() : status.error();
+                             });
+  }
+
+  actrt::Status lower() {
+    if (lowered)
+      return {};
+    auto created = Compilation::create(request);
+    if (!created.ok())
+      return created.error();
+    Compilation &compilation = **created;
+    if (failed(compilation.run(compilation.getModule(), [&](OpPassManager &pm) {
+          backend.buildPipeline(pm, compilation.getOptions());
+        })))
+      return compilation.takeError();
+    lowered = std::move(*created);
+    return {};
+  }
+
+  CompileRequest request;
+  Backend backend;
+  Cache cache;
+  std::unique_ptr<Compilation> lowered;
+};
+} // namespace
+
+static Result<actrt::Program> jit(CompileRequest request, Backend backend,
+                                  OtherVariants others, actrt::Device &device) {
+  Result<Cache> cache = Cache::open();
+  if (!cache.ok())
+    return cache.error();
+  request.verifyEachPass = false;
+  // Remarks would depend on the cache, and come from another thread.
+  request.onRemark = nullptr;
+  auto pieces = std::make_shared<Pieces>(std::move(request), std::move(backend),
+                                         std::move(*cache));
+  Result<actrt::Manifest> manifest = pieces->getManifest();
+  if (!manifest.ok())
+    return manifest.error();
+  auto kernels =
+      createLazyKernels(*manifest, others, [pieces](const std::string &kernel) {
+        return pieces->loadKernel(kernel);
+      });
+  return actrt::Program::create(std::move(*manifest), std::move(kernels),
+                                device);
+}
+
+//===----------------------------------------------------------------------===//
+// CUDA
+//===----------------------------------------------------------------------===//
+
+static FailureOr<actrt::Manifest> getCudaManifest(Compilation &compilation) {
+  OwningOpRef<ModuleOp> module = compilation.getModule().clone();
+  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
+        buildLaunchesForNvvmPipeline(pm, compilation.getOptions());
+      })))
+    return failure();
+  return readManifest(*module);
+}
+
+/// Returns a module with one kernel, and the function that launches it. The
+/// function's other launches dangle, so the module does not verify.
+static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(all.getLoc());
+  for (auto function : all.getOps<func::FuncOp>())
+    function.walk([&](gpu::LaunchFuncOp launch) {
+      if (launch.getKernelName() == kernel)
+        module->push_back(function.clone());
+    });
+  auto kernels = cast<gpu::GPUModuleOp>(all.getBody()->back());
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  gpu::GPUModuleOp::create(builder, kernels.getLoc(), kernels.getName())
+      .getBody()
+      ->push_back(kernels.lookupSymbol(kernel)->clone());
+  return module;
+}
+
+static Result<std::string> getPtx(Compilation &compilation, StringRef kernel) {
+  OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
+  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
+        buildKernelsToNvvmPipeline(pm, compilation.getOptions());
+      })))
+    return compilation.takeError();
+  FailureOr<std::string> ptx =
+      translateToPtx(cast<gpu::GPUModuleOp>(module->getBody()->back()));
+  if (failed(ptx))
+    return compilation.takeError();
+  return std::move(*ptx);
+}
+
+Result<actrt::Program> act::jitForCuda(const CompileRequest &request,
+                                       actrt::CudaDevice &device) {
+  CompilingScope scope;
+  CompileRequest forDevice = request;
+  forDevice.defaultChip = device.getChip();
+  Backend backend = {
+      device.getChip(),
+      [](OpPassManager &pm, const NvvmPipelineOptions &options) {
+        buildToGpuHostCodePipeline(pm, options);
+      },
+      getCudaManifest, getPtx,
+      [&device](const std::string &ptx, const std::string &kernel) {
+        return device.loadKernels(ptx, {kernel});
+      }};
+  bool mayUseThread = StringRef(std::getenv("ACT_BACKGROUND_COMPILE")) != "0";
+  return jit(std::move(forDevice), std::move(backend),
+             mayUseThread ? OtherVariants::InBackground
+                          : OtherVariants::OnDemand,
+             device);
+}
+
+//===----------------------------------------------------------------------===//
+// CPU
+//===----------------------------------------------------------------------===//
+
+Result<actrt::Program> act::jitForCpu(const CompileRequest &request,
+                                      actrt::Device &device) {
+  CompilingScope scope;
+  const llvm::orc::JITTargetMachineBuilder &host = getHost();
+  Backend backend = {host.getCPU() + " " + host.getFeatures().getString(),
+                     [](OpPassManager &pm, const NvvmPipelineOptions &) {
+                       buildToCpuKernelsPipeline(pm, CpuMath::Approximate);
+                     },
+                     [](Compilation &compilation) {
+                       return readManifest(compilation.getModule());
+                     },
+                     [](Compilation &compilation, StringRef kernel) {
+                       return compileToObject(compilation, kernel,
+                                              CpuMath::Approximate);
+                     },
+                     loadCpuKernel};
+  return jit(request, std::move(backend), OtherVariants::AtOnce, device);
+}

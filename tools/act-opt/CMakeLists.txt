@@ -1,6 +1,7 @@
 act_add_tool(act-opt
   act-opt.cpp
 
+  MAIN optMain
   LINK
   ActRegistration
   MLIRGPUToLLVMIRTranslation

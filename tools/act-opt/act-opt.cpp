@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Common/Mains.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
 #include "mlir/Conversion/Passes.h"
@@ -42,7 +43,7 @@ static void registerUpstreamPasses() {
   registerSCFToControlFlowPass();
 }
 
-int main(int argc, char **argv) {
+int act::tool::optMain(int argc, char **argv) {
   registerUpstreamPasses();
   act::registerPasses();
 

@@ -12,4 +12,5 @@ act_add_tool(act-run
   Traffic.cpp
   Tune.cpp
 
+  MAIN runMain
   LINK ActCompiler ActRuntime ActToolCommon)

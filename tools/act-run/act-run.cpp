@@ -10,6 +10,7 @@
 
 #include "Bench.h"
 #include "Check.h"
+#include "Common/Mains.h"
 #include "Common/OutputFiles.h"
 #include "Npy.h"
 #include "Operands.h"
@@ -19,69 +20,69 @@ using namespace mlir::act;
 using namespace mlir::act::tool;
 namespace cl = llvm::cl;
 
-static cl::OptionCategory category("act-run options");
-
-static cl::opt<std::string> modulePath(cl::Positional, cl::Required,
-                                       cl::desc("<FILE.mlir | FILE.act | ->"),
-                                       cl::cat(category));
-
-static cl::opt<std::string>
-    entry("entry", cl::value_desc("name"),
-          cl::desc("The function to run, if the module has several"),
-          cl::cat(category));
-
-static cl::opt<DeviceKind> deviceKind(
-    "device", cl::desc("Where to run"), cl::init(DeviceKind::Auto),
-    cl::values(clEnumValN(DeviceKind::Auto, "auto",
-                          "cuda if a GPU answers, otherwise cpu (default)"),
-               clEnumValN(DeviceKind::Cpu, "cpu", "Vectorised loops"),
-               clEnumValN(DeviceKind::Emulated, "emulated",
-                          "The GPU kernels, thread by thread on the CPU"),
-               clEnumValN(DeviceKind::Cuda, "cuda", "An NVIDIA GPU")),
-    cl::cat(category));
-
-static cl::opt<std::string>
-    options("options", cl::value_desc("options"),
-            cl::desc("Pipeline options, such as \"block-size=256 unroll=2\""),
-            cl::cat(category));
-
-static cl::list<std::string> inputValues(
-    "input", cl::value_desc("value"),
-    cl::desc("One for each argument: FILE.npy, a number or random:8192x14336"),
-    cl::cat(category));
-
-static cl::list<std::string>
-    outputPaths("output", cl::value_desc("FILE.npy"),
-                cl::desc("One for each result; - is standard output"),
-                cl::cat(category));
-static cl::alias outputAlias("o", cl::aliasopt(outputPaths),
-                             cl::desc("Short for --output"), cl::cat(category));
-
-static cl::list<std::string>
-    inPlace("in-place", cl::value_desc("RESULT:ARGUMENT"),
-            cl::desc("Write a result over an argument, or over its first half"),
-            cl::cat(category));
-
-static cl::opt<bool>
-    shouldCheck("check",
-                cl::desc("Print the largest error against f64, in ULP"),
-                cl::cat(category));
-
-static cl::opt<bool>
-    shouldBench("bench",
-                cl::desc("Print the time, beside a copy of the same bytes"),
-                cl::cat(category));
-
-static cl::opt<bool>
-    shouldTune("tune", cl::desc("Search for the fastest tiling options"),
-               cl::cat(category));
-
-static cl::opt<bool>
-    remarks("remarks",
-            cl::desc("Say what the compiler chose, and which kernels ran"),
-            cl::cat(category));
-
 namespace {
+/// Not globals, because the Python package holds all tools in one binary.
+struct Flags {
+  cl::OptionCategory category{"act-run options"};
+
+  cl::opt<std::string> modulePath{cl::Positional, cl::Required,
+                                  cl::desc("<FILE.mlir | FILE.act | ->"),
+                                  cl::cat(category)};
+
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"),
+      cl::desc("The function to run, if the module has several"),
+      cl::cat(category)};
+
+  cl::opt<DeviceKind> deviceKind{
+      "device", cl::desc("Where to run"), cl::init(DeviceKind::Auto),
+      cl::values(clEnumValN(DeviceKind::Auto, "auto",
+                            "cuda if a GPU answers, otherwise cpu (default)"),
+                 clEnumValN(DeviceKind::Cpu, "cpu", "Vectorised loops"),
+                 clEnumValN(DeviceKind::Emulated, "emulated",
+                            "The GPU kernels, thread by thread on the CPU"),
+                 clEnumValN(DeviceKind::Cuda, "cuda", "An NVIDIA GPU")),
+      cl::cat(category)};
+
+  cl::opt<std::string> options{
+      "options", cl::value_desc("options"),
+      cl::desc("Pipeline options, such as \"block-size=256 unroll=2\""),
+      cl::cat(category)};
+
+  cl::list<std::string> inputValues{
+      "input", cl::value_desc("value"),
+      cl::desc(
+          "One for each argument: FILE.npy, a number or random:8192x14336"),
+      cl::cat(category)};
+
+  cl::list<std::string> outputPaths{
+      "output", cl::value_desc("FILE.npy"),
+      cl::desc("One for each result; - is standard output"), cl::cat(category)};
+  cl::alias outputAlias{"o", cl::aliasopt(outputPaths),
+                        cl::desc("Short for --output"), cl::cat(category)};
+
+  cl::list<std::string> inPlace{
+      "in-place", cl::value_desc("RESULT:ARGUMENT"),
+      cl::desc("Write a result over an argument, or over its first half"),
+      cl::cat(category)};
+
+  cl::opt<bool> shouldCheck{
+      "check", cl::desc("Print the largest error against f64, in ULP"),
+      cl::cat(category)};
+
+  cl::opt<bool> shouldBench{
+      "bench", cl::desc("Print the time, beside a copy of the same bytes"),
+      cl::cat(category)};
+
+  cl::opt<bool> shouldTune{"tune",
+                           cl::desc("Search for the fastest tiling options"),
+                           cl::cat(category)};
+
+  cl::opt<bool> remarks{
+      "remarks", cl::desc("Say what the compiler chose, and which kernels ran"),
+      cl::cat(category)};
+};
+
 /// What one call gave.
 struct Outcome {
   std::vector<Array> results;
@@ -89,27 +90,30 @@ struct Outcome {
 };
 } // namespace
 
-static Result<Executable> load(const Target &target, Module module) {
-  if (remarks)
+static Result<Executable> load(const Flags &flags, const Target &target,
+                               Module module) {
+  if (flags.remarks)
     module.request.onRemark = printRemark;
-  llvm::StringRef name = entry;
+  llvm::StringRef name = flags.entry;
   name.consume_front("@");
   return target.load(module, name);
 }
 
-static Status addOutputs(const actrt::Function &function, OutputFiles &files) {
-  if (!outputPaths.empty() && outputPaths.size() != function.results.size())
+static Status addOutputs(const Flags &flags, const actrt::Function &function,
+                         OutputFiles &files) {
+  if (!flags.outputPaths.empty() &&
+      flags.outputPaths.size() != function.results.size())
     return makeError("@" + function.name + " has " +
                      countOf(function.results.size(), "result") + ", but got " +
-                     countOf(outputPaths.size(), "output") +
+                     countOf(flags.outputPaths.size(), "output") +
                      "; give one --output for each, or none");
-  for (const std::string &path : outputPaths)
+  for (const std::string &path : flags.outputPaths)
     if (Status status = files.add(path); !status.ok())
       return status;
   return {};
 }
 
-static Result<Outcome> callOnce(const Target &target,
+static Result<Outcome> callOnce(const Flags &flags, const Target &target,
                                 const Executable &executable,
                                 const Inputs &inputs) {
   Result<Operands> operands =
@@ -122,7 +126,7 @@ static Result<Outcome> callOnce(const Target &target,
       executable.explain(call);
   if (!launches.ok())
     return launches.error();
-  if (remarks)
+  if (flags.remarks)
     for (const actrt::Launch *launch : *launches)
       printRemark("launch " + launch->kernel + ": " + launch->description);
 
@@ -136,15 +140,16 @@ static Result<Outcome> callOnce(const Target &target,
 }
 
 /// Prints the summary, and what `--check`, `--bench` and `--tune` ask for.
-static Status report(const Target &target, const CompileRequest &request,
+static Status report(const Flags &flags, const Target &target,
+                     const CompileRequest &request,
                      const Executable &executable, const Inputs &inputs,
                      const Outcome &outcome) {
   llvm::raw_ostream &os =
-      llvm::is_contained(outputPaths, "-") ? llvm::errs() : llvm::outs();
+      llvm::is_contained(flags.outputPaths, "-") ? llvm::errs() : llvm::outs();
   // Reports and progress should reach a terminal or a log in order.
   os.SetUnbuffered();
 
-  if (outputPaths.empty()) {
+  if (flags.outputPaths.empty()) {
     for (auto [index, result] : llvm::enumerate(outcome.results)) {
       os << "result " << index << ": ";
       printSummary(result, os);
@@ -152,45 +157,46 @@ static Status report(const Target &target, const CompileRequest &request,
   }
 
   Status status;
-  if (shouldCheck)
+  if (flags.shouldCheck)
     status = check(request, executable.getFunction().name, inputs,
                    outcome.results, os);
-  if (status.ok() && (shouldBench || shouldTune) &&
+  if (status.ok() && (flags.shouldBench || flags.shouldTune) &&
       outcome.traffic.bytes == 0) {
     os << "nothing to time: the call moves no data\n";
     return {};
   }
-  if (status.ok() && shouldBench)
+  if (status.ok() && flags.shouldBench)
     status = bench(target, executable, inputs, outcome.traffic, os);
-  if (status.ok() && shouldTune)
+  if (status.ok() && flags.shouldTune)
     status = tune(target, request, executable, inputs, outcome.traffic, os);
   return status;
 }
 
-static Status run() {
-  Result<Module> module = readModule(modulePath, options);
+static Status run(const Flags &flags) {
+  Result<Module> module = readModule(flags.modulePath, flags.options);
   if (!module.ok())
     return module.error();
-  Result<Target> target = Target::open(deviceKind);
+  Result<Target> target = Target::open(flags.deviceKind);
   if (!target.ok())
     return target.error();
-  Result<Executable> executable = load(*target, *module);
+  Result<Executable> executable = load(flags, *target, *module);
   if (!executable.ok())
     return executable.error();
 
   const actrt::Function &function = executable->getFunction();
   OutputFiles files;
-  if (Status status = addOutputs(function, files); !status.ok())
+  if (Status status = addOutputs(flags, function, files); !status.ok())
     return status;
-  Result<Inputs> inputs = readInputs(function, inputValues, inPlace);
+  Result<Inputs> inputs =
+      readInputs(function, flags.inputValues, flags.inPlace);
   if (!inputs.ok())
     return inputs.error();
 
-  Result<Outcome> outcome = callOnce(*target, *executable, *inputs);
+  Result<Outcome> outcome = callOnce(flags, *target, *executable, *inputs);
   if (!outcome.ok())
     return outcome.error();
   Status status =
-      report(*target, module->request, *executable, *inputs, *outcome);
+      report(flags, *target, module->request, *executable, *inputs, *outcome);
   if (!status.ok())
     return status;
   return files.write([&](size_t index, llvm::raw_ostream &os) {
@@ -198,7 +204,9 @@ static Status run() {
   });
 }
 
-int main(int argc, char **argv) {
-  return toolMain(argc, argv, category,
-                  "Runs, checks, times and tunes activation functions\n", run);
+int tool::runMain(int argc, char **argv) {
+  Flags flags;
+  return toolMain(argc, argv, flags.category,
+                  "Runs, checks, times and tunes activation functions\n",
+                  [&] { return run(flags); });
 }

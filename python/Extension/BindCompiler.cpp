@@ -1,0 +1,95 @@
+//===- BindCompiler.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The module's functions that need no array.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bindings.h"
+#include "Description.h"
+
+using namespace actpy;
+
+/// Returns the text that `produce` gives.
+template <typename Produce>
+static PyObject *getText(Produce produce) {
+  ActBuffer *buffer = nullptr;
+  if (!check(withoutGil([&] { return produce(&buffer); })))
+    return nullptr;
+  PyObject *text = PyUnicode_FromStringAndSize(
+      static_cast<const char *>(actBufferGetData(buffer)),
+      actBufferGetSize(buffer));
+  actBufferDestroy(buffer);
+  return text;
+}
+
+static PyObject *listFunctions(PyObject *, PyObject *arguments) {
+  ActSource source = {};
+  if (!PyArg_ParseTuple(arguments, "s#s", &source.data, &source.size,
+                        &source.options))
+    return nullptr;
+  const ActDevice *cpu = getDevice({});
+  ActProgram *program = nullptr;
+  if (!check(withoutGil([&] { return actCompile(&source, cpu, &program); })))
+    return nullptr;
+  std::unique_ptr<ActProgram, Deleter<actProgramDestroy>> owner(program);
+
+  Ref names(PyList_New(0));
+  for (size_t i = 0; names && i < actProgramGetNumFunctions(program); ++i) {
+    Ref name(PyUnicode_FromString(
+        actFunctionGetName(actProgramGetFunction(program, i))));
+    if (!name || PyList_Append(names.get(), name.get()) != 0)
+      return nullptr;
+  }
+  return names.release();
+}
+
+static PyObject *compileToPtx(PyObject *, PyObject *arguments) {
+  ActSource source = {};
+  if (!PyArg_ParseTuple(arguments, "s#zs", &source.data, &source.size,
+                        &source.entry, &source.options))
+    return nullptr;
+  return getText(
+      [&](ActBuffer **ptx) { return actCompileToPtx(&source, ptx); });
+}
+
+static PyObject *generateVjp(PyObject *, PyObject *arguments) {
+  ActSource source = {};
+  PyObject *tuple = nullptr;
+  std::vector<int64_t> wrt;
+  if (!PyArg_ParseTuple(arguments, "s#sO!", &source.data, &source.size,
+                        &source.entry, &PyTuple_Type, &tuple) ||
+      !readIntegers(tuple, wrt))
+    return nullptr;
+  return getText([&](ActBuffer **module) {
+    return actGenerateVjp(&source, wrt.data(), wrt.size(), module);
+  });
+}
+
+static PyObject *getCacheStatistics(PyObject *, PyObject *) {
+  ActCacheStatistics statistics = actGetCacheStatistics();
+  return Py_BuildValue("KK", statistics.hits, statistics.misses);
+}
+
+template <void (*Wait)()>
+static PyObject *wait(PyObject *, PyObject *) {
+  withoutGil(Wait);
+  Py_RETURN_NONE;
+}
+
+bool actpy::addCompilerFunctions(PyObject *module) {
+  static PyMethodDef functions[] = {
+      {"list_functions", listFunctions, METH_VARARGS, nullptr},
+      {"compile_to_ptx", compileToPtx, METH_VARARGS, nullptr},
+      {"generate_vjp", generateVjp, METH_VARARGS, nullptr},
+      {"get_cache_statistics", getCacheStatistics, METH_NOARGS, nullptr},
+      {"wait_for_background_work", wait<actWaitForBackgroundWork>, METH_NOARGS,
+       nullptr},
+      {"stop_background_work", wait<actStopBackgroundWork>, METH_NOARGS,
+       nullptr},
+      {}};
+  return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,25 @@
+//===- Bindings.h ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The parts of the module. _native.pyi documents what they add to it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_PYTHON_EXTENSION_BINDINGS_H
+#define ACT_PYTHON_EXTENSION_BINDINGS_H
+
+#include "Support.h"
+
+namespace actpy {
+
+bool addCompilerFunctions(PyObject *module);
+bool addLauncherType(PyObject *module);
+bool addMemoryFunctions(PyObject *module);
+bool addToolFunction(PyObject *module);
+
+} // namespace actpy
+
+#endif // ACT_PYTHON_EXTENSION_BINDINGS_H

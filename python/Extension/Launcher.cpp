@@ -1,0 +1,211 @@
+//===- Launcher.cpp -------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Calls one function of a module on the arrays of one library. A call that
+// repeats its arguments' layout runs no Python code but the library's own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Launcher.h"
+
+#include "ElementTypes.h"
+
+#include <map>
+
+using namespace actpy;
+using Role = Operands::Role;
+
+/// The layouts that a function remembers on each device.
+static constexpr Py_ssize_t kMaxLayouts = 256;
+
+/// The workspace is allocated as an array of these, of which it holds a whole
+/// number.
+static constexpr ActElementType kWorkspaceType = ActElementTypeF64;
+static constexpr size_t kWorkspaceElementBytes = 8;
+
+std::shared_ptr<ActProgram> Launcher::compile(dlpack::Device device) const {
+  // A CUDA graph may launch a kernel after its Python object is gone, so GPUs
+  // keep their programs, and share those of one source.
+  using Key = std::tuple<int, std::string, std::string, std::string>;
+  static auto &onGpus = *new std::map<Key, std::shared_ptr<ActProgram>>();
+  Key key = {device.id, entry, options, source};
+  bool isGpu = device.type == dlpack::kCuda;
+  if (auto found = onGpus.find(key); isGpu && found != onGpus.end())
+    return found->second;
+
+  const ActDevice *handle = getDevice(device);
+  ActSource request = {source.data(), source.size(), nullptr, entry.c_str(),
+                       options.c_str()};
+  ActProgram *compiled = nullptr;
+  if (!handle || !check(withoutGil(
+                     [&] { return actCompile(&request, handle, &compiled); })))
+    return nullptr;
+  std::shared_ptr<ActProgram> program(compiled, actProgramDestroy);
+  return isGpu ? onGpus.try_emplace(key, program).first->second : program;
+}
+
+const Launcher::Target *Launcher::getTarget(dlpack::Device device) {
+  auto find = [&]() -> const Target * {
+    for (const Target &target : targets)
+      if (target.device == device)
+        return &target;
+    return nullptr;
+  };
+  if (const Target *target = find())
+    return target;
+
+  Target target = {device, compile(device), nullptr, nullptr};
+  if (!target.program ||
+      !check(actProgramLookup(target.program.get(), entry.c_str(),
+                              &target.function)))
+    return nullptr;
+  target.allocators.reset(PyDict_New());
+  if (!target.allocators)
+    return nullptr;
+  // Another thread may have compiled it too.
+  const Target *rival = find();
+  return rival ? rival : &targets.emplace_back(std::move(target));
+}
+
+static Ref makeTuple(const std::vector<int64_t> &values) {
+  Ref tuple(PyTuple_New(values.size()));
+  for (size_t i = 0; tuple && i < values.size(); ++i) {
+    PyObject *item = PyLong_FromLongLong(values[i]);
+    if (!item || PyTuple_SetItem(tuple.get(), i, item) != 0)
+      return nullptr;
+  }
+  return tuple;
+}
+
+Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
+                             size_t numArguments) const {
+  struct Array {
+    ActElementType type;
+    std::vector<int64_t> shape;
+    std::vector<int64_t> strides;
+  };
+  size_t numResults = 0;
+  const ActParameter *results =
+      actFunctionGetResults(target.function, &numResults);
+  std::vector<Array> arrays(numResults);
+  std::vector<ActLayout> layouts;
+  for (size_t i = 0; i < numResults; ++i) {
+    std::vector<int64_t> room(results[i].rank);
+    arrays[i] = {results[i].type, room, room};
+    layouts.push_back({arrays[i].shape.data(), arrays[i].strides.data()});
+  }
+  size_t workspaceBytes = 0;
+  if (!check(actFunctionInferResults(target.function, operands.data(),
+                                     numArguments, layouts.data(),
+                                     &workspaceBytes)))
+    return nullptr;
+  if (int64_t length = workspaceBytes / kWorkspaceElementBytes)
+    arrays.push_back({kWorkspaceType, {length}, {1}});
+
+  Ref allocators(PyTuple_New(arrays.size()));
+  for (size_t i = 0; allocators && i < arrays.size(); ++i) {
+    PyObject *allocator = PyObject_CallFunction(
+        library.makeAllocator.get(), "s(ii)NN",
+        getElementType(arrays[i].type).name, target.device.type,
+        target.device.id, makeTuple(arrays[i].shape).release(),
+        makeTuple(arrays[i].strides).release());
+    if (!allocator || PyTuple_SetItem(allocators.get(), i, allocator) != 0)
+      return nullptr;
+  }
+  return allocators;
+}
+
+Ref Launcher::getAllocators(const Target &target, const Operands &operands,
+                            size_t numArguments) const {
+  PyObject *known = target.allocators.get();
+  Ref key = operands.getLayoutKey();
+  if (!key)
+    return nullptr;
+  if (PyObject *allocators = PyDict_GetItemWithError(known, key.get()))
+    return Ref(Py_NewRef(allocators));
+
+  Ref allocators = makeAllocators(target, operands, numArguments);
+  if (!allocators)
+    return nullptr;
+  if (PyDict_Size(known) >= kMaxLayouts)
+    PyDict_Clear(known);
+  if (PyDict_SetItem(known, key.get(), allocators.get()) != 0)
+    return nullptr;
+  return allocators;
+}
+
+bool Launcher::launch(const Target &target, ActCall call) const {
+  auto [type, id] = target.device;
+  const ActDevice *toAwait = nullptr;
+  if (type == dlpack::kCuda && library.exchangeApi) {
+    if (library.exchangeApi->getCurrentStream(type, id, &call.stream) != 0)
+      return false;
+  } else if (type == dlpack::kCuda) {
+    Ref stream(PyObject_CallFunction(library.getStream.get(), "i", id));
+    if (stream.get() == Py_None)
+      toAwait = getDevice(target.device);
+    else if (stream)
+      call.stream = PyLong_AsVoidPtr(stream.get());
+    if (PyErr_Occurred())
+      return false;
+  }
+
+  // A launch may compile, run on the CPU, or wait for room in the GPU's queue.
+  return check(withoutGil([&] {
+    ActError *error = actFunctionLaunch(target.function, &call);
+    return !error && toAwait ? actDeviceSynchronize(toAwait) : error;
+  }));
+}
+
+Ref Launcher::call(PyObject *arguments, Py_ssize_t first, PyObject *given) {
+  Operands operands(library, entry);
+  size_t numArguments = PyTuple_Size(arguments) - first;
+  for (size_t i = 0; i < numArguments; ++i)
+    if (!operands.add(PyTuple_GetItem(arguments, first + i), Role::Argument))
+      return nullptr;
+  const Target *target = getTarget(operands.getDevice());
+  if (!target)
+    return nullptr;
+
+  size_t numResults = 0;
+  actFunctionGetResults(target->function, &numResults);
+  if (given && static_cast<size_t>(PyTuple_Size(given)) != numResults)
+    return Ref(PyErr_Format(PyExc_TypeError,
+                            "'%s' has %zu result%s, but the call has %zd",
+                            entry.c_str(), numResults,
+                            numResults == 1 ? "" : "s", PyTuple_Size(given)));
+  Ref allocators = getAllocators(*target, operands, numArguments);
+  Ref results(allocators ? PyTuple_New(numResults) : nullptr);
+  if (!results)
+    return nullptr;
+  auto allocate = [&](size_t i) {
+    return PyObject_CallNoArgs(PyTuple_GetItem(allocators.get(), i));
+  };
+  for (size_t i = 0; i < numResults; ++i) {
+    PyObject *result = given ? PyTuple_GetItem(given, i) : Py_None;
+    Role role = result == Py_None ? Role::Allocated : Role::GivenResult;
+    result = role == Role::Allocated ? allocate(i) : Py_NewRef(result);
+    if (!result || PyTuple_SetItem(results.get(), i, result) != 0 ||
+        !operands.add(result, role))
+      return nullptr;
+  }
+
+  ActCall call = {};
+  Ref workspace;
+  if (static_cast<size_t>(PyTuple_Size(allocators.get())) > numResults) {
+    workspace.reset(allocate(numResults));
+    if (!workspace || !operands.add(workspace.get(), Role::Allocated))
+      return nullptr;
+    const ActOperand &memory = operands.data()[numArguments + numResults];
+    call.workspace = memory.data;
+    call.workspaceSize = memory.shape[0] * kWorkspaceElementBytes;
+  }
+  call.arguments = operands.data();
+  call.numArguments = numArguments;
+  call.results = operands.data() + numArguments;
+  call.numResults = numResults;
+  return launch(*target, call) ? std::move(results) : nullptr;
+}

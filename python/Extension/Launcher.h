@@ -1,0 +1,62 @@
+//===- Launcher.h ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Calls one function of a module on the arrays of one library.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_PYTHON_EXTENSION_LAUNCHER_H
+#define ACT_PYTHON_EXTENSION_LAUNCHER_H
+
+#include "Operands.h"
+
+#include <deque>
+
+namespace actpy {
+
+class Launcher {
+public:
+  Launcher(std::string source, std::string entry, std::string options,
+           Library library)
+      : source(std::move(source)), entry(std::move(entry)),
+        options(std::move(options)), library(std::move(library)) {}
+
+  /// Takes the items of the tuple `arguments` from `first` on. `given` is null,
+  /// or a tuple with an array or None for each result. Returns the results.
+  Ref call(PyObject *arguments, Py_ssize_t first, PyObject *given);
+
+private:
+  /// The function on one device.
+  struct Target {
+    dlpack::Device device;
+    std::shared_ptr<ActProgram> program;
+    const ActFunction *function;
+    /// Maps a layout key to the result of `makeAllocators`.
+    Ref allocators;
+  };
+
+  std::shared_ptr<ActProgram> compile(dlpack::Device device) const;
+  const Target *getTarget(dlpack::Device device);
+
+  /// Each returns a tuple of callables: one that allocates each result, and
+  /// then one for the workspace, if one is needed.
+  Ref getAllocators(const Target &target, const Operands &operands,
+                    size_t numArguments) const;
+  Ref makeAllocators(const Target &target, const Operands &operands,
+                     size_t numArguments) const;
+
+  bool launch(const Target &target, ActCall call) const;
+
+  std::string source;
+  std::string entry;
+  std::string options;
+  Library library;
+  std::deque<Target> targets;
+};
+
+} // namespace actpy
+
+#endif // ACT_PYTHON_EXTENSION_LAUNCHER_H

@@ -1,0 +1,33 @@
+"""The extension over the C API. Whatever compiles or launches releases the GIL."""
+
+from typing import Any
+
+from act_mlir._library import Description, Device, Library
+
+class Launcher:
+    """One function of a module, compiled at its first call on each device."""
+
+    def __init__(
+        self, source: str, entry: str, options: str, library: Library, /
+    ) -> None: ...
+    def __call__(self, *arguments: Any) -> tuple[Any, ...]:  # noqa: ANN401
+        """Allocates the results and the workspace, and launches."""
+    def into(self, results: tuple[Any, ...], /, *arguments: Any) -> tuple[Any, ...]:  # noqa: ANN401
+        """Writes into `results`, and allocates those that are None."""
+
+def list_functions(source: str, options: str, /) -> list[str]:
+    """Lowers a module for the CPU, and returns the names of its public functions."""
+
+def compile_to_ptx(source: str, entry: str | None, options: str, /) -> str: ...
+def generate_vjp(source: str, function: str, wrt: tuple[int, ...], /) -> str: ...
+def get_cache_statistics() -> tuple[int, int]: ...
+def wait_for_background_work() -> None: ...
+def stop_background_work() -> None: ...
+def allocate(dtype: str, device: Device, length: int, /) -> tuple[object, int]:
+    """Returns the owner of new memory for `length` elements, and its address."""
+
+def export(memory: object, description: Description, is_versioned: bool, /) -> object:
+    """Returns a DLPack capsule that shares what `allocate` gave."""
+
+def run_tool(*argv: bytes) -> int:
+    """Runs the tool that the first argument names. It may end the process."""

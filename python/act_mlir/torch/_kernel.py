@@ -1,0 +1,79 @@
+"""Calls a function of an MLIR module on PyTorch tensors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Final
+
+import torch
+from torch import Tensor
+
+from act_mlir import _native
+from act_mlir._compiler import compile_to_ptx
+from act_mlir._library import CPU, CUDA, Description, Device, Library, Shape
+
+
+def _describe(tensor: Tensor) -> Description:
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError(f"it is on {tensor.device}, not on the CPU or a CUDA GPU")
+    device = (CUDA, tensor.get_device()) if tensor.is_cuda else (CPU, 0)
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return tensor.data_ptr(), dtype, device, tensor.shape, tensor.stride()
+
+
+def _get_stream(ordinal: int) -> int:
+    stream: int = torch.cuda.current_stream(ordinal).cuda_stream
+    return stream
+
+
+def _make_allocator(
+    name: str, device: Device, shape: Shape, strides: Shape
+) -> Callable[[], Tensor]:
+    dtype = getattr(torch, name)
+    kind = "cuda" if device[0] == CUDA else "cpu"
+    # Inductor's allocators skip the dispatcher, and so take less than half the time.
+    # They take no device, which leaves no doubt only if there is one of the kind.
+    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+    direct = getattr(guards, f"_empty_strided_{kind}", None)
+    if direct and (kind == "cpu" or torch.cuda.device_count() == 1):
+        return partial(direct, shape, strides, dtype)
+    place = torch.device(kind, device[1]) if kind == "cuda" else torch.device(kind)
+    return partial(torch.empty_strided, shape, strides, dtype=dtype, device=place)
+
+
+LIBRARY: Final = Library(
+    array_type=Tensor,
+    exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
+    describe=_describe,
+    get_stream=_get_stream,
+    make_allocator=_make_allocator,
+    is_negated=Tensor.is_neg,
+)
+
+
+class Kernel(_native.Launcher):
+    """Function `entry` of `source`, compiled at its first call on each device.
+
+    A call allocates the results, in the arguments' order of dimensions, and launches
+    on the current stream of the tensors' device. `into` writes to given results
+    instead. Neither records a gradient or moves a version counter.
+    """
+
+    def __init__(self, source: str, entry: str, options: str = "") -> None:
+        super().__init__(source, entry, options, LIBRARY)
+        self._request = (source, entry, options)
+
+    def __reduce__(self) -> tuple[type["Kernel"], tuple[str, str, str]]:
+        return type(self), self._request
+
+    def ptx(self, chip: str | None = None) -> str:
+        """Returns the PTX of every variant, by default for sm_80."""
+        return compile_to_ptx(*self._request, chip)
+
+    # The extension's methods are inherited, so that a call has no Python frame.
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: Tensor | float) -> tuple[Tensor, ...]: ...
+
+        def into(
+            self, results: tuple[Tensor | None, ...], /, *arguments: Tensor | float
+        ) -> tuple[Tensor, ...]: ...

@@ -1,0 +1,162 @@
+"""The built-in functions, as their callers see them."""
+
+from numbers import Real
+from typing import Any, Literal
+
+from torch import Tensor
+
+from . import _definitions as definitions
+from ._autograd import needs_derivative
+from ._fuse import Fused
+
+# "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
+Rounding = Literal["once", "eager"]
+
+
+def golu(
+    x: Tensor,
+    alpha: Tensor | float = 1.0,
+    beta: Tensor | float = 1.0,
+    gamma: Tensor | float = 1.0,
+) -> Tensor:
+    """Returns `alpha * x * exp(-beta * exp(-gamma * x))`."""
+    return definitions.golu(x, alpha, beta, gamma)
+
+
+def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+    """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
+    return definitions.gelu(x, approximate)
+
+
+def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
+    """Overwrites `x` with `gelu(x)`, and returns it."""
+    _check_tensor("gelu_", "x", x)
+    return _overwrite(x, definitions.gelu, x, approximate)
+
+
+def gelu_backward(grad_output: Tensor, x: Tensor, approximate: str = "none") -> Tensor:
+    """Returns `grad_output` times the derivative of `gelu` at `x`."""
+    return definitions.gelu_backward(grad_output, x, approximate)
+
+
+def silu(x: Tensor) -> Tensor:
+    """Returns `x * sigmoid(x)`."""
+    return definitions.silu(x)
+
+
+def silu_mul(gate: Tensor, up: Tensor, *, rounding: Rounding = "once") -> Tensor:
+    """Returns `silu(gate) * up`."""
+    return definitions.silu_mul(gate, up, rounding)
+
+
+def gelu_mul(
+    gate: Tensor, up: Tensor, approximate: str = "none", *, rounding: Rounding = "once"
+) -> Tensor:
+    """Returns `gelu(gate, approximate) * up`."""
+    return definitions.gelu_mul(gate, up, approximate, rounding)
+
+
+def silu_and_mul(
+    packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
+) -> Tensor:
+    """Returns `silu_mul` of the halves of the last dimension."""
+    return _call(out, definitions.silu_and_mul, packed, rounding)
+
+
+def gelu_and_mul(
+    packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
+) -> Tensor:
+    """Returns `gelu_mul` of the halves of the last dimension."""
+    return _call(out, definitions.gelu_and_mul, packed, "none", rounding)
+
+
+def gelu_tanh_and_mul(
+    packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
+) -> Tensor:
+    """As `gelu_and_mul`, with the tanh form."""
+    return _call(out, definitions.gelu_and_mul, packed, "tanh", rounding)
+
+
+def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
+    """Writes `silu_and_mul` over the first half of `packed`, and returns that view."""
+    _check_tensor("silu_and_mul_fwd", "packed", packed)
+    # Without a dimension there is no half, which the trace reports.
+    half = packed[..., : packed.shape[-1] // 2] if packed.ndim else packed
+    return _overwrite(half, definitions.silu_and_mul, packed, rounding)
+
+
+def silu_and_mul_with_clamp(
+    x: Tensor, y: Tensor, limit: float, *, rounding: Rounding = "once"
+) -> Tensor:
+    """Returns `silu(min(x, limit)) * clamp(y, -limit, limit)`.
+
+    `limit` is first rounded to the type of `x`.
+    """
+    _check_limit(limit)
+    return definitions.silu_and_mul_with_clamp(x, y, limit, rounding)
+
+
+def silu_and_mul_with_clamp_out(
+    x: Tensor, y: Tensor, out: Tensor, limit: float, *, rounding: Rounding = "once"
+) -> Tensor:
+    """Writes `silu_and_mul_with_clamp` into `out`, and returns it."""
+    _check_limit(limit)
+    return definitions.silu_and_mul_with_clamp._into(out, x, y, limit, rounding)
+
+
+def swigluoai_and_mul(
+    packed: Tensor,
+    out: Tensor | None = None,
+    *,
+    alpha: float = 1.702,
+    limit: float = 7.0,
+    rounding: Rounding = "once",
+) -> Tensor:
+    """Returns the gate of gpt-oss, `g * sigmoid(alpha * g) * (u + 1)`.
+
+    `g` is the even elements of the last dimension, clamped to at most `limit`.
+    `u` is the odd ones, clamped to `[-limit, limit]`.
+    """
+    _check_limit(limit)
+    return _call(out, definitions.swigluoai_and_mul, packed, alpha, limit, rounding)
+
+
+def modulate(
+    x: Tensor,
+    scale: Tensor,
+    shift: Tensor | None = None,
+    *,
+    rounding: Rounding = "once",
+) -> Tensor:
+    """Returns `x * (1 + scale) + shift`.
+
+    Beside an `x` of rank 3, a `scale` or `shift` of rank 2 is `[batch, channels]`.
+    """
+    return definitions.modulate(x, scale, shift, rounding)
+
+
+def _call(out: Tensor | None, function: Fused, *args: Any) -> Tensor:
+    return function(*args) if out is None else function._into(out, *args)
+
+
+def _overwrite(out: Tensor, function: Fused, x: Tensor, option: str) -> Tensor:
+    """Writes the result into `out`, which is `x` or a view of it."""
+    if needs_derivative([x]):
+        # The gradient needs the values that are about to be lost.
+        return out.copy_(function(x.clone(), option))
+    return function._into(out, x, option)
+
+
+def _check_tensor(function: str, name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{function}(): argument '{name}' must be a Tensor, "
+            f"not {type(value).__name__}"
+        )
+
+
+def _check_limit(limit: float) -> None:
+    if isinstance(limit, (float, int, Real)) and not limit >= 0:
+        raise ValueError(
+            f"argument 'limit' must be neither negative nor NaN, but is {limit}"
+        )

@@ -1,0 +1,107 @@
+"""The two ops that PyTorch's dispatcher sees, each of which runs any program.
+
+`act::call` returns the results. `act::call_into` writes a program's only result
+into `out`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+from ._program import (
+    add_batch_dimension,
+    check_out,
+    describe,
+    describe_results,
+    find_kernel,
+    find_kernel_for_out,
+    load,
+)
+
+library = torch.library.Library("act", "DEF")
+# A result's layout follows its arguments', so Inductor must not change theirs.
+_TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
+library.define(
+    "call(str program, Tensor[] tensors, float[] numbers) -> Tensor[]", tags=_TAGS
+)
+library.define(
+    "call_into(str program, Tensor(a!) out, Tensor[] tensors, float[] numbers) -> ()",
+    tags=_TAGS,
+)
+call = torch.ops.act.call.default
+call_into = torch.ops.act.call_into.default
+
+
+def launch(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
+    return list(find_kernel(program, *describe(tensors))(*tensors, *numbers))
+
+
+def launch_into(
+    program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]
+) -> None:
+    kernel = find_kernel_for_out(program, *describe([out, *tensors]))
+    if out.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError(
+            f"{load(program).name}(): 'out' is an inference tensor, "
+            "which cannot be written outside inference mode"
+        )
+    kernel.into((out,), *tensors, *numbers)
+    torch.autograd.graph.increment_version(out)
+
+
+for _device in ("CPU", "CUDA"):
+    library.impl("call", launch, _device)
+    library.impl("call_into", launch_into, _device)
+
+
+def dimension_order(shape: Sequence[int], tensors: list[Tensor]) -> list[int]:
+    """Returns a result's dimensions, outermost first, as `getResultStrides` does."""
+    order = list(range(len(shape)))
+    dims = [dim for dim in order if not guard_or_false(shape[dim] <= 1)]
+    for tensor in tensors:
+        if tensor.ndim != len(shape) or any(
+            guard_or_false(tensor.size(dim) <= 1)
+            or guard_or_false(tensor.stride(dim) == 0)
+            for dim in dims
+        ):
+            continue
+        for position, i in enumerate(dims):
+            for j in dims[position + 1 :]:
+                if guard_or_false(tensor.stride(order[j]) > tensor.stride(order[i])):
+                    order[i], order[j] = order[j], order[i]
+        break
+    return order
+
+
+@torch.library.register_fake(call, lib=library)
+def _(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
+    return [
+        torch.empty_permuted(
+            shape, dimension_order(shape, tensors), dtype=dtype, device=device
+        )
+        for dtype, shape, device in describe_results(program, *describe(tensors))
+    ]
+
+
+@torch.library.register_fake(call_into, lib=library)
+def _(program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]) -> None:
+    check_out(program, *describe([out, *tensors]))
+
+
+@torch.library.register_vmap(call, lib=library)
+def _(
+    info: Any, dims: Any, program: str, tensors: list[Tensor], numbers: list[float]
+) -> tuple[list[Tensor], list[int]]:
+    # A shared tensor is expanded and not broadcast, so that its gradient is
+    # kept for each sample and not summed.
+    batched = [
+        tensor.expand(info.batch_size, *tensor.shape)
+        if dim is None
+        else tensor.movedim(dim, 0)
+        for tensor, dim in zip(tensors, dims[1], strict=True)
+    ]
+    results = call(add_batch_dimension(program), batched, numbers)
+    return results, [0] * len(results)

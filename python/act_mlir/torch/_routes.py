@@ -1,0 +1,30 @@
+"""Tells when a call must go through PyTorch's dispatcher, and not past it."""
+
+from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
+from torch.nn import Parameter
+
+# Any other subclass of Tensor may have no memory of its own, or want to see the call.
+PLAIN_TYPES = frozenset({Tensor, Parameter})
+LAUNCHED_DEVICES = ("cpu", "cuda")
+
+
+def is_transformed() -> bool:
+    """Returns whether a `torch.func` transform or forward-mode autograd is active."""
+    return _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def is_intercepted() -> bool:
+    """Returns whether anything is tracing, transforming or watching ops."""
+    return (
+        is_dynamo_compiling()
+        or _len_torch_dispatch_stack() > 0
+        or _is_tracing()
+        or is_transformed()
+    )

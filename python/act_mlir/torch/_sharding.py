@@ -1,0 +1,111 @@
+"""Runs programs on DTensors, each rank on its own shards.
+
+`register_sharding` takes a list of results for one result, so these rules
+place the tensors themselves.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
+
+from ._library import call, call_into, dimension_order, library
+from ._program import check_arguments, check_out, describe, load
+from ._shapes import Dimension, Extent, Shape, Shapes, sizes
+
+# The dimensions of arguments that are one dimension of the computation.
+Axis = frozenset[Dimension]
+
+
+def _dims_along(axis: Axis, shape: Shape) -> list[int]:
+    return [dim for dim, extent in enumerate(shape) if extent.sources & axis]
+
+
+def _find_axis(extent: Extent, shapes: Shapes) -> Axis:
+    """Returns the axis of `extent`, or an empty one if it cannot be sharded."""
+    axis = extent.sources.union(
+        *(
+            shape[dim].sources
+            for shape in shapes.forward_results
+            for dim in _dims_along(extent.sources, shape)
+        )
+    )
+    if (
+        axis.isdisjoint(shapes.indivisible)
+        and axis.isdisjoint(shapes.broadcast)
+        and all(len(_dims_along(axis, s)) == 1 for s in shapes.forward_results)
+        and all(len(_dims_along(axis, s)) <= 1 for s in shapes.arguments)
+    ):
+        return axis
+    return frozenset()
+
+
+def _choose_axis(tensors: Sequence[DTensor], shapes: Shapes, mesh_dim: int) -> Axis:
+    """Follows the largest argument that is sharded along a divisible axis."""
+    pairs = zip(tensors, shapes.arguments, strict=True)
+    for tensor, shape in sorted(pairs, key=lambda pair: -pair[0].numel()):
+        placement = tensor.placements[mesh_dim]
+        if type(placement) is Shard and (
+            axis := _find_axis(shape[placement.dim], shapes)
+        ):
+            return axis
+    return frozenset()
+
+
+def _place(shape: Shape, axes: Sequence[Axis], absent: Placement) -> list[Placement]:
+    """Returns placements, with `absent` where `shape` lacks a sharded axis."""
+    placements: list[Placement] = []
+    for axis in axes:
+        dims = _dims_along(axis, shape)
+        placements.append(Shard(dims[0]) if dims else absent if axis else Replicate())
+    return placements
+
+
+def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DTensor]:
+    mesh = next(each.device_mesh for each in tensors if isinstance(each, DTensor))
+    tensors = [
+        each
+        if isinstance(each, DTensor) or each.ndim
+        else DTensor.from_local(each, mesh, run_check=False)
+        for each in tensors
+    ]
+    if not all(isinstance(t, DTensor) and t.device_mesh == mesh for t in tensors):
+        raise RuntimeError(
+            f"{load(program).name}(): expected all tensors to be DTensors on one mesh"
+        )
+    shapes = check_arguments(program, describe(tensors))
+    axes = [_choose_axis(tensors, shapes, mesh_dim) for mesh_dim in range(mesh.ndim)]
+    shards = [
+        tensor.redistribute(mesh, _place(shape, axes, Replicate())).to_local()
+        for tensor, shape in zip(tensors, shapes.arguments, strict=True)
+    ]
+    results = []
+    for shard, shape in zip(
+        call(program, shards, numbers), shapes.results, strict=True
+    ):
+        size = torch.Size(sizes(shape))
+        layout = torch.empty_permuted(
+            size, dimension_order(size, tensors), device="meta"
+        )
+        # Only a gradient can lack a sharded axis, and it is a sum along that axis.
+        placements = _place(shape, axes, Partial())
+        results.append(
+            DTensor.from_local(
+                shard, mesh, placements, shape=size, stride=layout.stride()
+            )
+        )
+    return results
+
+
+@torch.library.register_torch_dispatch(call, DTensor, lib=library)
+def _(cls: object, op: object, types: object, args: Any, kwargs: Any) -> list[DTensor]:
+    return _call(*args, **kwargs)
+
+
+@torch.library.register_torch_dispatch(call_into, DTensor, lib=library)
+def _(cls: object, op: object, types: object, args: Any, kwargs: Any) -> None:
+    program, out, tensors, numbers = args
+    check_out(program, *describe([out, *tensors]))
+    out.copy_(_call(program, tensors, numbers)[0])

@@ -1,0 +1,106 @@
+"""A bad call raises what PyTorch would, names the argument, and writes nothing."""
+
+import math
+
+import pytest
+import torch
+from cases import assert_identical, random
+
+import act_mlir.torch as act
+
+# Each call takes a float32 tensor of shape [4, 6].
+BAD_CALLS = {
+    "list": (lambda x: act.gelu([1.0]), TypeError, "'x'.*not list"),
+    "array": (lambda x: act.silu_mul(x, x.cpu().numpy()), TypeError, "'up'.*ndarray"),
+    "number": (lambda x: act.gelu(1.0), TypeError, "'x' must be a Tensor"),
+    "none": (lambda x: act.modulate(x, None), TypeError, "'scale'.*NoneType"),
+    "string": (lambda x: act.golu(x, beta="1"), TypeError, "'beta'.*not str"),
+    "complex_number": (lambda x: act.golu(x, 1j), TypeError, "'alpha'.*not complex"),
+    "in_place_list": (lambda x: act.gelu_([1.0]), TypeError, "'x'.*not list"),
+    "integers": (lambda x: act.gelu(x.long()), NotImplementedError, "'x'.*int64"),
+    "booleans": (lambda x: act.gelu(x > 0), NotImplementedError, "'x'.*bool"),
+    "complex": (lambda x: act.silu_mul(x, x * 1j), NotImplementedError, "'up'"),
+    "sparse": (lambda x: act.gelu(x.to_sparse()), NotImplementedError, "'x'.*sparse"),
+    "approximate": (lambda x: act.gelu_(x, "erf"), RuntimeError, "'approximate'"),
+    "approximate_type": (lambda x: act.gelu(x, True), TypeError, "'approximate'"),
+    "rounding": (
+        lambda x: act.silu_and_mul_fwd(x, rounding="twice"),
+        ValueError,
+        "'rounding'",
+    ),
+    "negative_limit": (
+        lambda x: act.silu_and_mul_with_clamp_out(x, x, x, -1e-60),
+        ValueError,
+        "'limit'",
+    ),
+    "nan_limit": (
+        lambda x: act.silu_and_mul_with_clamp(x, x, math.nan),
+        ValueError,
+        "'limit'",
+    ),
+    "sizes": (
+        lambda x: act.silu_mul(x, x[:, :5]),
+        RuntimeError,
+        "6 from dimension 1 of 'gate' and 5 from dimension 1 of 'up'",
+    ),
+    "samples": (
+        lambda x: act.modulate(x.view(2, 2, 6), x),
+        RuntimeError,
+        "2 from dimension 0 of 'x' and 4 from dimension 0 of 'scale'",
+    ),
+    "odd_width": (
+        lambda x: act.silu_and_mul_fwd(x[:, :5]),
+        RuntimeError,
+        "even, but got 5 .* of 'packed'",
+    ),
+    "rank_0": (lambda x: act.silu_and_mul_fwd(x[0, 0]), RuntimeError, "packed"),
+    "devices": (
+        lambda x: act.silu_mul(x, x.to("meta")),
+        RuntimeError,
+        "'up' is on meta",
+    ),
+    "out_type": (lambda x: act.silu_and_mul(x, out=[]), TypeError, "'out'.*not list"),
+    "out_dtype": (
+        lambda x: act.silu_and_mul(x.repeat(1, 2).half(), out=x),
+        RuntimeError,
+        "'out' must have dtype torch.float16",
+    ),
+    "out_shape": (
+        lambda x: act.silu_and_mul(x.clone(), out=x),
+        RuntimeError,
+        r"'out' must have shape \(4, 3\), but has \(4, 6\)",
+    ),
+    "out_device": (
+        lambda x: act.silu_and_mul(x.repeat(1, 2).to("meta"), out=x),
+        RuntimeError,
+        "'out' must have device meta",
+    ),
+    "out_overlaps": (
+        lambda x: act.silu_and_mul(x, out=x[:, 1:4]),
+        RuntimeError,
+        "'out'.*overlaps",
+    ),
+    "out_overlaps_itself": (
+        lambda x: act.gelu_(x[:1].expand(4, 6)),
+        RuntimeError,
+        "overlaps itself",
+    ),
+    "out_with_grad": (
+        lambda x: act.silu_and_mul(x.repeat(1, 2).requires_grad_(), out=x),
+        RuntimeError,
+        "'out' does not support automatic differentiation",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BAD_CALLS)
+def test_bad_call(name, device):
+    call, exception, message = BAD_CALLS[name]
+    x = random((4, 6), device)
+    # A good call must not let a bad one through after it.
+    act.gelu(x)
+    with pytest.raises(exception, match=message) as raised:
+        call(x)
+    assert raised.type is exception
+    assert_identical(x, random((4, 6), device))
+    assert x._version == 0

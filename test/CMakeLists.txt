@@ -1,6 +1,9 @@
-add_subdirectory(Unit)
-get_directory_property(test_dependencies DIRECTORY Unit BUILDSYSTEM_TARGETS)
-list(APPEND test_dependencies act-compile act-lsp-server act-opt act-run)
+set(test_dependencies act-compile act-lsp-server act-opt act-run)
+foreach(folder IN ITEMS CAPI Unit)
+  add_subdirectory(${folder})
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  list(APPEND test_dependencies ${targets})
+endforeach()
 
 set(ACT_TEST_PYTHON "" CACHE FILEPATH
     "A Python with NumPy and mpmath for the tests (default: .venv's, else python3)")

@@ -116,6 +116,9 @@ typedef enum ActElementType {
   ActElementTypeBF16,
   ActElementTypeF32,
   ActElementTypeF64,
+  ActElementTypeF8E4M3FN,
+  ActElementTypeF8E5M2,
+  ActElementTypeI32,
 } ActElementType;
 
 /// The type of an argument or a result. A scalar result is a tensor of rank 0.

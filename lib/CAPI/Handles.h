@@ -60,7 +60,9 @@ inline ActError *wrap(ActErrorKind kind, const Error &error) {
 
 /// Indexed by `ActElementType`.
 inline constexpr ElementType kElementTypes[] = {
-    ElementType::F16, ElementType::BF16, ElementType::F32, ElementType::F64};
+    ElementType::F16, ElementType::BF16,     ElementType::F32,
+    ElementType::F64, ElementType::F8E4M3FN, ElementType::F8E5M2,
+    ElementType::I32};
 
 } // namespace actrt::capi
 

@@ -74,6 +74,21 @@ CompilingScope::~CompilingScope() {
   state->changed.notify_all();
 }
 
+// These are POSIX threads, because a `std::thread` that cannot start aborts.
+void act::runSideBySide(const std::function<void()> &job,
+                        std::function<void()> help) {
+  CompilingScope scope;
+  auto run = [](void *function) -> void * {
+    (*static_cast<std::function<void()> *>(function))();
+    return nullptr;
+  };
+  pthread_t thread;
+  bool isStarted = pthread_create(&thread, nullptr, run, &help) == 0;
+  job();
+  if (isStarted)
+    pthread_join(thread, nullptr);
+}
+
 static void *work(void *) {
   std::unique_lock lock(state->mutex);
   while (true) {
@@ -104,7 +119,6 @@ void act::runInBackground(const void *owner, std::function<void()> job) {
   if (state->isStopped)
     return;
   if (!state->hasWorker) {
-    // `std::thread` would abort if the system has no thread to give.
     pthread_t worker;
     if (pthread_create(&worker, nullptr, work, nullptr) != 0)
       return;

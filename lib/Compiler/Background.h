@@ -26,6 +26,11 @@ public:
   ~CompilingScope();
 };
 
+/// Runs `job` on this thread and `help` on another, and waits for both. If the
+/// system has no thread to give, `help` does not run.
+void runSideBySide(const std::function<void()> &job,
+                   std::function<void()> help);
+
 /// Queues `job` for a thread that lives only while there are jobs. A job may
 /// never run: the queue is dropped at exit, and in the child of a fork.
 void runInBackground(const void *owner, std::function<void()> job);

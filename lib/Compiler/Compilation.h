@@ -17,6 +17,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <mutex>
+
 namespace mlir::act {
 
 class Compilation {
@@ -24,6 +26,9 @@ public:
   /// Parses the request's options and source.
   static actrt::Result<std::unique_ptr<Compilation>>
   create(const CompileRequest &request);
+
+  /// Threads that share a compilation hold this while they use its context.
+  std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex); }
 
   ModuleOp getModule() { return *module; }
   const NvvmPipelineOptions &getOptions() const { return options; }
@@ -41,6 +46,7 @@ public:
 private:
   explicit Compilation(const CompileRequest &request);
 
+  std::mutex mutex;
   std::string diagnostics;
   llvm::raw_string_ostream stream{diagnostics};
   llvm::SourceMgr sources;

@@ -39,10 +39,13 @@ act::compileToArtifact(const CompileRequest &request) {
   });
   if (!manifest.ok())
     return manifest.error();
-  FailureOr<std::string> ptx = translateToPtx(
+  FailureOr<NvptxModule> kernels = translateToNvptx(
       cast<gpu::GPUModuleOp>(compilation.getModule().getBody()->back()));
-  if (failed(ptx))
+  if (failed(kernels))
     return compilation.takeError();
+  actrt::Result<std::string> ptx = compileToPtx(std::move(*kernels));
+  if (!ptx.ok())
+    return ptx.error();
   artifact.manifest = std::move(*manifest);
   artifact.ptx = std::move(*ptx);
   return artifact;

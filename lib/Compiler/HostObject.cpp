@@ -88,6 +88,7 @@ static void addPackedFunction(llvm::Function &kernel) {
 
 actrt::Result<std::string>
 act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
+  auto lock = compilation.lock();
   OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
   if (failed(compilation.run(*module, [&](OpPassManager &pm) {
         buildHostToLLVMPipeline(pm, math);

@@ -82,6 +82,7 @@ private:
   }
 
   actrt::Status lower() {
+    std::scoped_lock lock(mutex);
     if (lowered)
       return {};
     auto created = Compilation::create(request);
@@ -99,6 +100,7 @@ private:
   CompileRequest request;
   Backend backend;
   Cache cache;
+  std::mutex mutex;
   std::unique_ptr<Compilation> lowered;
 };
 } // namespace
@@ -154,17 +156,24 @@ static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
   return module;
 }
 
-static Result<std::string> getPtx(Compilation &compilation, StringRef kernel) {
+static Result<NvptxModule> lowerKernel(Compilation &compilation,
+                                       StringRef kernel) {
+  auto lock = compilation.lock();
   OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
   if (failed(compilation.run(*module, [&](OpPassManager &pm) {
         buildKernelsToNvvmPipeline(pm, compilation.getOptions());
       })))
     return compilation.takeError();
-  FailureOr<std::string> ptx =
-      translateToPtx(cast<gpu::GPUModuleOp>(module->getBody()->back()));
-  if (failed(ptx))
+  FailureOr<NvptxModule> translated =
+      translateToNvptx(cast<gpu::GPUModuleOp>(module->getBody()->back()));
+  if (failed(translated))
     return compilation.takeError();
-  return std::move(*ptx);
+  return std::move(*translated);
+}
+
+static Result<std::string> getPtx(Compilation &compilation, StringRef kernel) {
+  Result<NvptxModule> module = lowerKernel(compilation, kernel);
+  return module.ok() ? compileToPtx(std::move(*module)) : module.error();
 }
 
 Result<actrt::Program> act::jitForCuda(const CompileRequest &request,

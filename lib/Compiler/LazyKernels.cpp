@@ -11,6 +11,8 @@
 #include "LazyKernels.h"
 
 #include "Background.h"
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <atomic>
@@ -43,9 +45,8 @@ public:
                  const std::vector<const Launch *> &launches) override {
     if (numMissing == 0)
       return {};
-    for (const Launch *launch : launches)
-      if (Status status = load(launch->kernel); !status.ok())
-        return status;
+    if (Status status = load(launches); !status.ok())
+      return status;
     if (others == OtherVariants::OnDemand ||
         wasCalled.find(function.name)->second.exchange(true))
       return {};
@@ -70,16 +71,38 @@ public:
 
 private:
   struct Slot {
+    std::mutex mutex;
     std::atomic<bool> isLoaded = false;
     std::unique_ptr<actrt::Kernels> module;
   };
+
+  Status load(ArrayRef<const Launch *> launches) {
+    auto loadEach = [&](auto &&range) -> Status {
+      for (const Launch *launch : range)
+        if (Status status = load(launch->kernel); !status.ok())
+          return status;
+      return {};
+    };
+    auto isMissing = [&](const Launch *launch) {
+      return !slots.at(launch->kernel).isLoaded;
+    };
+    if (others != OtherVariants::InBackground ||
+        llvm::count_if(launches, isMissing) < 2)
+      return loadEach(launches);
+
+    // Two threads work from the two ends.
+    Status status;
+    runSideBySide([&] { status = loadEach(launches); },
+                  [&] { (void)loadEach(llvm::reverse(launches)); });
+    return status;
+  }
 
   Status load(const std::string &name) {
     Slot &slot = slots.find(name)->second;
     if (slot.isLoaded)
       return {};
     CompilingScope scope;
-    std::scoped_lock lock(mutex);
+    std::scoped_lock lock(slot.mutex);
     if (slot.isLoaded)
       return {};
     LoadedKernel kernel = loader(name);
@@ -97,7 +120,6 @@ private:
   llvm::StringMap<Slot> slots;
   llvm::StringMap<std::atomic<bool>> wasCalled;
   std::atomic<size_t> numMissing;
-  std::mutex mutex;
   KernelLoader loader;
 };
 } // namespace

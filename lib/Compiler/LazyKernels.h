@@ -21,7 +21,7 @@ enum class OtherVariants : uint8_t { OnDemand, AtOnce, InBackground };
 /// A module that holds one kernel.
 using LoadedKernel = actrt::Result<std::unique_ptr<actrt::Kernels>>;
 
-/// Takes a kernel's name. It is called by one thread at a time, and destroyed
+/// Takes a kernel's name. Several threads may call it at once. It is destroyed
 /// when every kernel is loaded.
 using KernelLoader = std::function<LoadedKernel(const std::string &)>;
 

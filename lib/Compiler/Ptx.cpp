@@ -13,7 +13,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -22,6 +21,7 @@
 #include <mutex>
 
 using namespace mlir;
+using namespace mlir::act;
 
 /// Runs LLVM's usual passes without its vectorizers. They would put the same
 /// step of all elements side by side, and so run out of predicate registers.
@@ -43,7 +43,18 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
-FailureOr<std::string> act::translateToPtx(gpu::GPUModuleOp module) {
+FailureOr<NvptxModule> act::translateToNvptx(gpu::GPUModuleOp module) {
+  auto context = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(module, *context);
+  if (!ir)
+    return failure();
+  auto target = cast<NVVM::NVVMTargetAttr>(module.getTargetsAttr()[0]);
+  ir->setTargetTriple(llvm::Triple(target.getTriple()));
+  return NvptxModule{std::move(context), std::move(ir), target.getChip().str(),
+                     target.getFeatures().str()};
+}
+
+actrt::Result<std::string> act::compileToPtx(NvptxModule module) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -52,38 +63,32 @@ FailureOr<std::string> act::translateToPtx(gpu::GPUModuleOp module) {
     LLVMInitializeNVPTXAsmPrinter();
   });
 
-  auto attr = cast<NVVM::NVVMTargetAttr>(module.getTargetsAttr()[0]);
-  llvm::Triple triple(attr.getTriple());
+  llvm::Module &ir = *module.ir;
+  const llvm::Triple &triple = ir.getTargetTriple();
   std::string message;
   const llvm::Target *target =
       llvm::TargetRegistry::lookupTarget(triple, message);
   if (!target)
-    return emitError(module.getLoc(), message);
+    return actrt::Error{message};
   llvm::TargetOptions options;
   // Keeps ptxas too from fusing a product and a sum that round separately.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      triple, attr.getChip(), attr.getFeatures(), options, std::nullopt));
+      triple, module.chip, module.features, options, std::nullopt));
 
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(module, context);
-  if (!ir)
-    return failure();
-  ir->setTargetTriple(triple);
-  ir->setDataLayout(machine->createDataLayout());
-  optimize(*ir, *machine);
-  for (const llvm::Function &function : *ir)
+  ir.setDataLayout(machine->createDataLayout());
+  optimize(ir, *machine);
+  for (const llvm::Function &function : ir)
     if (function.isDeclaration() && !function.isIntrinsic())
-      return emitError(module.getLoc())
-             << "a kernel calls '" << function.getName()
-             << "', which no driver provides";
+      return actrt::Error{"a kernel calls '" + function.getName().str() +
+                          "', which no driver provides"};
 
   SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   llvm::legacy::PassManager passes;
   if (machine->addPassesToEmitFile(passes, stream, nullptr,
                                    llvm::CodeGenFileType::AssemblyFile))
-    return emitError(module.getLoc(), "this build of LLVM cannot write PTX");
-  passes.run(*ir);
+    return actrt::Error{"this build of LLVM cannot write PTX"};
+  passes.run(ir);
   return std::string(ptx);
 }

@@ -19,6 +19,9 @@ static constexpr ElementType kElementTypes[] = {
     {ActElementTypeBF16, {dlpack::kBFloat, 16, 1}, "bfloat16"},
     {ActElementTypeF32, {dlpack::kFloat, 32, 1}, "float32"},
     {ActElementTypeF64, {dlpack::kFloat, 64, 1}, "float64"},
+    {ActElementTypeF8E4M3FN, {dlpack::kFloat8E4M3FN, 8, 1}, "float8_e4m3fn"},
+    {ActElementTypeF8E5M2, {dlpack::kFloat8E5M2, 8, 1}, "float8_e5m2"},
+    {ActElementTypeI32, {dlpack::kInt, 32, 1}, "int32"},
 };
 
 static constexpr bool isIndexedByType() {

@@ -1,0 +1,180 @@
+//===- FakeDriver.c -------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A stand-in for libcuda.so.1 with two GPUs, whose memory is the host's and
+// whose kernels do nothing. It holds its callers to the driver's rules on
+// contexts and on graph capture.
+//
+// With FAKE_DRIVER_LOG set, it prints each launch. FAKE_DRIVER_DUMP names a
+// folder for the PTX of each kernel.
+//
+//===----------------------------------------------------------------------===//
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { Success = 0, NoContext = 201, NotFound = 500, NotWhileCapturing = 900 };
+enum { RelaxedCapture = 2, ComputeCapabilityMajor = 75 };
+
+// For tests to read and set.
+atomic_int fakeNumLoads, fakeNumLaunches, fakeNumWaits, fakeIsCapturing;
+atomic_int fakeLoadMicroseconds, fakeLastGpu;
+
+static int contexts[2] = {0, 1};
+static _Thread_local int *current;
+static _Thread_local int captureMode;
+
+/// Checks a call that a capture forbids, unless its thread is relaxed.
+static int checkUnsafeCall(void) {
+  if (!current)
+    return NoContext;
+  return fakeIsCapturing && captureMode != RelaxedCapture ? NotWhileCapturing
+                                                          : Success;
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+  int previous = captureMode;
+  captureMode = *mode;
+  *mode = previous;
+  return Success;
+}
+
+int cuGetErrorString(int code, const char **text) {
+  *text = "the fake driver refuses";
+  return Success;
+}
+
+int cuDeviceGetCount(int *count) {
+  *count = 2;
+  return Success;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return Success;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  *value = attribute == ComputeCapabilityMajor ? 9 : 0;
+  return Success;
+}
+
+int cuDevicePrimaryCtxRetain(int **context, int device) {
+  *context = &contexts[device];
+  return Success;
+}
+
+int cuCtxGetCurrent(int **context) {
+  *context = current;
+  return Success;
+}
+
+int cuCtxPushCurrent_v2(int *context) {
+  current = context;
+  return Success;
+}
+
+int cuCtxPopCurrent_v2(int **context) {
+  *context = current;
+  current = NULL;
+  return Success;
+}
+
+int cuMemAlloc_v2(void **memory, size_t size) {
+  *memory = aligned_alloc(256, (size + 255) / 256 * 256);
+  return checkUnsafeCall();
+}
+
+int cuMemFree_v2(void *memory) {
+  free(memory);
+  return checkUnsafeCall();
+}
+
+int cuStreamCreate(void **stream, unsigned flags) {
+  *stream = contexts;
+  return Success;
+}
+
+int cuStreamSynchronize(void *stream) {
+  ++fakeNumWaits;
+  return fakeIsCapturing && !stream ? NotWhileCapturing : checkUnsafeCall();
+}
+
+int cuModuleLoadDataEx(char **module, const char *ptx, unsigned numOptions,
+                       int *options, void **values) {
+  if (fakeLoadMicroseconds)
+    usleep(fakeLoadMicroseconds);
+  *module = strdup(ptx);
+  ++fakeNumLoads;
+  return checkUnsafeCall();
+}
+
+int cuModuleUnload(char *module) {
+  free(module);
+  return checkUnsafeCall();
+}
+
+/// A function is its name, where it stands in the PTX.
+int cuModuleGetFunction(const char **function, const char *module,
+                        const char *name) {
+  char text[1024];
+  snprintf(text, sizeof(text), "%s(", name);
+  *function = strstr(module, text);
+
+  const char *folder = getenv("FAKE_DRIVER_DUMP");
+  if (folder) {
+    snprintf(text, sizeof(text), "%s/%s.ptx", folder, name);
+    FILE *file = fopen(text, "w");
+    fputs(module, file);
+    fclose(file);
+  }
+  return *function ? Success : NotFound;
+}
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedMemoryBytes;
+  void *stream, *attributes;
+  unsigned numAttributes;
+};
+
+int cuLaunchKernelEx(const struct LaunchConfig *config, const char *function,
+                     void **parameters, void **extra) {
+  if (!current)
+    return NoContext;
+  fakeLastGpu = *current;
+  ++fakeNumLaunches;
+  if (getenv("FAKE_DRIVER_LOG"))
+    printf("launch %.*s on GPU %d, stream %p, with %u attributes\n",
+           (int)strcspn(function, "("), function, *current, config->stream,
+           config->numAttributes);
+  return Success;
+}
+
+#define SUCCEED(name)                                                          \
+  int name(void) { return Success; }
+
+SUCCEED(cuDeviceGetName)
+SUCCEED(cuDevicePrimaryCtxRelease_v2)
+SUCCEED(cuDriverGetVersion)
+SUCCEED(cuEventCreate)
+SUCCEED(cuEventDestroy_v2)
+SUCCEED(cuEventElapsedTime)
+SUCCEED(cuEventRecord)
+SUCCEED(cuGraphDestroy)
+SUCCEED(cuGraphExecDestroy)
+SUCCEED(cuGraphInstantiateWithFlags)
+SUCCEED(cuGraphLaunch)
+SUCCEED(cuInit)
+SUCCEED(cuMemGetInfo_v2)
+SUCCEED(cuMemcpyDtoH_v2)
+SUCCEED(cuMemcpyHtoDAsync_v2)
+SUCCEED(cuMemcpyHtoD_v2)
+SUCCEED(cuStreamBeginCapture_v2)
+SUCCEED(cuStreamDestroy_v2)
+SUCCEED(cuStreamEndCapture)

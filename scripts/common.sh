@@ -30,7 +30,7 @@ install_packages() {
 
 install_toolchain() {
   local packages=(ccache cmake g++ libgmock-dev libgtest-dev libzstd-dev
-    ninja-build nlohmann-json3-dev zlib1g-dev)
+    ninja-build nlohmann-json3-dev python3-dev zlib1g-dev)
   if [[ -z ${MLIR_DIR:-} ]]; then
     packages+=(clang-22 libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools)
   fi
@@ -44,6 +44,15 @@ install_venv() {
   fi
   .venv/bin/python -m pip install --quiet --disable-pip-version-check \
     --requirement requirements-dev.txt
+}
+
+# Installs the package into .venv as links to python/ and to build/'s extension.
+install_package() {
+  ln -sfn ../../build/lib/_native.abi3.so python/act_mlir/_native.abi3.so
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check \
+    --no-build-isolation --no-deps --editable . \
+    --config-settings=wheel.cmake=false --config-settings=wheel.platlib=true \
+    --config-settings=editable.mode=inplace
 }
 
 # Configures build/. One that is there already keeps its settings.

@@ -20,6 +20,7 @@ add_executable(act-execution-tests
   Execution/GeneratedVjpTest.cpp
   Execution/LargeTensorTest.cpp
   Execution/LayoutTest.cpp
+  Execution/NormTest.cpp
   Execution/OpsTest.cpp
   Execution/PropertyTest.cpp
   Execution/ReferenceTest.cpp
@@ -30,9 +31,12 @@ add_executable(act-execution-tests
   Execution/Support/Contract.cpp
   Execution/Support/ExecutionTest.cpp
   Execution/Support/GenerateVjp.cpp
+  Execution/Support/NormReference.cpp
   Execution/Support/Numbers.cpp
   Execution/Support/OpCase.cpp
+  Execution/Support/Quantizer.cpp
   Execution/Support/Reference.cpp
+  Execution/Support/Script.cpp
   Execution/TilingTest.cpp)
 target_include_directories(act-execution-tests PRIVATE .)
 target_link_libraries(act-execution-tests PRIVATE

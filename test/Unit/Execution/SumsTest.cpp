@@ -148,21 +148,13 @@ TEST_P(Workspace, IsUnderATwentiethOfTheInputOnDiffusionModels) {
   for (const auto &[shape, rowType] : models) {
     Parameter row = tensor(rowType, {kAny, 1, kAny});
     OpCase c = getModulateVjp(kBF16, row, row);
-    Result<const Program *> program = compile(c.getSource());
-    ASSERT_OK(program);
-
-    std::vector<Argument> arguments;
-    for (const Parameter &type : c.getArgumentTypes()) {
-      Shape extents = resolveShape(type, shape);
-      arguments.emplace_back(
-          Tensor{type.type, nullptr, extents, getContiguousStrides(extents)});
-    }
-    Result<Requirements> needs =
-        Program::getRequirements(**(*program)->lookup(""), arguments);
-    ASSERT_OK(needs);
+    std::vector<Parameter> types = c.getArgumentTypes();
+    for (Parameter &type : types)
+      type.shape = resolveShape(type, shape);
+    Result<size_t> bytes = getWorkspaceBytes(c.getSource(), types);
+    ASSERT_OK(bytes);
     size_t inputBytes = shape[0] * shape[1] * shape[2] * getByteWidth(kBF16);
-    EXPECT_LT(needs->workspaceBytes, inputBytes / 20)
-        << testing::PrintToString(shape);
+    EXPECT_LT(*bytes, inputBytes / 20) << testing::PrintToString(shape);
   }
 }
 

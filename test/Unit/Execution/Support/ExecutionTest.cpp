@@ -206,3 +206,21 @@ testing::AssertionResult ExecutionTest::isRight(const OpCase &c,
     return testing::AssertionFailure() << outcome.error().message;
   return meetsContract(c, originals, outcome.results);
 }
+
+Result<size_t>
+ExecutionTest::getWorkspaceBytes(const std::string &source,
+                                 const std::vector<Parameter> &types) {
+  Result<const Program *> program = compile(source);
+  if (!program.ok())
+    return program.error();
+  std::vector<Argument> arguments;
+  arguments.reserve(types.size());
+  for (const Parameter &type : types)
+    arguments.emplace_back(Tensor{type.type, nullptr, type.shape,
+                                  getContiguousStrides(type.shape)});
+  Result<Requirements> needs =
+      Program::getRequirements(**(*program)->lookup(""), arguments);
+  if (!needs.ok())
+    return needs.error();
+  return needs->workspaceBytes;
+}

@@ -53,6 +53,11 @@ protected:
     return isRight(c, c.drawArguments(random, shape));
   }
 
+  /// Returns the workspace that `source` needs for contiguous arguments of
+  /// these types, without allocating them.
+  Result<size_t> getWorkspaceBytes(const std::string &source,
+                                   const std::vector<Parameter> &types);
+
   Device *device = nullptr;
   Random random;
   /// The pipeline's options for later calls.

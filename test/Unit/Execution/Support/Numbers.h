@@ -32,6 +32,10 @@ inline constexpr ElementType kBF16 = ElementType::BF16;
 inline constexpr ElementType kF32 = ElementType::F32;
 inline constexpr ElementType kF64 = ElementType::F64;
 inline constexpr ElementType kAllTypes[] = {kF16, kBF16, kF32, kF64};
+inline constexpr ElementType kE4M3 = ElementType::F8E4M3FN;
+inline constexpr ElementType kE5M2 = ElementType::F8E5M2;
+inline constexpr ElementType kFp8Types[] = {kE4M3, kE5M2};
+inline constexpr ElementType kI32 = ElementType::I32;
 
 /// Returns the spacing of the type's numbers at `value`.
 Real getUlp(Real value, ElementType type);
@@ -39,6 +43,7 @@ Real getUlp(Real value, ElementType type);
 /// Rounds to nearest, with ties to even.
 double roundTo(Real value, ElementType type);
 
+/// These two also take i32.
 uint64_t encode(Real value, ElementType type);
 double decode(uint64_t bits, ElementType type);
 

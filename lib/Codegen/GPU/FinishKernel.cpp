@@ -128,28 +128,25 @@ void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
     Index element = thread.blockId * elementsPerBlock +
                     (thread.threadId & (elementsPerBlock - 1));
     Index isInside = element < numElements;
-    SmallVector<Index> coordinates = elements.delinearize(element);
-    auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
     ArrayRef<View> views = thread.layout.views;
-    auto locate = [&](size_t i) { return views[i].locate(loops, coordinates); };
+    SmallVector<Index> positions =
+        thread.layout.locate(elements.delinearize(element));
 
     Values totals = addOwnParts(
         llvm::map_to_vector(sums, [&](size_t i) { return views[i]; }),
-        llvm::map_to_vector(sums, locate), lane, lanes,
-        select(isInside, mostParts, lane.constant(0)));
+        llvm::map_to_vector(sums, [&](size_t i) { return positions[i]; }), lane,
+        lanes, select(isInside, mostParts, lane.constant(0)));
     totals = joinLanes(thread, totals, log2Lanes, blockSize);
     buildIf(isInside & (lane == 0), [&] {
       Values inputs;
       auto *total = totals.begin();
       for (unsigned i : llvm::seq(kernel.getNumInputs()))
         inputs.push_back(views[i].numParts ? *total++
-                                           : views[i].load(locate(i)));
+                                           : views[i].load(positions[i]));
       for (auto [i, result] : llvm::enumerate(kernel.evaluate(builder, inputs)))
-        views[inputs.size() + i].store(result, locate(inputs.size() + i));
+        views[inputs.size() + i].store(result, positions[inputs.size() + i]);
     });
   };
-  launcher
-      .launch(layout, "finish", "adds the partial sums",
-              ceilDiv(numElements, elementsPerBlock), blockSize, body)
-      ->setAttr(kSumsAttrName, builder.getUnitAttr());
+  launcher.launch(layout, "finish", "adds the partial sums",
+                  ceilDiv(numElements, elementsPerBlock), blockSize, body);
 }

@@ -22,10 +22,18 @@ Value Thread::allocateShared(Type elementType, int64_t size) const {
       kernel.getLoc());
 }
 
-gpu::GPUFuncOp Launcher::launch(const Layout &layout, const Twine &variant,
-                                const Twine &description, Index gridSize,
-                                int64_t blockSize,
-                                function_ref<void(const Thread &)> body) {
+void Thread::warmUp(function_ref<void()> prefetches) const {
+  // The largest GPUs hold about this many threads.
+  constexpr int64_t kResidentThreads = 1 << 18;
+  gpu::GPUFuncOp kernel = function;
+  buildIf(blockId < kResidentThreads / kernel.getKnownBlockSize()->front(),
+          prefetches);
+}
+
+void Launcher::launch(const Layout &layout, const Twine &variant,
+                      const Twine &description, Index gridSize,
+                      int64_t blockSize,
+                      function_ref<void(const Thread &)> body) {
   OpBuilder detached(builder.getContext());
   auto function =
       gpu::GPUFuncOp::create(detached, builder.getLoc(),
@@ -51,5 +59,4 @@ gpu::GPUFuncOp Launcher::launch(const Layout &layout, const Twine &variant,
       /*dynamicSharedMemorySize=*/nullptr, operands);
   layout.annotate(op,
                   description + ", " + Twine(blockSize) + " threads a block");
-  return function;
 }

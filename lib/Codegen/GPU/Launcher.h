@@ -17,10 +17,6 @@
 
 namespace mlir::act {
 
-/// On a kernel: it writes the parts of a sum, or adds them up. A target may
-/// have a way to make such a pair of launches cheaper.
-inline constexpr StringLiteral kSumsAttrName = "act.sums";
-
 /// What the code of a kernel knows about the thread that runs it.
 struct Thread {
   const Layout &layout;
@@ -30,6 +26,10 @@ struct Thread {
 
   /// Returns `size` elements of memory that the block shares.
   Value allocateShared(Type elementType, int64_t size) const;
+
+  /// Builds `prefetches` for the blocks that a GPU starts at once, which may be
+  /// while the kernel before still runs. Call this ahead of any access.
+  void warmUp(function_ref<void()> prefetches) const;
 };
 
 class Launcher {
@@ -39,10 +39,9 @@ public:
 
   /// Adds a kernel with `body` to the module, and launches it at the builder's
   /// insertion point.
-  gpu::GPUFuncOp launch(const Layout &layout, const Twine &variant,
-                        const Twine &description, Index gridSize,
-                        int64_t blockSize,
-                        function_ref<void(const Thread &)> body);
+  void launch(const Layout &layout, const Twine &variant,
+              const Twine &description, Index gridSize, int64_t blockSize,
+              function_ref<void(const Thread &)> body);
 
 private:
   ImplicitLocOpBuilder &builder;

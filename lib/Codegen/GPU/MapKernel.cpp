@@ -12,6 +12,7 @@
 #include "Launcher.h"
 #include "VectorAccess.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -20,36 +21,54 @@ using namespace mlir::act;
 /// The unit in which a GPU's caches move memory.
 static constexpr int64_t kSectorBytes = 32;
 
-/// Processes the columns `first`, `first + step` and so on of the row that
-/// starts at `row`: one access for each of `isInside`, if that holds.
-static void buildSteps(const VectorAccess &access, ArrayRef<Index> row,
-                       Index first, Index step, ArrayRef<Index> isInside) {
-  SmallVector<SmallVector<Index>> positions = {access.advance(row, first)};
-  SmallVector<Values> loaded(isInside.size());
-  for (auto [i, condition] : llvm::enumerate(isInside)) {
-    if (i != 0)
-      positions.push_back(access.advance(positions.back(), step));
-    access.load(condition, positions[i], loaded[i]);
+namespace {
+/// The accesses of a thread to one row: at the vectors `first`, `first + step`
+/// and so on, one for each of `isInside`, if that holds.
+class Steps {
+public:
+  Steps(const Layout &layout, int64_t width, ArrayRef<Index> row, Index first,
+        Index step, ArrayRef<Index> isInside)
+      : access(layout, width), isInside(isInside) {
+    for (int64_t i : llvm::seq<int64_t>(isInside.size()))
+      positions.push_back(
+          access.locate(row, (first + step * i).widen() * width));
   }
-  for (size_t i : llvm::seq(isInside.size()))
-    buildIf(isInside[i],
-            [&] { access.computeAndStore(loaded[i], positions[i]); });
-}
+
+  void prefetch() const {
+    for (auto [condition, position] : llvm::zip_equal(isInside, positions))
+      access.prefetch(condition, position);
+  }
+
+  SmallVector<Values> load() const {
+    SmallVector<Values> loaded(isInside.size());
+    for (size_t i : llvm::seq(isInside.size()))
+      access.load(isInside[i], positions[i], loaded[i]);
+    return loaded;
+  }
+
+  void computeAndStore(ArrayRef<Values> loaded) const {
+    for (size_t i : llvm::seq(isInside.size()))
+      buildIf(isInside[i],
+              [&] { access.computeAndStore(loaded[i], positions[i]); });
+  }
+
+  void run(const Thread &thread) const {
+    thread.warmUp([&] { prefetch(); });
+    computeAndStore(load());
+  }
+
+private:
+  VectorAccess access;
+  SmallVector<Index> isInside;
+  SmallVector<SmallVector<Position>> positions;
+};
+} // namespace
 
 /// Returns whether each of `first`, `first + step` and so on is below `end`.
 static SmallVector<Index> areBelow(Index first, Index step, Index end,
                                    int64_t count) {
   return llvm::map_to_vector(llvm::seq(count),
                              [&](int64_t i) { return first < end - step * i; });
-}
-
-/// Returns where the row with the given outer coordinates starts in each view.
-static SmallVector<Index> locateRow(const Layout &layout,
-                                    ArrayRef<Index> coordinates) {
-  auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
-  return llvm::map_to_vector(layout.views, [&](const View &view) {
-    return view.locate(loops, coordinates);
-  });
 }
 
 /// For operands that are one row: no division, and a scalar tail.
@@ -69,11 +88,12 @@ static void launchFlat(Launcher &launcher, const Layout &layout,
         SmallVector<Index> origin(layout.views.size(), length.constant(0));
         Index first = thread.blockId * vectorsPerBlock + thread.threadId;
         Index step = first.constant(*tiling.blockSize);
-        buildSteps(VectorAccess(thread.layout, width), origin, first * width,
-                   step * width,
-                   areBelow(first, step, numVectors, *tiling.unroll));
-        buildSteps(VectorAccess(thread.layout, 1), origin,
-                   numVectors * width + first, step, first < numLeft);
+        Steps(thread.layout, width, origin, first, step,
+              areBelow(first, step, numVectors, *tiling.unroll))
+            .run(thread);
+        Steps tail(thread.layout, 1, origin, numVectors * width + first, step,
+                   first < numLeft);
+        tail.computeAndStore(tail.load());
       });
 }
 
@@ -96,20 +116,126 @@ static void launchRows(Launcher &launcher, const Layout &layout,
       ceilDiv(numThreads, *tiling.blockSize), *tiling.blockSize,
       [&](const Thread &thread) {
         Index id = thread.blockId * *tiling.blockSize + thread.threadId;
-        buildIf(id < numThreads, [&] {
-          SmallVector<Index> coordinates = threads.delinearize(id);
-          Index first = coordinates.pop_back_val();
-          SmallVector<Index> isInside =
-              areBelow(first, extents.back(), numVectors, count);
-          isInside.front() = Index::getBool(id.getBuilder(), true);
-          buildSteps(VectorAccess(thread.layout, width),
-                     locateRow(thread.layout, coordinates), first * width,
-                     extents.back() * width, isInside);
-        });
+        if (width > 1)
+          id = id.narrow();
+        SmallVector<Index> coordinates = threads.delinearize(id);
+        Index first = coordinates.pop_back_val();
+        SmallVector<Index> isInside =
+            areBelow(first, extents.back(), numVectors, count);
+        isInside.front() = id < numThreads;
+        for (Index &condition : llvm::drop_begin(isInside))
+          condition = condition & isInside.front();
+        Steps(thread.layout, width, thread.layout.locate(coordinates), first,
+              extents.back(), isInside)
+            .run(thread);
       });
 }
 
-/// For rows without gaps that no vector fits. A warp takes a run of
+/// Returns the vector that starts `shift` bytes into `low` and ends in `high`.
+static Value getStraddler(Value low, Value high, Index shift) {
+  ImplicitLocOpBuilder &builder = shift.getBuilder();
+  auto type = cast<VectorType>(low.getType());
+  int64_t numWords = type.getNumElements() * type.getElementTypeBitWidth() / 32;
+  auto wordsType = VectorType::get(numWords, builder.getI32Type());
+  SmallVector<Index> words;
+  for (Value half : {low, high}) {
+    Value bits = vector::BitCastOp::create(builder, wordsType, half);
+    for (int64_t i : llvm::seq(numWords))
+      words.emplace_back(builder, vector::ExtractOp::create(builder, bits, i));
+  }
+
+  // Registers have no addresses, so each bit of the shift selects among them.
+  for (int64_t step = numWords / 2; step != 0; step /= 2) {
+    Index stays = (shift & (4 * step)) == 0;
+    for (int64_t i : llvm::seq(numWords + step))
+      words[i] = select(stays, words[i], words[i + step]);
+  }
+  Values result;
+  for (int64_t i : llvm::seq(numWords)) {
+    Index pair = words[i].widen() | words[i + 1].widen() * (int64_t{1} << 32);
+    result.push_back((pair >> ((shift & 3) * 8).widen()).narrow());
+  }
+  return vector::BitCastOp::create(
+      builder, type,
+      vector::FromElementsOp::create(builder, wordsType, result));
+}
+
+/// The edges of a row in `launchShifted` have fewer elements than this.
+static int64_t getEdgeLength(int64_t width) { return 4 * width; }
+
+/// For long rows without gaps, at any addresses, and one output. Its vectors
+/// are aligned, and each input's are cut out of two aligned ones. So that those
+/// lie in the row too, its edges go element by element.
+static void launchShifted(Launcher &launcher, const Layout &layout,
+                          const Tiling &tiling, int64_t width) {
+  const Kernel &kernel = *layout.kernel;
+  int64_t count = *tiling.unroll;
+  Index length = layout.extents.back();
+  SmallVector<Index> extents = layout.extents;
+  extents.back() =
+      max(ceilDiv(length / width - 2, count), getEdgeLength(width));
+  Index numThreads = getProduct(length.getBuilder(), extents);
+  Space threads(extents, Magnitude::Small);
+
+  auto body = [&](const Thread &thread) {
+    Layout dense = thread.layout.withDenseRows(/*asPairs=*/true);
+    VectorAccess access(dense, width);
+    Index id = (thread.blockId * *tiling.blockSize + thread.threadId).narrow();
+    SmallVector<Index> coordinates = threads.delinearize(id);
+    Index first = coordinates.pop_back_val();
+    SmallVector<Index> row = dense.locate(coordinates);
+    // Returns how many elements past an aligned vector `position` lies.
+    auto getShift = [&](size_t i, Index position) {
+      const KernelOperand &operand = kernel.getOperands()[i];
+      return (dense.views[i].getAddress() / operand.getElementBytes() +
+              position)
+                 .narrow() %
+             std::max<int64_t>(access.getLength(operand), 1);
+    };
+    Index head = length.constant(2 * width - 1) -
+                 getShift(row.size() - 1, row.back() + (width - 1));
+    Index numVectors = (length - head) / width - 1;
+
+    SmallVector<Index> aligned;
+    SmallVector<Index> shifts;
+    for (auto [i, view] : llvm::enumerate(dense.views)) {
+      Index start = row[i] + head.widen() * view.strides.back();
+      shifts.push_back(i < kernel.getNumInputs() ? getShift(i, start)
+                                                 : head.constant(0));
+      aligned.push_back(start - shifts[i].widen());
+    }
+    SmallVector<Index> isInside =
+        areBelow(first, extents.back(), numVectors, count);
+    for (Index &condition : isInside)
+      condition = condition & (id < numThreads);
+    Steps low(dense, width, aligned, first, extents.back(), isInside);
+    Steps high(dense, width, aligned, first + 1, extents.back(), isInside);
+    Index column = select(first < head, first, first + numVectors * width);
+    Steps edge(dense, 1, row, column, extents.back(),
+               (column < length) & (id < numThreads));
+
+    thread.warmUp([&] { low.prefetch(); });
+    SmallVector<Values> vectors = low.load();
+    SmallVector<Values> successors = high.load();
+    SmallVector<Values> elements = edge.load();
+    for (auto [own, next] : llvm::zip_equal(vectors, successors))
+      for (auto [i, input] : llvm::enumerate(own))
+        if (input && isa<VectorType>(input.getType()))
+          input = getStraddler(input, next[i],
+                               shifts[i] *
+                                   kernel.getOperands()[i].getElementBytes());
+    low.computeAndStore(vectors);
+    edge.computeAndStore(elements);
+  };
+  launcher.launch(
+      layout, "shifted",
+      llvm::formatv("map over unaligned rows, {0} shifted into place, {1} a "
+                    "thread",
+                    describeAccess(kernel, width, width), count),
+      ceilDiv(numThreads, *tiling.blockSize), *tiling.blockSize, body);
+}
+
+/// For other rows without gaps that no vector fits. A warp takes a run of
 /// neighbouring elements, so its accesses differ by constants and cost no
 /// address arithmetic. The runs are shifted so that the stores fill whole
 /// sectors.
@@ -133,32 +259,28 @@ static void launchRuns(Launcher &launcher, const Layout &layout,
                     describeAccess(kernel, 1, widest), count),
       ceilDiv(numRuns, warpsPerBlock), *tiling.blockSize,
       [&](const Thread &thread) {
-        Layout dense = thread.layout;
-        for (auto [operand, view] :
-             llvm::zip_equal(kernel.getOperands(), dense.views))
-          view.strides.back() =
-              length.constant(operand.uses(extents.size() - 1));
-        Index id = thread.blockId * warpsPerBlock + thread.threadId / kWarpSize;
-        buildIf(id < numRuns, [&] {
-          SmallVector<Index> coordinates = runs.delinearize(id);
-          Index run = coordinates.pop_back_val();
-          SmallVector<Index> row = locateRow(dense, coordinates);
-          Index shift =
-              (dense.views[kernel.getNumInputs()].getAddress() / elementBytes +
-               row[kernel.getNumInputs()]) %
-              sector;
-          Index first =
-              run * (count * kWarpSize) + thread.threadId % kWarpSize - shift;
-          // Clamped, this fits in 32 bits, and the mask lets LLVM see that.
-          Index room =
-              max(min(length - first, count * kWarpSize), 0) & UINT16_MAX;
-          SmallVector<Index> isInside;
-          for (int64_t i : llvm::seq(count))
-            isInside.push_back(room > i * kWarpSize);
-          isInside.front() = isInside.front() & (first > -1);
-          buildSteps(VectorAccess(dense, 1), row, first,
-                     first.constant(kWarpSize), isInside);
-        });
+        Layout dense = thread.layout.withDenseRows(/*asPairs=*/false);
+        Index id =
+            (thread.blockId * warpsPerBlock + thread.threadId / kWarpSize)
+                .narrow();
+        SmallVector<Index> coordinates = runs.delinearize(id);
+        Index run = coordinates.pop_back_val().widen();
+        SmallVector<Index> row = dense.locate(coordinates);
+        Index shift =
+            (dense.views[kernel.getNumInputs()].getAddress() / elementBytes +
+             row[kernel.getNumInputs()]) %
+            sector;
+        Index first =
+            run * (count * kWarpSize) + thread.threadId % kWarpSize - shift;
+        Index room = select(id < numRuns,
+                            min(length - first, count * kWarpSize).narrow(),
+                            id.constant(0));
+        SmallVector<Index> isInside;
+        for (int64_t i : llvm::seq(count))
+          isInside.push_back(room > i * kWarpSize);
+        isInside.front() = isInside.front() & (first > -1);
+        Steps(dense, 1, row, first, first.constant(kWarpSize), isInside)
+            .run(thread);
       });
 }
 
@@ -198,6 +320,13 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
         {layout.hasAlignedRows(width) & (length % width == 0) &
              (numPoints < kSmallLimit * width),
          [&, width] { launchRows(launcher, layout, tiling, width, widest); }});
+  if (widest > 1 && layout.views.size() == layout.kernel->getNumInputs() + 1)
+    variants.push_back(
+        {layout.hasDenseRows(/*asPairs=*/true) &
+             (length > getEdgeLength(widest) * widest) &
+             (length < kSmallLimit) & (numPoints < kSmallLimit * widest),
+         [&] { launchShifted(launcher, layout, tiling, widest); }});
+
   // Shorter rows would leave most of a warp idle.
   constexpr int64_t kShortestRun = 2 * kWarpSize;
   if (widest > 1)

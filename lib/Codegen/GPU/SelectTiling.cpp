@@ -27,8 +27,7 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
   };
   choose(tiling.vectorBytes, kMaxVectorBytes);
   // With one vector a thread, too little is in flight while the threads
-  // compute. More than two slow a map down. A sum gains a little from four, but
-  // then spills registers on sm_80.
+  // compute. More than two take registers that other blocks could use.
   choose(tiling.unroll, 2);
 
   if (!kernel.getSums().empty()) {

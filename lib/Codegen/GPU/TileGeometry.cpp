@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// How an iteration space is cut into rectangular tiles, and each sum into
-// parts.
+// How an iteration space is cut into tiles, and each sum into parts.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,16 +16,26 @@ using namespace mlir::act;
 /// The length of the rows into which a lone summed loop is folded.
 static constexpr int64_t kFoldedColumns = 256;
 
-/// Returns the rows of a tile that sums them. Its parts are written and read
-/// once more, so a tile must be tall: with 96 rows, two f32 sums take 4% of a
-/// 16-bit input. Beyond some 128 parts, more only slow the kernel that adds
-/// them.
-static Index chooseTileRows(Index numRows) {
+/// Returns into how many tiles the rows of each of `numMatrices` are cut.
+static Index chooseNumRowTiles(Index numMatrices, Index numRows,
+                               Index numColumns) {
+  // Parts are written and read once more, so a tile must be tall: with 96 rows,
+  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
+  // slow the kernel that adds them.
   constexpr int64_t kMinRows = 96;
   constexpr int64_t kMaxParts = 128;
-  constexpr int64_t kGranule = 32;
-  Index numParts = max(min(numRows / kMinRows, kMaxParts), 1);
-  return max(ceilDiv(numRows, numParts * kGranule), 1) * kGranule;
+  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
+
+  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
+  // while. Unless there are many waves, one is best. These are the figures of a
+  // large GPU and the default tiling, since neither may change a sum's order.
+  constexpr int64_t kColumnsPerBlock = 128;
+  constexpr int64_t kBlocksPerWave = 384;
+  constexpr int64_t kManyWaves = 5;
+  Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
+  Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
+  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
+                most);
 }
 
 /// Returns the loops that make the rows: as many as possible of those before
@@ -46,10 +55,10 @@ static SmallVector<unsigned> chooseRowLoops(const Kernel &kernel) {
 }
 
 TileGeometry::TileGeometry(const Layout &layout,
-                           std::optional<int64_t> requestedRows,
-                           int64_t tileCols)
+                           std::optional<int64_t> tileRows, int64_t tileCols,
+                           int64_t bandRows)
     : extents(layout.extents), rowLoops(chooseRowLoops(*layout.kernel)),
-      tileCols(tileCols) {
+      tileRows(tileRows), tileCols(tileCols), bandRows(bandRows) {
   const Kernel &kernel = *layout.kernel;
   ImplicitLocOpBuilder &builder = extents.front().getBuilder();
   SmallVector<unsigned> sums = kernel.getSums();
@@ -64,9 +73,10 @@ TileGeometry::TileGeometry(const Layout &layout,
   numColumns = isFolded ? Index(builder, kFoldedColumns) : extents.back();
   numRows = isFolded ? ceilDiv(extents.back(), kFoldedColumns)
                      : getProduct(builder, getExtents(rowLoops));
-  tileRows =
-      requestedRows ? Index(builder, *requestedRows) : chooseTileRows(numRows);
-  numRowTiles = ceilDiv(numRows, tileRows);
+  numRowTiles =
+      tileRows ? ceilDiv(numRows, *tileRows)
+               : chooseNumRowTiles(getProduct(builder, getExtents(batchLoops)),
+                                   numRows, numColumns);
   numColumnTiles = ceilDiv(numColumns, tileCols);
   numColumnGroups =
       numColumns / tileCols * llvm::divideCeilSigned(tileCols, kColumnGroup) +
@@ -79,9 +89,13 @@ TileGeometry::TileGeometry(const Layout &layout,
   rows.emplace(getExtents(rowLoops), Magnitude::Any);
 }
 
-TileGeometry TileGeometry::withFewRows() const {
+Index TileGeometry::isSmall() const {
+  return max(numRows, numColumns) < kSmallLimit;
+}
+
+TileGeometry TileGeometry::asSmall() const {
   TileGeometry geometry = *this;
-  geometry.hasFewRows = true;
+  geometry.magnitude = Magnitude::Small;
   geometry.rows.emplace(getExtents(rowLoops), Magnitude::Small);
   return geometry;
 }
@@ -119,10 +133,15 @@ Index TileGeometry::getNumParts(const KernelOperand &sum) const {
 Tile TileGeometry::getTile(Index blockId) const {
   Tile tile;
   tile.batch = tiles->delinearize(blockId);
-  tile.columnTile = tile.batch.pop_back_val();
-  tile.rowTile = tile.batch.pop_back_val();
-  tile.rowBegin = narrow(tile.rowTile * tileRows);
-  tile.rowEnd = min(narrow(tile.rowBegin + tileRows), narrow(numRows));
+  auto takeLast = [&] {
+    Index last = tile.batch.pop_back_val();
+    return magnitude == Magnitude::Small ? last.narrow() : last.widen();
+  };
+  tile.columnTile = takeLast();
+  tile.rowTile = takeLast();
+  tile.rowBegin = tile.rowTile * tileRows.value_or(bandRows);
+  tile.rowEnd = tileRows ? min(tile.rowBegin + *tileRows, numRows) : numRows;
+  tile.bandStep = (tileRows ? blockId.constant(1) : numRowTiles) * bandRows;
   tile.columnBegin = tile.columnTile * tileCols;
   tile.columnEnd = min(tile.columnBegin + tileCols, numColumns);
   return tile;
@@ -134,7 +153,7 @@ SmallVector<Index> TileGeometry::locateRow(ArrayRef<View> views,
   SmallVector<Index> coordinates = tile.batch;
   if (row && isFolded) {
     loops.push_back(0);
-    coordinates.push_back(row * kFoldedColumns);
+    coordinates.push_back(row.widen() * kFoldedColumns);
   } else if (row) {
     loops.append(rowLoops);
     coordinates.append(rows->delinearize(row));
@@ -144,19 +163,20 @@ SmallVector<Index> TileGeometry::locateRow(ArrayRef<View> views,
 }
 
 Index TileGeometry::contains(Index row, Index column) const {
-  return isFolded ? row * kFoldedColumns + column < extents.back()
-                  : Index::getBool(row.getBuilder(), true);
+  return isFolded
+             ? row.widen() * kFoldedColumns + column.widen() < extents.back()
+             : Index::getBool(row.getBuilder(), true);
 }
 
 Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
                                const Tile &tile, Index row,
                                Index column) const {
   // The digits of the part's number are the factors of `getNumParts`.
-  Index part = variesWithRow(sum) ? column.constant(0) : tile.rowTile;
+  Index part = variesWithRow(sum) ? column.constant(0) : tile.rowTile.widen();
   auto addDigits = [&](ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) {
     for (auto [loop, coordinate] : llvm::zip_equal(loops, coordinates))
       if (!sum.uses(loop))
-        part = part * extents[loop] + coordinate;
+        part = part * extents[loop] + coordinate.widen();
   };
   addDigits(batchLoops, tile.batch);
   if (variesWithRow(sum))
@@ -165,10 +185,11 @@ Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
   Index position =
       locateRow(view, tile, variesWithRow(sum) ? row : Index()).front();
   if (variesWithColumn(sum))
-    position = position + column * view.strides.back();
+    position = position + column.widen() * view.strides.back();
   else
     part = part * numColumnGroups +
-           tile.columnTile * llvm::divideCeilSigned(tileCols, kColumnGroup) +
-           (column - tile.columnBegin) / kColumnGroup;
+           (tile.columnTile * llvm::divideCeilSigned(tileCols, kColumnGroup) +
+            (column - tile.columnBegin) / kColumnGroup)
+               .widen();
   return position + part * view.partStride;
 }

@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// How an iteration space is cut into rectangular tiles, and each sum into
-// parts.
+// How an iteration space is cut into tiles, and each sum into parts.
 //
 // The last loop gives the columns. Some of the others, taken together, give the
 // rows, and the rest number independent matrices. A sum over the rows has one
@@ -31,35 +30,36 @@ struct Tile {
   Index rowTile;
   Index columnTile;
   Index rowBegin, rowEnd;
+  /// The distance between bands: the rows that a block works on side by side.
+  Index bandStep;
   Index columnBegin, columnEnd;
 };
 
 class TileGeometry {
 public:
   /// Builds the host's share of the arithmetic. If `tileRows` is absent, the
-  /// shape decides.
+  /// shape decides how many tiles there are, and they take the bands in turns,
+  /// so that together they move through memory as a copy does.
   TileGeometry(const Layout &layout, std::optional<int64_t> tileRows,
-               int64_t tileCols);
+               int64_t tileCols, int64_t bandRows);
 
   int64_t getTileColumns() const { return tileCols; }
-  Index getNumRows() const { return numRows; }
+
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 
   bool variesWithRow(const KernelOperand &operand) const;
   bool variesWithColumn(const KernelOperand &operand) const;
 
-  /// Returns the geometry of a variant that runs only on fewer than
-  /// `kSmallLimit` rows.
-  TileGeometry withFewRows() const;
+  /// Returns whether there are fewer than `kSmallLimit` rows and columns.
+  Index isSmall() const;
+  /// Returns the geometry of a variant that runs only if so. Its tiles have
+  /// narrow indices.
+  TileGeometry asSmall() const;
 
   // The rest build a kernel's share.
 
   Tile getTile(Index blockId) const;
-
-  /// Returns `row`, marked as fitting in 32 bits if it does. That also stops
-  /// LLVM from keeping an address in registers for every unrolled access.
-  Index narrow(Index row) const { return hasFewRows ? row & UINT32_MAX : row; }
 
   /// Returns the position of column 0 of `row` in each view. A null row stands
   /// for any, in the views that do not vary with it.
@@ -79,12 +79,13 @@ private:
   SmallVector<Index> extents;
   /// The only loop is summed, and is folded into rows to give it two levels.
   bool isFolded;
-  bool hasFewRows = false;
+  Magnitude magnitude = Magnitude::Any;
   SmallVector<unsigned> batchLoops;
   SmallVector<unsigned> rowLoops;
   Index numRows, numColumns;
-  Index tileRows;
+  std::optional<int64_t> tileRows;
   int64_t tileCols;
+  int64_t bandRows;
   Index numRowTiles, numColumnTiles, numColumnGroups;
   /// The tiles, as the batch loops, the row tile and the column tile.
   std::optional<Space> tiles;

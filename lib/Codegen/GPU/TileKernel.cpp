@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Kernels whose blocks each take a rectangle: those with sums, and those for
-// which a tile was asked.
+// Kernels whose blocks each take a tile: those with sums, and those for which a
+// tile was asked.
 //
 // A block's threads form lanes, and each lane walks every n-th row of a strip
 // of columns. A thread adds its own terms in row order. Shared memory then
@@ -61,6 +61,11 @@ public:
   }
 
   void build() {
+    thread.warmUp([&] {
+      for (int64_t i : llvm::seq(unroll))
+        for (const Step &step : getSteps(tile.columnBegin, tile.rowBegin, i))
+          access.prefetch(step.isInside, step.positions);
+    });
     if (geometry.getTileColumns() <= shape.strip)
       return buildStrip(tile.columnBegin);
 
@@ -69,6 +74,15 @@ public:
   }
 
 private:
+  /// One vector's worth of a thread's work.
+  struct Step {
+    Index isInside;
+    SmallVector<Position> positions;
+    Values loaded = {};
+  };
+
+  /// Returns the thread's steps in the band that is `band` after `rowBase`.
+  SmallVector<Step, 1> getSteps(Index stripBegin, Index rowBase, int64_t band);
   void buildStrip(Index stripBegin);
   Values buildRows(Index stripBegin, Index rowBase, Values totals);
   /// Joins the threads' totals for sum number `which`, and stores the parts.
@@ -110,17 +124,29 @@ private:
 };
 } // namespace
 
+SmallVector<TileBuilder::Step, 1>
+TileBuilder::getSteps(Index stripBegin, Index rowBase, int64_t band) {
+  Index row = rowBase + lane + tile.bandStep * band;
+  SmallVector<Index> origin =
+      geometry.locateRow(thread.layout.views, tile, row);
+  return llvm::map_to_vector<1>(columns, [&](Index offset) {
+    Index column = stripBegin + offset;
+    return Step{(row < tile.rowEnd) & (column < tile.columnEnd) &
+                    geometry.contains(row, column),
+                access.locate(origin, column)};
+  });
+}
+
 void TileBuilder::buildStrip(Index stripBegin) {
   Values totals(columns.size() * sums.size() * width);
   for (unsigned which : llvm::seq<unsigned>(sums.size()))
     clear(which, totals);
 
   // Every thread makes every trip, since there may be barriers inside.
-  totals =
-      buildFor(tile.rowBegin, tile.rowEnd, lane.constant(shape.lanes * unroll),
-               totals, [&](Index rowBase, ValueRange state) {
-                 return buildRows(stripBegin, rowBase, state);
-               });
+  totals = buildFor(tile.rowBegin, tile.rowEnd, tile.bandStep * unroll, totals,
+                    [&](Index rowBase, ValueRange state) {
+                      return buildRows(stripBegin, rowBase, state);
+                    });
   for (unsigned which : llvm::seq<unsigned>(sums.size()))
     if (!geometry.variesWithRow(getSum(which)))
       flush(which, totals, stripBegin, tile.rowBegin);
@@ -134,31 +160,20 @@ Values TileBuilder::buildRows(Index stripBegin, Index rowBase, Values totals) {
   SmallVector<Values> invariants(columns.size());
   for (auto [column, loaded] : llvm::zip_equal(columns, invariants))
     access.load(stripBegin + column < tile.columnEnd,
-                access.advance(anyRow, stripBegin + column), loaded,
+                access.locate(anyRow, stripBegin + column), loaded,
                 [&](const KernelOperand &input) {
                   return !geometry.variesWithRow(input);
                 });
 
-  struct Step {
-    Index isInside;
-    SmallVector<Index> positions;
-    Values loaded;
-  };
   SmallVector<SmallVector<Step, 1>, 1> steps(unroll);
   for (auto [i, rowSteps] : llvm::enumerate(steps)) {
-    Index row = geometry.narrow(rowBase + lane + i * shape.lanes);
-    SmallVector<Index> origin =
-        geometry.locateRow(thread.layout.views, tile, row);
-    for (auto [offset, invariant] : llvm::zip_equal(columns, invariants)) {
-      Index column = stripBegin + offset;
-      Step step{(row < tile.rowEnd) & (column < tile.columnEnd) &
-                    geometry.contains(row, column),
-                access.advance(origin, column), invariant};
+    rowSteps = getSteps(stripBegin, rowBase, i);
+    for (auto [step, invariant] : llvm::zip_equal(rowSteps, invariants)) {
+      step.loaded = invariant;
       access.load(step.isInside, step.positions, step.loaded,
                   [&](const KernelOperand &input) {
                     return geometry.variesWithRow(input);
                   });
-      rowSteps.push_back(std::move(step));
     }
   }
 
@@ -180,7 +195,7 @@ Values TileBuilder::buildRows(Index stripBegin, Index rowBase, Values totals) {
     for (unsigned which : llvm::seq<unsigned>(sums.size())) {
       if (!geometry.variesWithRow(getSum(which)))
         continue;
-      flush(which, totals, stripBegin, rowBase + i * shape.lanes);
+      flush(which, totals, stripBegin, rowBase + tile.bandStep * i);
       clear(which, totals);
     }
   }
@@ -278,7 +293,8 @@ void act::buildTileKernels(
     tileRows = shape.lanes * *tiling.unroll;
   TileGeometry geometry(
       layout, tileRows,
-      tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns));
+      tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns),
+      shape.lanes);
   for (unsigned sum : kernel.getSums())
     allocateParts(kernel.getOperands()[sum],
                   geometry.getNumParts(kernel.getOperands()[sum]),
@@ -288,8 +304,8 @@ void act::buildTileKernels(
     // A narrow variant has more accesses in each row, and so needs fewer rows.
     int64_t unroll = std::clamp<int64_t>(
         2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
-    TileGeometry own = width > 1 ? geometry.withFewRows() : geometry;
-    gpu::GPUFuncOp function = launcher.launch(
+    TileGeometry own = width > 1 ? geometry.asSmall() : geometry;
+    launcher.launch(
         layout, "tiles_v" + Twine(width),
         llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
                       hasSums ? "map and partial sums" : "map",
@@ -297,15 +313,13 @@ void act::buildTileKernels(
         geometry.getNumTiles(), *tiling.blockSize, [&](const Thread &thread) {
           TileBuilder(thread, own, shape, width, unroll).build();
         });
-    if (hasSums)
-      function->setAttr(kSumsAttrName, builder.getUnitAttr());
   };
   buildIf(layout.getNumPoints() > 0, [&] {
     SmallVector<Variant> variants;
     for (int64_t width : ArrayRef(widths).drop_back())
       variants.push_back({layout.hasAlignedRows(width) &
                               (layout.extents.back() % width == 0) &
-                              (geometry.getNumRows() < kSmallLimit),
+                              geometry.isSmall(),
                           [&, width] { launch(width); }});
     buildFirstMatch(builder, variants, [&] { launch(1); });
   });

@@ -19,7 +19,7 @@ inline constexpr int64_t kWarpSize = 32;
 
 /// Rows that the threads of a block sum side by side. The order of a sum
 /// depends on this, so no option changes it.
-inline constexpr int64_t kSumRowLanes = 8;
+inline constexpr int64_t kSumRowLanes = 16;
 
 /// Every field is absent until it is chosen. The first three always are; the
 /// last two are only for kernels that work on rectangular tiles.

@@ -50,19 +50,22 @@ int64_t VectorAccess::getLength(const KernelOperand &operand) const {
   return operand.odd ? 2 * width : width;
 }
 
-SmallVector<Index> VectorAccess::advance(ArrayRef<Index> positions,
-                                         Index columns) const {
-  SmallVector<Index> moved;
-  for (auto [operand, view, position] :
-       llvm::zip_equal(layout.kernel->getOperands(), layout.views, positions))
-    moved.push_back(position + (width == 1
-                                    ? columns * view.strides.back()
-                                    : columns * (getLength(operand) / width)));
-  return moved;
+SmallVector<Position> VectorAccess::locate(ArrayRef<Index> row,
+                                           Index column) const {
+  column = column.widen();
+  SmallVector<Position> positions;
+  for (auto [operand, view, start] :
+       llvm::zip_equal(layout.kernel->getOperands(), layout.views, row)) {
+    if (width == 1)
+      positions.emplace_back(start + column * view.strides.back());
+    else
+      positions.emplace_back(start, column * (getLength(operand) / width));
+  }
+  return positions;
 }
 
 void VectorAccess::load(
-    Index condition, ArrayRef<Index> positions, Values &loaded,
+    Index condition, ArrayRef<Position> positions, Values &loaded,
     function_ref<bool(const KernelOperand &)> filter) const {
   ArrayRef<KernelOperand> operands = layout.kernel->getOperands();
   loaded.resize(layout.kernel->getNumInputs());
@@ -80,6 +83,21 @@ void VectorAccess::load(
   });
   for (auto [i, value] : llvm::zip_equal(chosen, values))
     loaded[i] = value;
+}
+
+void VectorAccess::prefetch(Index condition,
+                            ArrayRef<Position> positions) const {
+  // Elements at any strides would take a request each.
+  if (width == 1 &&
+      !getConstantIntValue(layout.views[0].strides.back().getValue()))
+    return;
+  buildIf(condition, [&] {
+    for (unsigned i : llvm::seq(layout.kernel->getNumInputs())) {
+      const KernelOperand &input = layout.kernel->getOperands()[i];
+      if (input.usesAllLoops() && !input.even)
+        layout.views[i].prefetch(positions[i]);
+    }
+  });
 }
 
 Value VectorAccess::getElement(ArrayRef<Value> loaded, unsigned input,
@@ -113,7 +131,7 @@ static Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
 }
 
 Values VectorAccess::computeAndStore(ArrayRef<Value> loaded,
-                                     ArrayRef<Index> positions) const {
+                                     ArrayRef<Position> positions) const {
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   const Kernel &kernel = *layout.kernel;
   unsigned numInputs = kernel.getNumInputs();

@@ -31,23 +31,27 @@ public:
   VectorAccess(const Layout &layout, int64_t width)
       : layout(layout), width(width) {}
 
-  /// Returns `positions`, one for each operand, moved on by `columns` elements.
-  SmallVector<Index> advance(ArrayRef<Index> positions, Index columns) const;
+  /// Returns the position of `column` in each operand's `row`.
+  SmallVector<Position> locate(ArrayRef<Index> row, Index column) const;
 
   /// Loads the inputs that `filter` accepts into their places in `loaded`, if
   /// `condition` holds.
-  void load(Index condition, ArrayRef<Index> positions, Values &loaded,
+  void load(Index condition, ArrayRef<Position> positions, Values &loaded,
             function_ref<bool(const KernelOperand &)> filter = nullptr) const;
+
+  /// Prefetches those inputs that no other access shares, if `condition` holds.
+  void prefetch(Index condition, ArrayRef<Position> positions) const;
 
   /// Computes and stores the outputs. Returns the terms: for each sum in turn,
   /// one for each element.
   Values computeAndStore(ArrayRef<Value> loaded,
-                         ArrayRef<Index> positions) const;
+                         ArrayRef<Position> positions) const;
 
-private:
   /// Returns the elements that one access of `operand` moves; 0 if the access
   /// of its partner moves them.
   int64_t getLength(const KernelOperand &operand) const;
+
+private:
   Value getElement(ArrayRef<Value> loaded, unsigned input, int64_t lane) const;
 
   const Layout &layout;

@@ -27,13 +27,35 @@ Index Index::getBool(ImplicitLocOpBuilder &builder, bool constant) {
           arith::ConstantIntOp::create(builder, constant, /*width=*/1)};
 }
 
+Index Index::narrow() const {
+  return isNarrow() ? *this
+                    : Index(*builder, builder->createOrFold<arith::IndexCastOp>(
+                                          builder->getI32Type(), value));
+}
+
+Index Index::widen() const {
+  return isNarrow()
+             ? Index(*builder, builder->createOrFold<arith::IndexCastUIOp>(
+                                   builder->getIndexType(), value))
+             : *this;
+}
+
+/// Narrows all of `indices` if any is narrow.
+template <typename... Indices>
+static void unify(Indices &...indices) {
+  if ((indices.isNarrow() || ...))
+    ((indices = indices.narrow()), ...);
+}
+
 template <typename OpTy>
 static Index apply(Index lhs, Index rhs) {
+  unify(lhs, rhs);
   ImplicitLocOpBuilder &builder = lhs.getBuilder();
   return {builder, builder.createOrFold<OpTy>(lhs.getValue(), rhs.getValue())};
 }
 
 static Index compare(CmpIPredicate predicate, Index lhs, Index rhs) {
+  unify(lhs, rhs);
   ImplicitLocOpBuilder &builder = lhs.getBuilder();
   return {builder, builder.createOrFold<arith::CmpIOp>(
                        predicate, lhs.getValue(), rhs.getValue())};
@@ -77,6 +99,7 @@ Index act::min(Index lhs, Index rhs) { return apply<arith::MinSIOp>(lhs, rhs); }
 Index act::max(Index lhs, Index rhs) { return apply<arith::MaxSIOp>(lhs, rhs); }
 
 Index act::select(Index condition, Index ifTrue, Index ifFalse) {
+  unify(ifTrue, ifFalse);
   ImplicitLocOpBuilder &builder = condition.getBuilder();
   return {builder, builder.createOrFold<arith::SelectOp>(condition.getValue(),
                                                          ifTrue.getValue(),
@@ -97,20 +120,18 @@ Divisor::Divisor(Index divisor, Magnitude magnitude)
                      : divisor.constant(-1) / max(divisor, 1)) {}
 
 std::pair<Index, Index> Divisor::divide(Index dividend) const {
-  // Masks tell LLVM where 32-bit instructions will do.
-  auto low = [](Index x) { return x & UINT32_MAX; };
-  if (magnitude == Magnitude::Small)
-    dividend = low(dividend);
+  dividend =
+      magnitude == Magnitude::Small ? dividend.narrow() : dividend.widen();
   APInt constant;
   if (matchPattern(divisor.getValue(), m_ConstantInt(&constant)) &&
       !constant.isZero())
     return {dividend / divisor, dividend % divisor};
   if (magnitude == Magnitude::Small) {
     // This is exact because dividend * divisor is below 2^63.
-    Index twice = low(dividend * 2);
-    Index quotient =
-        (twice * (reciprocal >> 32) + (twice * low(reciprocal) >> 32)) >> 32;
-    return {quotient, low(dividend - quotient * divisor)};
+    Index twice = (dividend * 2).widen();
+    Index low = twice * (reciprocal & UINT32_MAX) >> 32;
+    Index quotient = ((twice * (reciprocal >> 32) + low) >> 32).narrow();
+    return {quotient, dividend - quotient * divisor};
   }
   // The reciprocal was rounded down, so the estimate is short by at most 1.
   ImplicitLocOpBuilder &builder = dividend.getBuilder();
@@ -173,6 +194,7 @@ Values act::buildIfElse(Index condition, function_ref<Values()> body,
 
 Values act::buildFor(Index begin, Index end, Index step, ValueRange values,
                      function_ref<Values(Index, ValueRange)> body) {
+  unify(begin, end, step);
   ImplicitLocOpBuilder &builder = begin.getBuilder();
   // The op hands its callback this same builder, moved into the body.
   return scf::ForOp::create(

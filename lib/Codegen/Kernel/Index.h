@@ -16,8 +16,11 @@
 
 namespace mlir::act {
 
-/// A 64-bit index or a truth value, and the builder at whose insertion point
+/// An index or a truth value, and the builder at whose insertion point
 /// operations with it are created. Constants fold as they are combined.
+///
+/// An index has 64 bits unless it is narrowed to 32, which halves what it costs
+/// a GPU. Whatever is combined with a narrow index is narrowed too.
 class Index {
 public:
   Index() = default;
@@ -33,6 +36,11 @@ public:
   Value getValue() const { return value; }
   ImplicitLocOpBuilder &getBuilder() const { return *builder; }
   Index constant(int64_t number) const { return {*builder, number}; }
+
+  bool isNarrow() const { return value.getType().isInteger(32); }
+  Index narrow() const;
+  /// A narrow index must not be negative.
+  Index widen() const;
 
 private:
   ImplicitLocOpBuilder *builder = nullptr;
@@ -72,7 +80,8 @@ enum class Magnitude : uint8_t {
   /// instructions.
   Small,
 };
-inline constexpr int64_t kSmallLimit = int64_t{1} << 31;
+/// A narrow index holds such a number, and a block's worth beyond it.
+inline constexpr int64_t kSmallLimit = (int64_t{1} << 31) - (1 << 20);
 
 /// A divisor with its reciprocal. It is made on the host, so that a kernel
 /// divides by multiplying.
@@ -80,7 +89,8 @@ class Divisor {
 public:
   Divisor(Index divisor, Magnitude magnitude);
 
-  /// Returns the quotient and the remainder.
+  /// Returns the quotient and the remainder, which are narrow if they are
+  /// small.
   std::pair<Index, Index> divide(Index dividend) const;
 
 private:

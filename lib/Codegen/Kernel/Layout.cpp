@@ -33,18 +33,22 @@ Index View::locate(ArrayRef<unsigned> loops,
                    ArrayRef<Index> coordinates) const {
   Index position = offset.constant(0);
   for (auto [loop, coordinate] : llvm::zip_equal(loops, coordinates))
-    position = position + coordinate * strides[loop];
+    position = position + coordinate.widen() * strides[loop];
   return position;
 }
 
-/// Returns a memref of the `width` elements at `position`. The position goes
-/// into its offset because it may be negative, which an index may not.
-static Value getWindow(const View &view, Index position, int64_t width) {
-  ImplicitLocOpBuilder &builder = position.getBuilder();
-  return memref::ReinterpretCastOp::create(
-      builder, view.base, OpFoldResult((view.offset + position).getValue()),
-      ArrayRef<OpFoldResult>{builder.getIndexAttr(width)},
+/// Returns a memref that ends with the `width` elements at `position`, and
+/// their index in it.
+static std::pair<Value, Value> getWindow(const View &view, Position position,
+                                         int64_t width) {
+  ImplicitLocOpBuilder &builder = view.offset.getBuilder();
+  Index column = position.column ? position.column.widen() : Index(builder, 0);
+  Value window = memref::ReinterpretCastOp::create(
+      builder, view.base,
+      OpFoldResult((view.offset + position.start).getValue()),
+      ArrayRef{getAsOpFoldResult((column + width).getValue())},
       ArrayRef<OpFoldResult>{builder.getIndexAttr(1)});
+  return {window, column};
 }
 
 static llvm::MaybeAlign getAlignment(VectorType type, bool isAligned) {
@@ -53,28 +57,36 @@ static llvm::MaybeAlign getAlignment(VectorType type, bool isAligned) {
                    : llvm::MaybeAlign();
 }
 
-Value View::load(Index position, int64_t width, bool isAligned) const {
-  ImplicitLocOpBuilder &builder = position.getBuilder();
-  Value window = getWindow(*this, position, width);
-  Value zero = position.constant(0);
+Value View::load(Position position, int64_t width, bool isAligned) const {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
+  auto [window, index] = getWindow(*this, position, width);
   if (width == 1)
-    return memref::LoadOp::create(builder, window, zero);
+    return memref::LoadOp::create(builder, window, index);
   auto type = VectorType::get(width, getElementTypeOrSelf(base));
-  return vector::LoadOp::create(builder, type, window, zero,
+  return vector::LoadOp::create(builder, type, window, index,
                                 /*nontemporal=*/false,
                                 getAlignment(type, isAligned));
 }
 
-void View::store(Value value, Index position, bool isAligned) const {
-  ImplicitLocOpBuilder &builder = position.getBuilder();
+void View::store(Value value, Position position, bool isAligned) const {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
   auto type = dyn_cast<VectorType>(value.getType());
-  Value window = getWindow(*this, position, type ? type.getNumElements() : 1);
-  Value zero = position.constant(0);
+  auto [window, index] =
+      getWindow(*this, position, type ? type.getNumElements() : 1);
   if (type)
-    vector::StoreOp::create(builder, value, window, zero, /*nontemporal=*/false,
+    vector::StoreOp::create(builder, value, window, index,
+                            /*nontemporal=*/false,
                             getAlignment(type, isAligned));
   else
-    memref::StoreOp::create(builder, value, window, zero);
+    memref::StoreOp::create(builder, value, window, index);
+}
+
+void View::prefetch(Position position) const {
+  constexpr uint32_t kOuterCache = 1;
+  auto [window, index] = getWindow(*this, position, 1);
+  memref::PrefetchOp::create(offset.getBuilder(), window, index,
+                             /*isWrite=*/false, kOuterCache,
+                             /*isDataCache=*/true);
 }
 
 //===----------------------------------------------------------------------===//
@@ -161,6 +173,26 @@ void Layout::optimize() {
 
 Index Layout::getNumPoints() const { return getProduct(getBuilder(), extents); }
 
+SmallVector<Index> Layout::locate(ArrayRef<Index> coordinates) const {
+  auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
+  return llvm::map_to_vector(
+      views, [&](const View &view) { return view.locate(loops, coordinates); });
+}
+
+static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
+  if (operand.dims.back().empty())
+    return 0;
+  return asPairs && (operand.odd || operand.even) ? 2 : 1;
+}
+
+Layout Layout::withDenseRows(bool asPairs) const {
+  Layout dense = *this;
+  for (auto [operand, view] :
+       llvm::zip_equal(kernel->getOperands(), dense.views))
+    view.strides.back() = {getBuilder(), getDenseStride(operand, asPairs)};
+  return dense;
+}
+
 Index Layout::hasDenseRows(bool asPairs) const {
   Index isDense = Index::getBool(getBuilder(), true);
   for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
@@ -174,10 +206,8 @@ Index Layout::hasDenseRows(bool asPairs) const {
         isDense = isDense & (own == other);
       continue;
     }
-    int64_t step = !operand.uses(extents.size() - 1) ? 0
-                   : asPairs && operand.odd          ? 2
-                                                     : 1;
-    isDense = isDense & (view.strides.back() == step);
+    isDense =
+        isDense & (view.strides.back() == getDenseStride(operand, asPairs));
   }
   return isDense;
 }

@@ -21,6 +21,15 @@ namespace mlir::act {
 /// The widest access that a GPU thread can make.
 inline constexpr int64_t kMaxVectorBytes = 16;
 
+/// An element of a view, counted from its first. The accesses to one row share
+/// the arithmetic for its `start`, which may be negative as `column` may not.
+struct Position {
+  Position(Index start, Index column = {}) : start(start), column(column) {}
+
+  Index start;
+  Index column;
+};
+
 /// An operand, indexed by the loops. A loop that it does not use has stride 0.
 struct View {
   Value base;
@@ -37,10 +46,12 @@ struct View {
   /// in the other loops, from the view's first element.
   Index locate(ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) const;
 
-  /// Access `width` neighbouring elements; a width of 1 is a scalar. `position`
-  /// counts from the view's first element.
-  Value load(Index position, int64_t width = 1, bool isAligned = false) const;
-  void store(Value value, Index position, bool isAligned = false) const;
+  /// Access `width` neighbouring elements; a width of 1 is a scalar.
+  Value load(Position position, int64_t width = 1,
+             bool isAligned = false) const;
+  void store(Value value, Position position, bool isAligned = false) const;
+  /// Asks for the element at `position` to be brought into the cache.
+  void prefetch(Position position) const;
 };
 
 /// The extents of a kernel's loops, and a view for each of its operands.
@@ -55,10 +66,17 @@ public:
 
   Index getNumPoints() const;
 
+  /// Returns the position in each view of the point that has `coordinates` in
+  /// the first loops, and 0 in the rest.
+  SmallVector<Index> locate(ArrayRef<Index> coordinates) const;
+
   /// Returns whether each operand either has no gaps along the last loop, or is
   /// broadcast along it if the kernel says so. With `asPairs`, interleaved
   /// operands count as one.
   Index hasDenseRows(bool asPairs) const;
+
+  /// Returns this layout with the constant strides that such rows have.
+  Layout withDenseRows(bool asPairs) const;
 
   /// Returns whether, besides, every row starts at an address that suits
   /// accesses of `width` elements.

@@ -9,8 +9,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../GPU/Launcher.h"
+#include "../Kernel/Layout.h"
 #include "act/Codegen/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -38,7 +39,7 @@ struct Chip {
 
 /// The chips with bf16 conversions and NaN-keeping minima that LLVM knows.
 static constexpr Chip kChips[] = {{80, 70},  {86, 71},  {87, 74},  {89, 78},
-                                  {90, 78},  {100, 86}, {103, 88}, {110, 90},
+                                  {90, 80},  {100, 86}, {103, 88}, {110, 90},
                                   {120, 87}, {121, 88}};
 static constexpr int kFirstChipWithDependentLaunch = 90;
 
@@ -158,18 +159,30 @@ static WalkResult selectInstruction(Operation *op) {
   return WalkResult::advance();
 }
 
-/// Lets the two kernels of a sum be placed on the GPU while the kernel before
-/// each still runs, which hides most of what the second launch costs.
+/// Returns whether `op` touches memory other than by prefetching it.
+static bool accessesMemory(Operation &op) {
+  return op
+      .walk([](Operation *nested) {
+        return nested->getNumRegions() != 0 ||
+                       isa<memref::PrefetchOp>(nested) ||
+                       isMemoryEffectFree(nested)
+                   ? WalkResult::advance()
+                   : WalkResult::interrupt();
+      })
+      .wasInterrupted();
+}
+
+/// Lets each kernel be placed on the GPU while the one before it still runs.
+/// Its index arithmetic and its prefetches, which go to the coherent L2 cache,
+/// need not wait.
 static void overlapLaunches(ModuleOp module) {
   SymbolTableCollection symbols;
   module.walk([&](gpu::LaunchFuncOp launch) {
     auto kernel = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(
         launch, launch.getKernel());
-    if (!kernel || !kernel->removeAttr(kSumsAttrName))
+    if (!kernel)
       return;
-    // Index arithmetic need not wait.
-    auto access = llvm::find_if(
-        kernel.front(), [](Operation &op) { return !isMemoryEffectFree(&op); });
+    auto access = llvm::find_if(kernel.front(), accessesMemory);
     if (access == kernel.front().end())
       return;
     ImplicitLocOpBuilder builder(kernel.getLoc(), &*access);
@@ -178,6 +191,27 @@ static void overlapLaunches(ModuleOp module) {
                                    NVVM::GridDepActionKind::launch_dependents);
     launch->setAttr(kWaitsAttrName, builder.getUnitAttr());
   });
+}
+
+/// Upstream's conversion gives an intrinsic that NVPTX drops.
+static void lowerPrefetch(memref::PrefetchOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  auto view = memref::ExtractStridedMetadataOp::create(builder, op.getMemref());
+  Index position(builder, view.getOffset());
+  for (auto [index, stride] :
+       llvm::zip_equal(op.getIndices(), view.getStrides()))
+    position = position + Index(builder, index) * Index(builder, stride);
+  Value address = arith::IndexCastUIOp::create(
+      builder, builder.getI64Type(),
+      View{view.getBaseBuffer(), position, {}}.getAddress().getValue());
+  auto global = LLVM::LLVMPointerType::get(
+      op.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  NVVM::PrefetchOp::create(builder,
+                           NVVM::PrefetchCacheLevelAttr::get(
+                               op.getContext(), NVVM::PrefetchCacheLevel::L2),
+                           /*evictPriority=*/nullptr,
+                           LLVM::IntToPtrOp::create(builder, global, address),
+                           /*predicate=*/nullptr);
 }
 
 namespace {
@@ -200,8 +234,16 @@ struct PrepareForNvvmPass
       if (module.walk(selectInstruction).wasInterrupted())
         return signalPassFailure();
     }
-    if (target.number >= kFirstChipWithDependentLaunch)
+    bool overlaps = target.number >= kFirstChipWithDependentLaunch;
+    if (overlaps)
       overlapLaunches(getOperation());
+    for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
+      module.walk([&](memref::PrefetchOp op) {
+        if (overlaps)
+          lowerPrefetch(op);
+        op.erase();
+      });
+    }
   }
 };
 } // namespace

@@ -53,6 +53,26 @@ TEST_P(Layouts, OddWidthsAreRightToTheLastColumn) {
   }
 }
 
+TEST_P(Layouts, LongRowsMayStartAnywhereInEachOperand) {
+  const ElementType types[][3] = {
+      {kBF16, kBF16, kBF16}, {kF16, kF32, kF16}, {kBF16, kF32, kF64}};
+  for (auto [gate, up, result] : types) {
+    OpCase c = {&kSiluMul,
+                {tensor(gate, {kAny, kAny}), tensor(up, {kAny, kAny})},
+                result};
+    // These strides bring the gate and the result into every relative position.
+    for (int64_t width : {257, 264, 271}) {
+      Shape shape = {8, width};
+      Arrays dense = c.drawArguments(random, shape);
+      for (int64_t offset : {0, 1, 2, 3, 4, 5, 6, 7})
+        EXPECT_TRUE(isRight(
+            c, {dense[0].copy({{273, 1}, offset}), dense[1].copy({{275, 1}})},
+            {Array::poisoned(result, shape, {{281, 1}})}))
+            << "width " << width << ", offset " << offset;
+    }
+  }
+}
+
 TEST_P(Layouts, AnyOperandMayBeMisalignedAfterAnAlignedCall) {
   for (ElementType type : {kBF16, kF32}) {
     OpCase c = OpCase::get({&kGelu, 1}, type, 1).gradients();

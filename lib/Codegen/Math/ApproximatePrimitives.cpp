@@ -71,7 +71,7 @@ private:
   Scaled rewriteSigmoid(SigmoidOp op, bool isCoarse);
   Scaled rewriteDamp(DampOp op);
   Scaled rewriteSum(Value lhs, Value rhs, bool isDifference);
-  Scaled rewriteProduct(Value lhs, Value rhs);
+  Scaled rewriteProduct(arith::MulFOp op);
 
   /// Returns `value` with its scale apart, if it still has one.
   Scaled getScaled(Value value);
@@ -82,6 +82,11 @@ private:
   Block &block;
   ScalarBuilder builder;
   DenseMap<Value, Scaled> scaled;
+  /// The scales of primitives that are not coarse.
+  DenseSet<Value> preciseScales;
+  /// Products with such a primitive, before the scale. Their value may have
+  /// overflowed.
+  DenseMap<Value, Scaled> unscaledProducts;
   DenseMap<Value, Twofold> twofolds;
 };
 
@@ -104,6 +109,9 @@ void Approximator::run() {
     Scaled result = rewrite(&op);
     if (result.scale)
       scaled[op.getResult(0)] = result;
+    if (auto primitive = dyn_cast<PrimitiveOpInterface>(op);
+        primitive && !primitive.getCoarse())
+      preciseScales.insert(result.scale);
     replacements.emplace_back(&op, result.materialize());
   }
   // A replacement may be an earlier op's result, so the later ops go first.
@@ -142,9 +150,7 @@ Scaled Approximator::rewrite(Operation *op) {
       .Case([&](arith::SubFOp difference) {
         return rewriteSum(x, difference.getRhs(), /*isDifference=*/true);
       })
-      .Case([&](arith::MulFOp product) {
-        return rewriteProduct(x, product.getRhs());
-      });
+      .Case([&](arith::MulFOp product) { return rewriteProduct(product); });
 }
 
 Scaled Approximator::rewriteSigmoid(SigmoidOp op, bool isCoarse) {
@@ -200,13 +206,31 @@ Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {
   return {left + right};
 }
 
-Scaled Approximator::rewriteProduct(Value lhs, Value rhs) {
-  // The other factor has any magnitude, so the scale can wait no longer: one
-  // more such factor might overflow a result that is finite.
-  if (!scaled.contains(lhs))
+Scaled Approximator::rewriteProduct(arith::MulFOp op) {
+  Value lhs = op.getLhs();
+  Value rhs = op.getRhs();
+  if (!scaled.contains(lhs) &&
+      (scaled.contains(rhs) || !unscaledProducts.contains(lhs)))
     std::swap(lhs, rhs);
-  Scaled a = getScaled(lhs);
-  return {Scaled{a.value * builder.wrap(rhs), a.scale}.materialize()};
+  Scalar factor = builder.wrap(rhs);
+
+  // The factor has any magnitude, so the scale can wait no longer: one more
+  // such factor might overflow a result that is finite.
+  if (!unscaledProducts.contains(lhs)) {
+    Scaled a = getScaled(lhs);
+    Scaled product = {a.value * factor, a.scale};
+    if (a.scale && preciseScales.contains(a.scale))
+      unscaledProducts[op] = product;
+    return {product.materialize()};
+  }
+
+  // Where it does not, the scale still comes last, or this factor would magnify
+  // the rounding of a subnormal. A coarse result has the digits to spare.
+  Scaled product = unscaledProducts.lookup(lhs);
+  product.value = product.value * factor;
+  unscaledProducts[op] = product;
+  return {select(abs(product.value) < std::numeric_limits<double>::infinity(),
+                 product.materialize(), builder.wrap(lhs) * factor)};
 }
 
 Scaled Approximator::getScaled(Value value) {

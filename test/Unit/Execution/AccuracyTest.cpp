@@ -93,6 +93,22 @@ TEST_P(Accuracy, DenseF32Sample) { checkSample(kF32, {-5, -15, -50, -112}); }
 
 TEST_P(Accuracy, DenseF64Sample) { checkSample(kF64, {-7, -23, -40, -760}); }
 
+TEST_P(Accuracy, ACotangentDoesNotMagnifyTheRoundingOfASubnormal) {
+  for (auto [type, end] : {std::pair(kF32, -108.0), std::pair(kF64, -750.0)}) {
+    OpCase c = OpCase::get({&kSiluMul, 2}, type, 1).gradients();
+    Shape shape = {512};
+    Array gate = Array(type, shape).fillUniform(random, end, end + 12);
+    Array up = Array(type, shape).fillUniform(random, 0.1, 2);
+    Array cotangent = Array(type, shape).fillUniform(random, 1, 1e6);
+    EXPECT_TRUE(isRight(c, {cotangent, gate, up}));
+
+    // Nor may large factors overflow before the tail has had its say.
+    double large = type == kF32 ? 1e37 : 1e305;
+    up.fillUniform(random, large / 2, large);
+    EXPECT_TRUE(isRight(c, {up, gate, up}));
+  }
+}
+
 TEST_P(Accuracy, GeluKeepsItsNegativeTail) {
   using testing::DoubleNear;
   EXPECT_THAT(evaluate(OpCase::get({&kGelu, 1}, kF32, 1), {-5, -6, -10}),

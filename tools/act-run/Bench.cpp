@@ -76,6 +76,10 @@ static Result<Rotation> createOperands(const Target &target, const Copy &copy,
   return Rotation::create(target, function, inputs, bytesPerCall);
 }
 
+/// The copies that come first are launched as any kernel is, after the one
+/// before has ended. The rest overlap it, on a chip that can.
+static constexpr int kPlainCopies = 6;
+
 /// Compiles the copy with each tiling that could be the fastest.
 static Result<std::vector<Executable>> compileCopies(const Target &target,
                                                      const Copy &copy) {
@@ -84,8 +88,10 @@ static Result<std::vector<Executable>> compileCopies(const Target &target,
     tilings.clear();
     for (int blockSize : {128, 256, 512})
       for (int unroll : {1, 2})
-        tilings.push_back(
-            llvm::formatv("block-size={0} unroll={1}", blockSize, unroll));
+        tilings.push_back(llvm::formatv("chip=sm_80 block-size={0} unroll={1}",
+                                        blockSize, unroll));
+
+    tilings.insert(tilings.end(), {"unroll=1", "unroll=2"});
   }
 
   CompileRequest request;
@@ -94,7 +100,7 @@ static Result<std::vector<Executable>> compileCopies(const Target &target,
   std::vector<Executable> executables;
   for (const std::string &tiling : tilings) {
     request.options = tiling;
-    Result<Executable> executable = target.compile(request, /*entry=*/"");
+    Result<Executable> executable = target.compileForTiming(request);
     if (!executable.ok())
       return executable.error();
     executables.push_back(std::move(*executable));
@@ -126,7 +132,8 @@ Status tool::bench(const Target &target, const Executable &executable,
   if (!times.ok())
     return times.error();
   double time = times->front();
-  double limit = *llvm::min_element(llvm::drop_begin(*times));
+  llvm::ArrayRef<double> copyTimes = llvm::ArrayRef(*times).drop_front();
+  double limit = *llvm::min_element(copyTimes.take_front(kPlainCopies));
 
   auto formatSpeed = [&](double seconds) -> std::string {
     return llvm::formatv("{0}, {1:f1} GB/s", formatTime(seconds),
@@ -142,5 +149,7 @@ Status tool::bench(const Target &target, const Executable &executable,
      << countOf(copy.reads, "read") << " and " << countOf(copy.writes, "write")
      << " of " << formatType({copy.length}, copy.type) << ")\n"
      << "ratio:     " << llvm::formatv("{0:f3}", time / limit) << '\n';
+  if (target.getCuda())
+    os << "overlap:   " << formatSpeed(*llvm::min_element(copyTimes)) << '\n';
   return {};
 }

@@ -10,6 +10,8 @@
 
 #include "Target.h"
 
+#include "act/Compiler/Jit.h"
+
 using namespace mlir::act;
 using namespace mlir::act::tool;
 
@@ -67,6 +69,15 @@ Result<Executable> Target::compile(CompileRequest request,
   if (!artifact.ok())
     return artifact.error();
   return Executable::create(getCuda()->load(*artifact), entry);
+}
+
+Result<Executable>
+Target::compileForTiming(const CompileRequest &request) const {
+  if (kind != DeviceKind::Cuda)
+    return compile(request, request.entry);
+  // Loading other kernels meanwhile would disturb the measurement.
+  stopBackgroundWork();
+  return Executable::create(jitForCuda(request, *getCuda()), request.entry);
 }
 
 Result<Executable> Target::load(const Module &module,

@@ -61,6 +61,10 @@ public:
   Result<Executable> compile(CompileRequest request,
                              llvm::StringRef entry) const;
 
+  /// The same for `request.entry`, which is just to be timed. On a
+  /// GPU, only the kernels that run are compiled.
+  Result<Executable> compileForTiming(const CompileRequest &request) const;
+
   /// Takes the PTX of an artifact if this device can run it, and otherwise
   /// compiles the module's source.
   Result<Executable> load(const Module &module, llvm::StringRef entry) const;

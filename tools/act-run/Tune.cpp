@@ -73,6 +73,7 @@ private:
 
 std::string Search::attempt(llvm::StringRef setting) {
   CompileRequest trial = request;
+  trial.entry = initial.getFunction().name;
   trial.options = mergeOptions(request.options, setting);
 
   // Not every tiling is possible for every function and shape.
@@ -80,8 +81,7 @@ std::string Search::attempt(llvm::StringRef setting) {
     return trial.options + ": skipped: " +
            llvm::StringRef(error.message).split('\n').first.str();
   };
-  Result<Executable> candidate =
-      target.compile(trial, initial.getFunction().name);
+  Result<Executable> candidate = target.compileForTiming(trial);
   if (!candidate.ok())
     return skip(candidate.error());
   Result<std::vector<double>> times =

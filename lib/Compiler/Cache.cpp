@@ -112,6 +112,7 @@ static void writeEntry(const std::string &path, StringRef name,
   int descriptor = mkostemps(temporary.data(), kSuffix.size(), O_CLOEXEC);
   if (descriptor < 0)
     return;
+  (void)fs::setPermissions(descriptor, fs::all_read | fs::owner_write);
   llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/true);
   stream << hash({name, contents}) << '\n' << contents;
   stream.close();

@@ -56,8 +56,7 @@ static DialectRegistry getRegistry() {
 }
 
 Compilation::Compilation(const CompileRequest &request)
-    : context(getRegistry(), MLIRContext::Threading::DISABLED),
-      verifiesEachPass(request.verifyEachPass) {
+    : context(getRegistry(), MLIRContext::Threading::DISABLED) {
   context.printOpOnDiagnostic(false);
   StringRef source = request.source;
   source.consume_front("\xEF\xBB\xBF"); // A byte-order mark.
@@ -107,9 +106,10 @@ Compilation::create(const CompileRequest &request) {
 }
 
 LogicalResult Compilation::run(ModuleOp target,
-                               function_ref<void(OpPassManager &)> build) {
+                               function_ref<void(OpPassManager &)> build,
+                               bool verifyEachPass) {
   PassManager pm(&context);
-  pm.enableVerifier(verifiesEachPass);
+  pm.enableVerifier(verifyEachPass);
   build(pm);
   return pm.run(target);
 }

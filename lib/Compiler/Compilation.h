@@ -34,7 +34,8 @@ public:
   const NvvmPipelineOptions &getOptions() const { return options; }
 
   /// Runs on `target` the pipeline that `build` fills.
-  LogicalResult run(ModuleOp target, function_ref<void(OpPassManager &)> build);
+  LogicalResult run(ModuleOp target, function_ref<void(OpPassManager &)> build,
+                    bool verifyEachPass = true);
 
   /// Runs it on the module, and reads the manifest off the result.
   actrt::Result<actrt::Manifest>
@@ -54,7 +55,6 @@ private:
   SourceMgrDiagnosticHandler handler{sources, &context, stream};
   NvvmPipelineOptions options;
   OwningOpRef<ModuleOp> module;
-  bool verifiesEachPass;
 };
 
 } // namespace mlir::act

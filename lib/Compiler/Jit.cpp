@@ -110,7 +110,6 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
   Result<Cache> cache = Cache::open();
   if (!cache.ok())
     return cache.error();
-  request.verifyEachPass = false;
   // Remarks would depend on the cache, and come from another thread.
   request.onRemark = nullptr;
   auto pieces = std::make_shared<Pieces>(std::move(request), std::move(backend),
@@ -132,9 +131,10 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
 
 static FailureOr<actrt::Manifest> getCudaManifest(Compilation &compilation) {
   OwningOpRef<ModuleOp> module = compilation.getModule().clone();
-  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
-        buildLaunchesForNvvmPipeline(pm, compilation.getOptions());
-      })))
+  auto build = [&](OpPassManager &pm) {
+    buildLaunchesForNvvmPipeline(pm, compilation.getOptions());
+  };
+  if (failed(compilation.run(*module, build, /*verifyEachPass=*/false)))
     return failure();
   return readManifest(*module);
 }
@@ -160,9 +160,10 @@ static Result<NvptxModule> lowerKernel(Compilation &compilation,
                                        StringRef kernel) {
   auto lock = compilation.lock();
   OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
-  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
-        buildKernelsToNvvmPipeline(pm, compilation.getOptions());
-      })))
+  auto build = [&](OpPassManager &pm) {
+    buildKernelsToNvvmPipeline(pm, compilation.getOptions());
+  };
+  if (failed(compilation.run(*module, build, /*verifyEachPass=*/false)))
     return compilation.takeError();
   FailureOr<NvptxModule> translated =
       translateToNvptx(cast<gpu::GPUModuleOp>(module->getBody()->back()));

@@ -74,9 +74,8 @@ static PyObject *getCacheStatistics(PyObject *, PyObject *) {
   return Py_BuildValue("KK", statistics.hits, statistics.misses);
 }
 
-template <void (*Wait)()>
-static PyObject *wait(PyObject *, PyObject *) {
-  withoutGil(Wait);
+static PyObject *waitForBackgroundWork(PyObject *, PyObject *) {
+  withoutGil(actWaitForBackgroundWork);
   Py_RETURN_NONE;
 }
 
@@ -86,10 +85,11 @@ bool actpy::addCompilerFunctions(PyObject *module) {
       {"compile_to_ptx", compileToPtx, METH_VARARGS, nullptr},
       {"generate_vjp", generateVjp, METH_VARARGS, nullptr},
       {"get_cache_statistics", getCacheStatistics, METH_NOARGS, nullptr},
-      {"wait_for_background_work", wait<actWaitForBackgroundWork>, METH_NOARGS,
-       nullptr},
-      {"stop_background_work", wait<actStopBackgroundWork>, METH_NOARGS,
-       nullptr},
+      {"wait_for_background_work", waitForBackgroundWork, METH_NOARGS, nullptr},
       {}};
+  // By then no daemon thread can begin to compile, and the driver and LLVM are
+  // still whole.
+  if (Py_AtExit(actStopBackgroundWork) != 0)
+    std::atexit(actStopBackgroundWork);
   return PyModule_AddFunctions(module, functions) == 0;
 }

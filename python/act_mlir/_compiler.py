@@ -1,13 +1,9 @@
 """What the compiler does without any array."""
 
-import atexit
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from act_mlir import _native
-
-# Python's handlers run while the driver and LLVM are still whole.
-atexit.register(_native.stop_background_work)
 
 
 class CacheInfo(NamedTuple):

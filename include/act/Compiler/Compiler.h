@@ -36,9 +36,6 @@ struct CompileRequest {
   /// The chip to compile for when `options` name none. Empty means sm_80. A
   /// chip newer than LLVM knows gives the newest that it does.
   std::string defaultChip;
-  /// The source is verified in any case. This only guards against faults of the
-  /// compiler.
-  bool verifyEachPass = true;
   /// If set, receives each remark as a line of text.
   std::function<void(const std::string &)> onRemark;
 };

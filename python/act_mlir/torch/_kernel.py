@@ -1,7 +1,7 @@
 """Calls a function of an MLIR module on PyTorch tensors."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Final
 
 import torch
@@ -25,16 +25,22 @@ def _get_stream(ordinal: int) -> int:
     return stream
 
 
+@cache
+def _find_direct_allocator(kind: str) -> Callable[..., Tensor] | None:
+    """Returns Inductor's allocator, which skips the dispatcher and half the time."""
+    # It takes no device, which leaves no doubt only if there is one of the kind.
+    if kind == "cuda" and torch.cuda.device_count() > 1:
+        return None
+    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+    return getattr(guards, f"_empty_strided_{kind}", None)
+
+
 def _make_allocator(
     name: str, device: Device, shape: Shape, strides: Shape
 ) -> Callable[[], Tensor]:
     dtype = getattr(torch, name)
     kind = "cuda" if device[0] == CUDA else "cpu"
-    # Inductor's allocators skip the dispatcher, and so take less than half the time.
-    # They take no device, which leaves no doubt only if there is one of the kind.
-    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-    direct = getattr(guards, f"_empty_strided_{kind}", None)
-    if direct and (kind == "cpu" or torch.cuda.device_count() == 1):
+    if direct := _find_direct_allocator(kind):
         return partial(direct, shape, strides, dtype)
     place = torch.device(kind, device[1]) if kind == "cuda" else torch.device(kind)
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=place)

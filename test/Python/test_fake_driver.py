@@ -1,0 +1,145 @@
+"""What is compiled for a GPU, and when, against a driver that runs nothing."""
+
+import re
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+import support
+
+import act_mlir
+
+PRELUDE = """
+import ctypes, signal, threading, time
+from test_dlpack import Producer
+driver = ctypes.CDLL("libcuda.so.1")
+loads, launches, waits, is_capturing, load_time, last_gpu = (
+    ctypes.c_int.in_dll(driver, "fake" + name) for name in
+    "NumLoads NumLaunches NumWaits IsCapturing LoadMicroseconds LastGpu".split()
+)
+def on_gpu(*shape, gpu=0):
+    return Producer(sample(*shape), device=(2, gpu))
+program = act_mlir.compile(SOURCE)
+"""
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("the fake driver needs a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).parents[1] / "CAPI" / "Inputs" / "FakeDriver.c"
+    subprocess.check_call(
+        ["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"]
+    )
+    return folder
+
+
+@pytest.fixture
+def run(driver, tmp_path):
+    return lambda code, **environment: support.run(
+        PRELUDE + textwrap.dedent(code),
+        LD_LIBRARY_PATH=driver,
+        ACT_CACHE_DIR=tmp_path / "cache",
+        **environment,
+    )
+
+
+def test_a_call_loads_only_the_kernels_that_it_launches(run):
+    run(
+        """
+        program.gelu(on_gpu(8, 64))
+        program.gelu(on_gpu(3, 855))
+        assert (loads.value, launches.value) == (1, 2)
+        program.modulate_vjp(on_gpu(8, 64), on_gpu(8, 64), on_gpu(1, 64))
+        assert (loads.value, launches.value) == (3, 4)
+        """,
+        ACT_BACKGROUND_COMPILE=0,
+    )
+
+
+def test_no_width_compiles_after_the_background_work(run):
+    code = """
+        def call(width):
+            program.modulate_vjp(on_gpu(8, width), on_gpu(8, width), on_gpu(1, width))
+        call(64)
+        act_mlir.wait_for_background_work()
+        before = loads.value, act_mlir.cache_info()
+        for width in range(100):
+            call(width)
+        assert (loads.value, act_mlir.cache_info()) == before
+        print(act_mlir.cache_info().misses)
+    """
+    assert run(code) != "0"
+    assert run(code) == "0"
+
+
+def test_kernels_are_those_of_the_whole_module(run, tmp_path):
+    run(
+        """
+        program.gelu(on_gpu(8, 64))
+        program.modulate_vjp(on_gpu(8, 64), on_gpu(8, 64), on_gpu(1, 64))
+        act_mlir.wait_for_background_work()
+        """,
+        FAKE_DRIVER_DUMP=tmp_path,
+    )
+
+    def get_bodies(ptx):
+        # Labels and shared memory are numbered across a module.
+        ptx = re.sub(r"(BB|__wg_\w+_)\d+", r"\1", re.sub(r"\s*//.*", "", ptx))
+        return dict(re.findall(r"\.entry (\w+)(.*?)\n}", ptx, re.DOTALL))
+
+    whole = get_bodies(act_mlir.compile(support.SOURCE).ptx("sm_90"))
+    alone = get_bodies("".join(path.read_text() for path in tmp_path.glob("*.ptx")))
+    assert {"gelu_flat", "gelu_rows_v1", "modulate_vjp_finish"} <= alone.keys()
+    assert alone == {name: whole[name] for name in alone}
+
+
+def test_each_gpu_gets_its_own_program(run):
+    run(
+        """
+        for gpu in (1, 0, 1):
+            result = program.gelu(on_gpu(2, 2, gpu=gpu))
+            assert last_gpu.value == gpu and result.__dlpack_device__() == (2, gpu)
+        assert loads.value == 2 and waits.value == 3
+        """,
+        ACT_BACKGROUND_COMPILE=0,
+    )
+
+
+def test_kernels_and_constants_load_during_a_capture(run):
+    run(
+        """
+        from act_mlir import _dlpack, _native
+        library = _dlpack.LIBRARY._replace(get_stream=lambda ordinal: 0x50)
+        is_capturing.value = 1
+        _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), on_gpu(3))
+        assert launches.value == 1
+        act_mlir.wait_for_background_work()
+        before = loads.value
+        shifted = Producer(sample(4)[1:], device=(2, 0))
+        _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), shifted)
+        assert loads.value == before > 1
+        """
+    )
+
+
+def test_fork_and_exit_during_background_work(run):
+    run(
+        """
+        load_time.value = 300_000
+        program.gelu(on_gpu(8, 64))
+        time.sleep(0.1)
+        if os.fork() == 0:
+            signal.alarm(60)
+            act_mlir.wait_for_background_work()
+            x = sample(2, 2)
+            assert_close(program.gelu(x), gelu(x))
+            sys.exit()
+        assert os.wait()[1] == 0
+        program.silu(on_gpu(8, 64), 1)
+        time.sleep(0.1)
+        """
+    )

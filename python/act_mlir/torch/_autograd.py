@@ -1,8 +1,11 @@
 """Derivatives of programs, which are programs again. Only arguments are saved."""
 
+# A context takes any attribute, and so has no better type than Any.
+# ruff: noqa: ANN401
+
 import contextlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -13,7 +16,7 @@ from torch.autograd.function import Function, _SingleLevelFunction
 from ._kernel import Kernel
 from ._library import call, library
 from ._program import describe, differentiate, find_kernel
-from ._routes import PLAIN_TYPES, is_intercepted, is_transformed
+from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 
 
 class Act(_SingleLevelFunction):
@@ -23,6 +26,7 @@ class Act(_SingleLevelFunction):
     That wrapper is slow, and functorch reaches this class through the dispatcher.
     """
 
+    apply: ClassVar[Callable[..., tuple[Tensor, ...]]]
     _compiled_autograd_key = staticmethod(Function._compiled_autograd_key)
 
     @staticmethod
@@ -30,10 +34,10 @@ class Act(_SingleLevelFunction):
         ctx: Any,
         program: str,
         kernel: Kernel | None,
-        numbers: list[float],
+        numbers: Sequence[float],
         *tensors: Tensor,
     ) -> tuple[Tensor, ...]:
-        ctx.call = (program, kernel is not None, numbers)
+        ctx.call = (program, numbers, kernel is not None)
         ctx.save_for_backward(*tensors)
         if kernel is not None:
             return kernel(*tensors, *numbers)
@@ -48,45 +52,46 @@ class Act(_SingleLevelFunction):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        program, is_direct, numbers = ctx.call
+        program, numbers, is_direct = ctx.call
         needed = ctx.needs_input_grad[3:]
         wrt = tuple([index for index, is_needed in enumerate(needed) if is_needed])
-        program = differentiate(program, wrt)
         tensors = [*cotangents, *ctx.saved_tensors]
-
-        if is_direct and not is_intercepted() and {*map(type, tensors)} <= PLAIN_TYPES:
-            kernel = find_kernel(program, *describe(tensors))
-            if torch.is_grad_enabled():
-                gradients = iter(record(program, kernel, numbers, *tensors))
-            else:
-                gradients = iter(kernel(*tensors, *numbers))
-        else:
-            gradients = iter(call(program, tensors, numbers))
+        # What a transform saved is wrapped, and only the dispatcher unwraps it.
+        run = _run if is_direct else call
+        gradients = iter(run(differentiate(program, wrt), tensors, numbers))
         return None, None, None, *[next(gradients) if n else None for n in needed]
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor, ...]:
         # A VJP is linear in its cotangents, so its own VJP for them is the JVP,
         # whatever their values. The results stand in for them.
-        program, _, numbers = ctx.call
+        program, numbers, _ = ctx.call
         tangents = tangents[3:]
         program = differentiate(program, tuple(range(len(tangents))))
         num_results = len(ctx.saved_tensors) - len(tangents)
         program = differentiate(program, tuple(range(num_results)))
         with forward_ad._set_fwd_grad_enabled(True):
-            primals = [forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
+            primals = [torch._unpack_dual(t, 0).primal for t in ctx.saved_tensors]
             return tuple(call(program, [*tangents, *primals], numbers))
 
 
-record = Act.apply
+def _run(program: str, tensors: list[Tensor], numbers: list[float]) -> Sequence[Tensor]:
+    if not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors)):
+        kernel = find_kernel(program, *describe(tensors))
+        try:
+            if torch.is_grad_enabled():
+                return Act.apply(program, kernel, numbers, *tensors)
+            return kernel(*tensors, *numbers)
+        except REFUSALS:
+            pass
+    return call(program, tensors, numbers)
 
 
 def _call_below_autograd(
-    program: str, tensors: Sequence[Tensor], numbers: list[float]
+    program: str, tensors: Sequence[Tensor], numbers: Sequence[float]
 ) -> Sequence[Tensor]:
     with torch._C._AutoDispatchBelowAutograd():
-        results: list[Tensor] = call(program, tensors, numbers)
-    return results
+        return call(program, tensors, numbers)
 
 
 def needs_derivative(tensors: Sequence[Tensor]) -> bool:
@@ -101,7 +106,7 @@ def _call_with_autograd(
     if not needs_derivative(tensors):
         return _call_below_autograd(program, tensors, numbers)
     with enable_single_level_autograd_function():
-        return list(record(program, None, numbers, *tensors))
+        return list(Act.apply(program, None, numbers, *tensors))
 
 
 library.impl("call", _call_with_autograd, "Autograd")

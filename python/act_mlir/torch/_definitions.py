@@ -1,10 +1,18 @@
 """What each built-in function traces to. The mathematics is the compiler's."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 
-from ._fuse import fuse
+from ._fuse import Fused
 from ._graph import CONVERT
 from ._trace import Value, approximation, elementwise, lift, result_type
+
+
+def _builtin(function: Callable[..., Any]) -> Fused[torch.Tensor]:
+    """As `fuse`, typed for the callers, who pass tensors and get one back."""
+    return Fused(function)
 
 
 def check_rounding(rounding: str) -> None:
@@ -17,17 +25,17 @@ def _rounds_once(rounding: str) -> bool:
     return rounding == "once"
 
 
-@fuse
+@_builtin
 def golu(x: Value, alpha: Value, beta: Value, gamma: Value) -> Value:
     return elementwise("act.golu", x=x, alpha=alpha, beta=beta, gamma=gamma)
 
 
-@fuse
+@_builtin
 def gelu(x: Value, approximate: str) -> Value:
     return x.gelu(approximate)
 
 
-@fuse
+@_builtin
 def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     # The op wants a cotangent and an operand of the result's type and shape.
     grad_output, x = lift(grad_output=grad_output, x=x)
@@ -37,12 +45,12 @@ def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     return elementwise("act.gelu_vjp", clause, grad_output=grad_output, x=x)
 
 
-@fuse
+@_builtin
 def silu(x: Value) -> Value:
     return x.silu()
 
 
-@fuse
+@_builtin
 def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
@@ -50,7 +58,7 @@ def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     return gate.silu() * up
 
 
-@fuse
+@_builtin
 def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if not _rounds_once(rounding):
@@ -61,19 +69,17 @@ def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     return elementwise("arith.mulf", "", dtype, gate=activated, up=up)
 
 
-@fuse
-def silu_and_mul(packed: Value, rounding: str) -> Value:
-    result: Value = silu_mul(*packed.chunk(2, -1), rounding)
-    return result
+@_builtin
+def silu_and_mul(packed: Value, rounding: str) -> object:
+    return silu_mul(*packed.chunk(2, -1), rounding)
 
 
-@fuse
-def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> Value:
-    result: Value = gelu_mul(*packed.chunk(2, -1), approximate, rounding)
-    return result
+@_builtin
+def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> object:
+    return gelu_mul(*packed.chunk(2, -1), approximate, rounding)
 
 
-@fuse
+@_builtin
 def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> Value:
     x, y, limit = lift(x=x, y=y, limit=limit)
     limit = limit.to(x.dtype)
@@ -82,7 +88,7 @@ def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> 
     return x.clamp(max=limit).silu() * y.clamp(-limit, limit)
 
 
-@fuse
+@_builtin
 def swigluoai_and_mul(
     packed: Value, alpha: Value, limit: Value, rounding: str
 ) -> Value:
@@ -96,7 +102,7 @@ def swigluoai_and_mul(
     return (up.clamp(-limit, limit) + 1) * (gate * (gate * alpha).sigmoid())
 
 
-@fuse
+@_builtin
 def modulate(x: Value, scale: Value, shift: Value | None, rounding: str) -> Value:
     given = {"scale": scale} if shift is None else {"scale": scale, "shift": shift}
     x, *rest = lift(x=x, **given)

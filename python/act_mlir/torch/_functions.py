@@ -1,13 +1,14 @@
 """The built-in functions, as their callers see them."""
 
 from numbers import Real
-from typing import Any, Literal
+from typing import Literal
 
 from torch import Tensor
 
 from . import _definitions as definitions
 from ._autograd import needs_derivative
 from ._fuse import Fused
+from ._signature import check_tensor
 
 # "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
 Rounding = Literal["once", "eager"]
@@ -25,12 +26,12 @@ def golu(
 
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
-    return definitions.gelu(x, approximate)
+    return definitions.gelu._call_unary(x, approximate)
 
 
 def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
     """Overwrites `x` with `gelu(x)`, and returns it."""
-    _check_tensor("gelu_", "x", x)
+    check_tensor("gelu_", "x", x)
     return _overwrite(x, definitions.gelu, x, approximate)
 
 
@@ -41,7 +42,7 @@ def gelu_backward(grad_output: Tensor, x: Tensor, approximate: str = "none") -> 
 
 def silu(x: Tensor) -> Tensor:
     """Returns `x * sigmoid(x)`."""
-    return definitions.silu(x)
+    return definitions.silu._call_unary(x)
 
 
 def silu_mul(gate: Tensor, up: Tensor, *, rounding: Rounding = "once") -> Tensor:
@@ -79,7 +80,7 @@ def gelu_tanh_and_mul(
 
 def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
     """Writes `silu_and_mul` over the first half of `packed`, and returns that view."""
-    _check_tensor("silu_and_mul_fwd", "packed", packed)
+    check_tensor("silu_and_mul_fwd", "packed", packed)
     # Without a dimension there is no half, which the trace reports.
     half = packed[..., : packed.shape[-1] // 2] if packed.ndim else packed
     return _overwrite(half, definitions.silu_and_mul, packed, rounding)
@@ -135,24 +136,16 @@ def modulate(
     return definitions.modulate(x, scale, shift, rounding)
 
 
-def _call(out: Tensor | None, function: Fused, *args: Any) -> Tensor:
+def _call(out: Tensor | None, function: Fused[Tensor], *args: object) -> Tensor:
     return function(*args) if out is None else function._into(out, *args)
 
 
-def _overwrite(out: Tensor, function: Fused, x: Tensor, option: str) -> Tensor:
+def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> Tensor:
     """Writes the result into `out`, which is `x` or a view of it."""
     if needs_derivative([x]):
         # The gradient needs the values that are about to be lost.
         return out.copy_(function(x.clone(), option))
     return function._into(out, x, option)
-
-
-def _check_tensor(function: str, name: str, value: object) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(
-            f"{function}(): argument '{name}' must be a Tensor, "
-            f"not {type(value).__name__}"
-        )
 
 
 def _check_limit(limit: float) -> None:

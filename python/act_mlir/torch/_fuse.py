@@ -1,18 +1,20 @@
 """`fuse`, and the choice of route for each call."""
 
+# A fused function takes whatever the function inside it does.
+# ruff: noqa: ANN401
+
 import functools
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from numbers import Real
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
 
-from ._autograd import needs_derivative, record
+from ._autograd import Act, needs_derivative
 from ._kernel import Kernel
-from ._library import call, call_into, launch_into
+from ._library import call, call_into
 from ._mlir import write_module
 from ._program import (
     REMEMBERED_SHAPES,
@@ -23,15 +25,24 @@ from ._program import (
     find_kernel,
     load,
 )
-from ._routes import LAUNCHED_DEVICES, PLAIN_TYPES, is_intercepted, is_transformed
-from ._signature import OPTION_TYPES, Kind, apply, classify, trace_function
+from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted
+from ._signature import (
+    OPTION_TYPES,
+    Kind,
+    apply,
+    check_tensor,
+    classify,
+    trace_function,
+)
 from ._trace import Value
 
-# A program, its kernel if the call may go straight to it, its tensors and its numbers.
-_Call = tuple[str, Kernel | None, list[Tensor], list[float]]
+# A program with its kernel, tensors, numbers, and whether any tensor requires grad.
+_Direct = tuple[tuple[str, Kernel], list[Tensor], list[float], bool]
+
+_Result = TypeVar("_Result")
 
 # Dynamo takes a string for a constant, but not an object.
-_by_key: "weakref.WeakValueDictionary[str, Fused]" = weakref.WeakValueDictionary()
+_by_key: "weakref.WeakValueDictionary[str, Fused[Any]]" = weakref.WeakValueDictionary()
 _keys = map(str, itertools.count())
 
 
@@ -40,10 +51,14 @@ def _find_program(key: str, kinds: tuple[Kind, ...], keywords: tuple[str, ...]) 
     return _by_key[key]._trace(kinds, keywords)
 
 
-class Fused:
+def _is_traced(args: Sequence[Any]) -> bool:
+    return any(isinstance(argument, Value) for argument in args)
+
+
+class Fused(Generic[_Result]):
     """A function that runs as one kernel. See `fuse`."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., _Result]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
         self._key = next(_keys)
@@ -54,24 +69,25 @@ class Fused:
         # For recent calls on plain tensors: the program and the kernel.
         self._recent: dict[tuple[Any, ...], tuple[str, Kernel]] = {}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> _Result:
+        results: Any
         keywords: tuple[str, ...] = ()
         if kwargs:
             args, keywords = (*args, *kwargs.values()), tuple(kwargs)
-        bound = self._bind(args, keywords)
-        if bound is None:
+        if not is_intercepted() and (direct := self._bind(args, keywords)):
+            (program, kernel), tensors, numbers, requires_grad = direct
+            try:
+                if requires_grad and torch.is_grad_enabled():
+                    results = Act.apply(program, kernel, numbers, *tensors)
+                else:
+                    results = kernel(*tensors, *numbers)
+                return results[0] if len(results) == 1 else results  # type: ignore[no-any-return]
+            except REFUSALS:
+                pass
+        if _is_traced(args):
             return self._inline(args, keywords)
-        program, kernel, tensors, numbers = bound
-        if kernel is None:
-            results = call(program, tensors, numbers)
-        else:
-            for tensor in tensors:
-                if tensor.requires_grad and torch.is_grad_enabled():
-                    results = record(program, kernel, numbers, *tensors)
-                    break
-            else:
-                results = kernel(*tensors, *numbers)
-        return results[0] if len(results) == 1 else tuple(results)
+        results = call(*self._bind_for_dispatcher(args, keywords))
+        return results[0] if len(results) == 1 else tuple(results)  # type: ignore[return-value]
 
     def ir(self, *args: Any, backward: bool = False, **kwargs: Any) -> str:
         """Returns the MLIR for these arguments, whose tensors may be on "meta".
@@ -91,73 +107,92 @@ class Fused:
         """Is pickled and copied by name, as a function is."""
         return self._function.__qualname__
 
+    def _call_unary(self, x: Tensor, *options: str) -> Tensor:
+        """As `__call__`, in half the host time, for one tensor and one result.
+
+        Such a call may replace a single op of PyTorch's, so it has the least to spare.
+        """
+        if type(x) is Tensor and not is_intercepted() and not x.is_meta:
+            try:
+                # The key that `_bind` makes for these arguments.
+                program, kernel = self._recent[(x.dtype, x.ndim) + options]  # noqa: RUF005
+                if x.requires_grad and torch.is_grad_enabled():
+                    return Act.apply(program, kernel, (), x)[0]
+                return kernel(x)[0]
+            except (KeyError, *REFUSALS):
+                pass
+        return cast(Tensor, self(x, *options))
+
     def _into(self, out: Tensor, *args: Any) -> Tensor:
         """Writes the only result into `out`, as the `out=` of PyTorch's ops does."""
-        if not isinstance(out, Tensor):
-            raise TypeError(
-                f"argument 'out' must be a Tensor, not {type(out).__name__}"
-            )
-        bound = self._bind(args, ())
-        if bound is None:
+        is_plain = type(out) in PLAIN_TYPES and not is_intercepted()
+        if is_plain and not out.is_inference() and (direct := self._bind(args, ())):
+            (_, kernel), tensors, numbers, requires_grad = direct
+            if not ((requires_grad or out.requires_grad) and torch.is_grad_enabled()):
+                try:
+                    kernel.into((out,), *tensors, *numbers)
+                    torch.autograd.graph.increment_version(out)
+                    return out
+                except REFUSALS:
+                    pass
+        if _is_traced(args):
             raise NotImplementedError("act cannot fuse a call with 'out'")
-        program, kernel, tensors, numbers = bound
-        if is_transformed() or needs_derivative([out, *tensors]):
+        check_tensor(self._function.__name__, "out", out)
+        program, tensors, numbers = self._bind_for_dispatcher(args, ())
+        if needs_derivative([out, *tensors]):
             raise RuntimeError(
                 "a call with 'out' does not support automatic differentiation or "
                 "torch.func, but one of its arguments requires grad or is transformed"
             )
-        direct = kernel is not None and type(out) in PLAIN_TYPES
-        (launch_into if direct else call_into)(program, out, tensors, numbers)
+        call_into(program, out, tensors, numbers)
         return out
 
-    def _bind(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Call | None:
-        """Resolves a call. Returns None inside another function's trace."""
-        if is_intercepted():
-            return self._bind_for_dispatcher(args, keywords)
+    def _bind(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Direct | None:
+        """Finds the kernel for plain arguments. Every step here is host time."""
         tensors = []
         numbers = []
-        key: tuple[Any, ...] = keywords
+        key: list[Any] = [keywords] if keywords else []
+        requires_grad = False
         for argument in args:
             kind = type(argument)
-            if kind in PLAIN_TYPES:
+            if kind in PLAIN_TYPES and not argument.is_meta:
                 tensors.append(argument)
-                key += (argument.dtype, argument.shape, argument.device)
+                key += argument.dtype, argument.ndim
+                requires_grad |= argument.requires_grad
+            elif kind in OPTION_TYPES:
+                key.append(argument)
             elif kind is float or kind is int:
                 numbers.append(float(argument))
-                key += (float,)
-            elif kind in OPTION_TYPES:
-                key += (kind, argument)
+                key.append(float)
             else:
-                return self._bind_for_dispatcher(args, keywords)
+                return None
+        # One tensor has nothing to broadcast against.
+        if len(tensors) > 1:
+            key += [tensor.shape for tensor in tensors]
 
-        found = self._recent.get(key)
+        found = self._recent.get(tuple(key))
         if found is None:
             program = self._trace(tuple(map(classify, args)), keywords)
-            if tensors[0].device.type not in LAUNCHED_DEVICES:
-                return program, None, tensors, numbers
             if len(self._recent) >= REMEMBERED_SHAPES:
                 self._recent.clear()
             found = program, find_kernel(program, *describe(tensors))
-            self._recent[key] = found
-        return found[0], found[1], tensors, numbers
+            self._recent[tuple(key)] = found
+        return found, tensors, numbers, requires_grad
 
     def _bind_for_dispatcher(
         self, args: Sequence[Any], keywords: tuple[str, ...]
-    ) -> _Call | None:
-        if any(isinstance(argument, Value) for argument in args):
-            return None
+    ) -> tuple[str, list[Tensor], list[float]]:
         kinds = tuple([classify(argument) for argument in args])
         pairs = list(zip(args, kinds, strict=True))
         tensors = [argument for argument, kind in pairs if kind[0] == "tensor"]
         numbers = [float(argument) for argument, kind in pairs if kind[0] == "number"]
-        return _find_program(self._key, kinds, keywords), None, tensors, numbers
+        return _find_program(self._key, kinds, keywords), tensors, numbers
 
-    def _inline(self, args: Sequence[Any], keywords: tuple[str, ...]) -> Any:
+    def _inline(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Result:
+        """Adds this function's ops to the trace of the one that calls it."""
         trace = next(each.trace for each in args if isinstance(each, Value))
         lifted = [
-            trace.lift(each, "")
-            if isinstance(each, Real | Tensor) and not isinstance(each, bool)
-            else each
+            trace.lift(each, "") if classify(each)[0] in ("tensor", "number") else each
             for each in args
         ]
         return apply(self._function, lifted, keywords)
@@ -175,7 +210,7 @@ class Fused:
         return write_module(load(program), shapes)
 
 
-def fuse(function: Callable[..., Any]) -> Fused:
+def fuse(function: Callable[..., _Result]) -> Fused[_Result]:
     """Compiles an elementwise function to one forward and one backward kernel.
 
     The function is traced once for each combination of types, ranks and options.

@@ -4,11 +4,12 @@
 into `out`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch.autograd_function import VmapInfo
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from ._program import (
@@ -21,7 +22,7 @@ from ._program import (
     load,
 )
 
-library = torch.library.Library("act", "DEF")
+library: Any = torch.library.Library("act", "DEF")  # type: ignore[no-untyped-call]
 # A result's layout follows its arguments', so Inductor must not change theirs.
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
 library.define(
@@ -31,15 +32,15 @@ library.define(
     "call_into(str program, Tensor(a!) out, Tensor[] tensors, float[] numbers) -> ()",
     tags=_TAGS,
 )
-call = torch.ops.act.call.default
+call: Callable[..., list[Tensor]] = torch.ops.act.call.default
 call_into = torch.ops.act.call_into.default
 
 
-def launch(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
+def _launch(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
     return list(find_kernel(program, *describe(tensors))(*tensors, *numbers))
 
 
-def launch_into(
+def _launch_into(
     program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]
 ) -> None:
     kernel = find_kernel_for_out(program, *describe([out, *tensors]))
@@ -48,16 +49,14 @@ def launch_into(
             f"{load(program).name}(): 'out' is an inference tensor, "
             "which cannot be written outside inference mode"
         )
-    kernel.into((out,), *tensors, *numbers)
+    try:
+        kernel.into((out,), *tensors, *numbers)
+    except ValueError as error:
+        raise RuntimeError(f"cannot write to 'out': {error}") from None
     torch.autograd.graph.increment_version(out)
 
 
-for _device in ("CPU", "CUDA"):
-    library.impl("call", launch, _device)
-    library.impl("call_into", launch_into, _device)
-
-
-def dimension_order(shape: Sequence[int], tensors: list[Tensor]) -> list[int]:
+def dimension_order(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
     """Returns a result's dimensions, outermost first, as `getResultStrides` does."""
     order = list(range(len(shape)))
     dims = [dim for dim in order if not guard_or_false(shape[dim] <= 1)]
@@ -76,8 +75,7 @@ def dimension_order(shape: Sequence[int], tensors: list[Tensor]) -> list[int]:
     return order
 
 
-@torch.library.register_fake(call, lib=library)
-def _(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
+def _fake(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
     return [
         torch.empty_permuted(
             shape, dimension_order(shape, tensors), dtype=dtype, device=device
@@ -86,14 +84,18 @@ def _(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]
     ]
 
 
-@torch.library.register_fake(call_into, lib=library)
-def _(program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]) -> None:
+def _fake_into(
+    program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]
+) -> None:
     check_out(program, *describe([out, *tensors]))
 
 
-@torch.library.register_vmap(call, lib=library)
-def _(
-    info: Any, dims: Any, program: str, tensors: list[Tensor], numbers: list[float]
+def _vmap(
+    info: VmapInfo,
+    dims: Sequence[Sequence[int | None]],
+    program: str,
+    tensors: list[Tensor],
+    numbers: list[float],
 ) -> tuple[list[Tensor], list[int]]:
     # A shared tensor is expanded and not broadcast, so that its gradient is
     # kept for each sample and not summed.
@@ -105,3 +107,11 @@ def _(
     ]
     results = call(add_batch_dimension(program), batched, numbers)
     return results, [0] * len(results)
+
+
+for _device in ("CPU", "CUDA"):
+    library.impl("call", _launch, _device)
+    library.impl("call_into", _launch_into, _device)
+torch.library.register_fake("act::call", _fake, lib=library)
+torch.library.register_fake("act::call_into", _fake_into, lib=library)
+torch.library.register_vmap("act::call", _vmap, lib=library)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import act_mlir
 
 from ._graph import CONVERT, UNSQUEEZE, Graph, Node
-from ._shapes import Shapes
+from ._shapes import Shape, Shapes
 
 
 class _Value(NamedTuple):
@@ -193,13 +193,17 @@ def _indexing_map(value: _Value, space: Sequence[str]) -> str:
     return f"affine_map<({', '.join(loops)}) -> ({', '.join(indices)})>"
 
 
+def _spell(shape: Shape, shapes: Shapes) -> tuple[str, ...]:
+    """Makes static only what broadcasts, since a dynamic extent never does."""
+    return tuple(
+        str(extent.size) if extent.sources.issubset(shapes.broadcast) else "?"
+        for extent in shape
+    )
+
+
 def write_module(graph: Graph, shapes: Shapes) -> tuple[str, str]:
     """Returns a module, and the name of the function in it that `graph` stands for."""
-    static = set(shapes.broadcast)
-    spelled = [
-        shape and tuple(str(e.size) if e.sources <= static else "?" for e in shape)
-        for shape in shapes.values
-    ]
+    spelled = [None if s is None else _spell(s, shapes) for s in shapes.values]
     values = [
         _Value(f"%{_identifier(parameter.name)}", parameter.element, spelled[index])
         for index, parameter in enumerate(graph.parameters)

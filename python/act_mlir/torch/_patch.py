@@ -4,6 +4,9 @@ A patch is an attribute of one module that hides a method of its class. The
 module's parameters, children, hooks and class stay as they are.
 """
 
+# The modules are of classes that this file does not import.
+# ruff: noqa: ANN401
+
 import functools
 import warnings
 from collections.abc import Callable
@@ -60,7 +63,8 @@ def _gated_mlp(mlp: Any, activation: str, rounding: Rounding, x: Tensor) -> Tens
     else:
         approximate = "tanh" if activation == "gelu_tanh" else "none"
         gated = gelu_mul(gate, up, approximate, rounding=rounding)
-    return mlp.down_proj(gated)
+    output: Tensor = mlp.down_proj(gated)
+    return output
 
 
 def _gpt_oss_gate(experts: Any, rounding: Rounding, gate_up: Tensor) -> Tensor:
@@ -113,7 +117,7 @@ def patch(model: nn.Module, *, rounding: Rounding = "once") -> dict[str, str]:
         method, replacement, description = found
         if method in vars(module):
             warnings.warn(
-                f"act.patch leaves '{name}' alone: something else replaced its {method}",
+                f"act.patch leaves '{name}' alone: its {method} is already replaced",
                 stacklevel=2,
             )
             continue

@@ -12,7 +12,10 @@ from torch.nn import Parameter
 
 # Any other subclass of Tensor may have no memory of its own, or want to see the call.
 PLAIN_TYPES = frozenset({Tensor, Parameter})
-LAUNCHED_DEVICES = ("cpu", "cuda")
+
+# The direct route leaves most checks to the kernel, which refuses a call before it
+# writes. The dispatcher's route then either serves that call or says what is wrong.
+REFUSALS = (RuntimeError, TypeError, ValueError)
 
 
 def is_transformed() -> bool:
@@ -26,5 +29,7 @@ def is_intercepted() -> bool:
         is_dynamo_compiling()
         or _len_torch_dispatch_stack() > 0
         or _is_tracing()
-        or is_transformed()
+        # As `is_transformed`, without the time that calling it takes.
+        or _are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
     )

@@ -4,14 +4,12 @@
 place the tensors themselves.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
-from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from ._library import call, call_into, dimension_order, library
+from ._library import call, dimension_order, library
 from ._program import check_arguments, check_out, describe, load
 from ._shapes import Dimension, Extent, Shape, Shapes, sizes
 
@@ -99,13 +97,21 @@ def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DT
     return results
 
 
-@torch.library.register_torch_dispatch(call, DTensor, lib=library)
-def _(cls: object, op: object, types: object, args: Any, kwargs: Any) -> list[DTensor]:
-    return _call(*args, **kwargs)
-
-
-@torch.library.register_torch_dispatch(call_into, DTensor, lib=library)
-def _(cls: object, op: object, types: object, args: Any, kwargs: Any) -> None:
-    program, out, tensors, numbers = args
+def _call_into(
+    program: str, out: DTensor, tensors: list[DTensor], numbers: list[float]
+) -> None:
     check_out(program, *describe([out, *tensors]))
     out.copy_(_call(program, tensors, numbers)[0])
+
+
+def _register(name: str, rule: Callable[..., object]) -> None:
+    torch.library.register_torch_dispatch(
+        name,
+        DTensor,
+        lambda cls, op, types, args, kwargs: rule(*args, **kwargs),
+        lib=library,
+    )
+
+
+_register("act::call", _call)
+_register("act::call_into", _call_into)

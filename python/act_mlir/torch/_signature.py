@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,21 +14,31 @@ from ._trace import Trace, Value
 # An argument of these types is an option: the function is traced for its value.
 OPTION_TYPES = frozenset({str, bool, type(None), torch.dtype})
 
-# Of each argument: ("tensor", dtype, rank), ("number",), ("option", value), or
-# ("unsupported", the name of its type).
+# Of each argument: ("tensor", dtype, rank), ("number",), ("option", value),
+# ("sparse",), or ("unsupported", the name of its type).
 Kind = tuple[Any, ...]
+
+_Result = TypeVar("_Result")
 
 
 def classify(argument: object) -> Kind:
     if isinstance(argument, Tensor):
         if argument.layout == torch.strided and not argument.is_nested:
             return ("tensor", argument.dtype, argument.ndim)
-        return ("unsupported", "a sparse or nested one")
+        return ("sparse",)
     if argument is None or isinstance(argument, (str, bool, torch.dtype)):
         return ("option", argument)
     if isinstance(argument, (float, int, torch.SymFloat, torch.SymInt, Real)):
         return ("number",)
     return ("unsupported", type(argument).__name__)
+
+
+def check_tensor(function: str, name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{function}(): argument '{name}' must be a Tensor, "
+            f"not {type(value).__name__}"
+        )
 
 
 def _name_arguments(
@@ -52,6 +62,10 @@ def _check(function: str, names: Sequence[str], kinds: Sequence[Kind]) -> None:
             raise TypeError(
                 f"{function}(): argument '{name}' must be a Tensor or a number, "
                 f"not {kind[1]}"
+            )
+        if kind[0] == "sparse":
+            raise NotImplementedError(
+                f"{function}(): argument '{name}' must not be sparse or nested"
             )
         if kind[0] == "tensor" and kind[1] not in FLOAT_TYPES:
             raise NotImplementedError(
@@ -99,8 +113,8 @@ def trace_function(
 
 
 def apply(
-    function: Callable[..., Any], arguments: Sequence[Any], keywords: Sequence[str]
-) -> Any:
+    function: Callable[..., _Result], arguments: Sequence[Any], keywords: Sequence[str]
+) -> _Result:
     """Calls `function`, passing the last of `arguments` by `keywords`."""
     count = len(arguments) - len(keywords)
     named = dict(zip(keywords, arguments[count:], strict=True))

@@ -232,7 +232,7 @@ class Value:
         types: object,
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
-    ) -> Any:
+    ) -> object:
         """Turns `torch.exp(x)` into `x.exp()`."""
         kwargs = kwargs or {}
         traced = next(v for v in (*args, *kwargs.values()) if isinstance(v, Value))

@@ -148,3 +148,12 @@ def test_first_calls_come_from_new_threads(device):
     for thread in threads:
         thread.join()
     assert_identical(results, [value_and_gradients(act.silu, x)] * 4)
+
+
+def test_tensors_whose_memory_does_not_hold_their_values(device):
+    x = random((4,), device).requires_grad_()
+    # The gradient of sgn is a tensor of zeros that has no memory.
+    act.gelu(x).sgn().sum().backward()
+    assert x.grad.tolist() == [0] * 4
+    negated = torch.complex(x, x).conj().imag
+    assert_identical(act.gelu(negated), act.gelu(-x))

@@ -1,5 +1,7 @@
 """The dispatcher's ops under opcheck, torch.compile and torch.export."""
 
+import shutil
+
 import pytest
 import torch
 from cases import (
@@ -10,10 +12,14 @@ from cases import (
     run_python,
     value_and_gradients,
 )
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import act_mlir.torch as act
+
+needs_compiler = pytest.mark.skipif(
+    not shutil.which("g++"), reason="Inductor needs g++"
+)
+BACKENDS = ["aot_eager", pytest.param("inductor", marks=needs_compiler)]
 
 
 @pytest.fixture(autouse=True)
@@ -75,17 +81,17 @@ def test_compiles_to_one_graph(case, device):
     )
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_dynamic_shapes_compile_once(backend, device):
-    counter = CompileCounterWithBackend(backend)
-    compiled = torch.compile(block, fullgraph=True, dynamic=True, backend=counter)
-    for sizes in [(2, 3, 8), (5, 7, 12)]:
+    compiled = torch.compile(block, fullgraph=True, dynamic=True, backend=backend)
+    for sizes, stance in [((2, 3, 8), "default"), ((5, 7, 12), "fail_on_recompile")]:
         inputs = block_inputs(device, *sizes)
-        actual = value_and_gradients(compiled, *inputs)
+        with torch.compiler.set_stance(stance):
+            actual = value_and_gradients(compiled, *inputs)
         assert_identical(actual, value_and_gradients(block, *inputs))
-    assert counter.frame_count == 1
 
 
+@needs_compiler
 def test_inductor_agrees_on_strides(device):
     def function(x):
         return act.silu_and_mul(act.gelu(x.permute(2, 0, 1)))
@@ -96,7 +102,7 @@ def test_inductor_agrees_on_strides(device):
     assert result.stride() == function(x).stride()
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_compiled_calls_write_in_place(backend, device):
     def function(x, packed, out):
         act.gelu_(x)
@@ -207,3 +213,18 @@ def test_exported_program_runs_in_another_process(device, tmp_path):
         tmp_path / "program.pt2",
         tmp_path / "tensors.pt",
     )
+
+
+@pytest.mark.parametrize("compiled_autograd", [False, True])
+def test_eager_call_is_differentiated_in_compiled_code(compiled_autograd, device):
+    x = random((3, 8), device).requires_grad_()
+    loss = act.gelu(x).sum()
+    with torch._dynamo.config.patch(compiled_autograd=compiled_autograd):
+        torch.compile(lambda: loss.backward(), backend="aot_eager")()
+    assert_identical(x.grad, act.gelu_backward(torch.ones_like(x), x))
+
+
+def test_compiled_call_names_a_bad_argument(device):
+    compiled = torch.compile(lambda x: act.silu_mul(x, x[:, :3]), backend="aot_eager")
+    with pytest.raises(RuntimeError, match="3 from dimension 1 of 'up'"):
+        compiled(random((2, 4), device))

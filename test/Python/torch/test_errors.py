@@ -3,7 +3,6 @@
 import math
 
 import pytest
-import torch
 from cases import assert_identical, random
 
 import act_mlir.torch as act

@@ -23,7 +23,7 @@ DECODER = SMALL | {"vocab_size": 64, "num_key_value_heads": 2, "head_dim": 16}
 EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
 # The configuration of each family, and what its MLP then calls.
 FAMILIES = {
-    "gpt2": ({"n_embd": 32, "n_layer": 1, "n_head": 2, "vocab_size": 64}, "gelu_tanh"),
+    "gpt2": (SMALL | {"vocab_size": 64}, "gelu_tanh"),
     "bert": (SMALL | {"vocab_size": 64}, "gelu"),
     "vit": (SMALL | {"image_size": 8, "patch_size": 4}, "gelu"),
     "llama": (DECODER, "silu_mul"),
@@ -35,6 +35,12 @@ FAMILIES = {
     "gemma3_text": (DECODER, "gelu_tanh_mul"),
     "gpt_oss": (DECODER | EXPERTS, "swigluoai_and_mul"),
 }
+
+
+@pytest.fixture(autouse=True)
+def convolve_in_f32(monkeypatch):
+    """cuDNN would embed ViT's patches in TF32."""
+    monkeypatch.setattr(torch.backends.cudnn, "enabled", False)
 
 
 def make_model(family, device):

@@ -59,6 +59,7 @@ class Fused(Generic[_Result]):
     """A function that runs as one kernel. See `fuse`."""
 
     def __init__(self, function: Callable[..., _Result]) -> None:
+        self.__name__ = "fused"
         functools.update_wrapper(self, function)
         self._function = function
         self._key = next(_keys)
@@ -137,7 +138,7 @@ class Fused(Generic[_Result]):
                     pass
         if _is_traced(args):
             raise NotImplementedError("act cannot fuse a call with 'out'")
-        check_tensor(self._function.__name__, "out", out)
+        check_tensor(self.__name__, "out", out)
         program, tensors, numbers = self._bind_for_dispatcher(args, ())
         if needs_derivative([out, *tensors]):
             raise RuntimeError(

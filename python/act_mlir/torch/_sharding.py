@@ -76,7 +76,7 @@ def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DT
     shapes = check_arguments(program, describe(tensors))
     axes = [_choose_axis(tensors, shapes, mesh_dim) for mesh_dim in range(mesh.ndim)]
     shards = [
-        tensor.redistribute(mesh, _place(shape, axes, Replicate())).to_local()
+        tensor.detach().redistribute(mesh, _place(shape, axes, Replicate())).to_local()
         for tensor, shape in zip(tensors, shapes.arguments, strict=True)
     ]
     results = []
@@ -91,7 +91,12 @@ def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DT
         placements = _place(shape, axes, Partial())
         results.append(
             DTensor.from_local(
-                shard, mesh, placements, shape=size, stride=layout.stride()
+                shard,
+                mesh,
+                placements,
+                run_check=False,
+                shape=size,
+                stride=layout.stride(),
             )
         )
     return results

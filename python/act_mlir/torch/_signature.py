@@ -79,7 +79,7 @@ def _check(function: str, names: Sequence[str], kinds: Sequence[Kind]) -> None:
 def trace_function(
     function: Callable[..., Any], kinds: Sequence[Kind], keywords: Sequence[str]
 ) -> Graph:
-    title = function.__name__.lstrip("_")
+    title = getattr(function, "__name__", "fused")
     names = _name_arguments(function, len(kinds), keywords)
     _check(title, names, kinds)
 

@@ -5,8 +5,10 @@ place the tensors themselves.
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
+from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
 from ._library import call, dimension_order, library
@@ -61,6 +63,12 @@ def _place(shape: Shape, axes: Sequence[Axis], absent: Placement) -> list[Placem
     return placements
 
 
+def _get_shard(tensor: DTensor, placements: Sequence[Placement]) -> Tensor:
+    # This is below autograd, where `redistribute` cannot record itself.
+    detached = cast(DTensor, tensor.detach())
+    return detached.redistribute(placements=placements).to_local()
+
+
 def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DTensor]:
     mesh = next(each.device_mesh for each in tensors if isinstance(each, DTensor))
     tensors = [
@@ -76,7 +84,7 @@ def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DT
     shapes = check_arguments(program, describe(tensors))
     axes = [_choose_axis(tensors, shapes, mesh_dim) for mesh_dim in range(mesh.ndim)]
     shards = [
-        tensor.detach().redistribute(mesh, _place(shape, axes, Replicate())).to_local()
+        _get_shard(tensor, _place(shape, axes, Replicate()))
         for tensor, shape in zip(tensors, shapes.arguments, strict=True)
     ]
     results = []

@@ -39,8 +39,8 @@ class Function:
         arrays = [x for x in arguments if not isinstance(x, float)]
         arrays += [x for x in out or () if x is not None]
 
-        torch = sys.modules.get("torch")
-        if torch and arrays and all(isinstance(x, torch.Tensor) for x in arrays):
+        tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+        if tensor and arrays and all(isinstance(x, tensor) for x in arrays):
             results = self._call_torch(arguments, out, arrays)
         else:
             results = self._call_dlpack(arguments, out, arrays[0] if arrays else None)

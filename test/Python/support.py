@@ -41,6 +41,14 @@ func.func @weigh(%x: tensor<3xf32>) -> tensor<3xf32> {
 """
 
 
+def import_torch():
+    """Returns PyTorch, or skips. Without it, the name finds a folder of tests."""
+    import pytest
+
+    pytest.importorskip("torch.nn", reason="needs PyTorch")
+    return sys.modules["torch"]
+
+
 def sample(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from support import SOURCE, assert_close, gelu, run, sample
+from support import SOURCE, assert_close, gelu, import_torch, run, sample
 
 import act_mlir
 
@@ -143,14 +143,14 @@ def test_result_of_a_type_that_numpy_lacks_is_a_dlpack_array():
         }""")
     y = program.narrow(np.array([1.0, 257.0], np.float32))
     assert program.widen(y).tolist() == program.widen(Legacy(y)).tolist() == [1, 256]
-    torch = pytest.importorskip("torch")
+    torch = import_torch()
     shared = torch.from_dlpack(y)
     del y
     assert shared.dtype == torch.bfloat16 and shared.tolist() == [1, 256]
 
 
 def test_waits_for_the_producers_stream(program, cuda):
-    torch = pytest.importorskip("torch")
+    torch = import_torch()
     x = torch.zeros(64, 64, device=cuda)
     program.gelu(Legacy(x))
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -4,11 +4,11 @@ import copy
 import threading
 
 import pytest
-from support import SOURCE, assert_close, gelu, run, sample
+from support import SOURCE, assert_close, gelu, import_torch, run, sample
 
 import act_mlir
 
-torch = pytest.importorskip("torch")
+torch = import_torch()
 _kernel = pytest.importorskip("act_mlir.torch._kernel")
 Kernel = _kernel.Kernel
 

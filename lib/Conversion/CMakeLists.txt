@@ -10,3 +10,16 @@ act_add_library(ActToLinalg
   MLIRPass
   MLIRTransforms
   MLIRTransformUtils)
+
+act_add_library(ActFromLinalg
+  LinalgToAct/Expression.cpp
+  LinalgToAct/LinalgToAct.cpp
+  LinalgToAct/NormalForm.cpp
+  LinalgToAct/Recognize.cpp
+
+  LINK
+  ActDialect
+  MLIRLinalgDialect
+  MLIRLinalgTransforms
+  MLIRPass
+  MLIRTransformUtils)

@@ -2,6 +2,7 @@ act_add_library(ActRegistration
   Registration.cpp
 
   LINK
+  ActFromLinalg
   ActPipelines
   MLIRArithToLLVM
   MLIRControlFlowToLLVM

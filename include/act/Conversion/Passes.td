@@ -43,4 +43,26 @@ def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 
+def ConvertLinalgToActPass : Pass<"convert-linalg-to-act"> {
+  let summary = "Recognise activations in `linalg` ops, and raise them to act ops";
+  let description = [{
+    Finds GELU in both forms, SiLU, GoLU, the gated forms and modulation in
+    elementwise `linalg` ops on tensors, however they are spread over ops and
+    their operands ordered, and makes a remark for each. A value that something
+    else uses is still computed. [raising.md](raising.md) lists the spellings.
+
+    Raising drops the intermediate roundings and takes exact constants for
+    rounded ones, so results change. No pipeline runs this pass.
+
+    ```mlir
+    %s = linalg.generic ... ins(%gate)  // 1 / (1 + exp(-gate))
+    %t = linalg.mul ins(%s, %up : ...) outs(...)
+    %y = linalg.mul ins(%gate, %t : ...) outs(...)
+    // becomes
+    %y = act.silu_mul %gate, %up : tensor<?xbf16>
+    ```
+  }];
+  let dependentDialects = ["::mlir::act::ActDialect"];
+}
+
 #endif // ACT_CONVERSION_PASSES_TD

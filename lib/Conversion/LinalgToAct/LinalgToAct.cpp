@@ -1,0 +1,259 @@
+//===- LinalgToAct.cpp ----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Replaces what is recognised by an act op. Consumers are visited before their
+// producers, so the largest form wins, and producers go once nothing uses them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Expression.h"
+#include "Recognize.h"
+#include "act/Conversion/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Broadcasting.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::act {
+#define GEN_PASS_DEF_CONVERTLINALGTOACTPASS
+#include "act/Conversion/Passes.h.inc"
+} // namespace mlir::act
+
+using namespace mlir;
+using namespace mlir::act;
+using linalg::GenericOp;
+using linalg::LinalgOp;
+
+/// Removes the ops and the inputs that `generic` does not need.
+static GenericOp prune(RewriterBase &rewriter, GenericOp generic) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(*generic.getBody())))
+    if (isOpTriviallyDead(&op))
+      rewriter.eraseOp(&op);
+  OpBuilder::InsertionGuard guard(rewriter);
+  rewriter.setInsertionPoint(generic);
+  return linalg::deduplicateOperandsAndRemoveDeadResults(
+             rewriter, generic,
+             /*removeOutputs=*/false)
+      .value_or(generic);
+}
+
+/// Builds a generic whose result holds `scalar`, of the body of `op`.
+static Value outline(RewriterBase &rewriter, LinalgOp op, Value scalar) {
+  SmallVector<Value> inputs = op.getDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.truncate(inputs.size() + 1);
+  Value init = tensor::EmptyOp::create(
+      rewriter, op.getLoc(),
+      tensor::getMixedSizes(rewriter, op.getLoc(), op.getDpsInits().front()),
+      scalar.getType());
+  auto generic = GenericOp::create(
+      rewriter, op.getLoc(), init.getType(), inputs, init, maps,
+      op.getIteratorTypesArray(),
+      [&](OpBuilder &body, Location loc, ValueRange args) {
+        IRMapping mapping;
+        mapping.map(op.getRegionInputArgs(), args.drop_back());
+        for (Operation &nested : op.getBlock()->without_terminator())
+          body.clone(nested, mapping);
+        linalg::YieldOp::create(body, loc, mapping.lookupOrDefault(scalar));
+      });
+  return prune(rewriter, generic).getResult(0);
+}
+
+/// Returns a tensor that holds `scalar`, of the body of a linalg op.
+static Value getTensorOf(RewriterBase &rewriter, Value scalar) {
+  Block *body = scalar.getParentBlock();
+  auto op = cast<LinalgOp>(body->getParentOp());
+  for (auto [yielded, result] :
+       llvm::zip_equal(body->getTerminator()->getOperands(), op->getResults()))
+    if (yielded == scalar)
+      return result;
+  return outline(rewriter, op, scalar);
+}
+
+/// Returns the groups that join each extent of 1 in `shape` to a neighbour.
+static SmallVector<ReassociationIndices> groupOnes(ArrayRef<int64_t> shape) {
+  SmallVector<ReassociationIndices> groups;
+  ReassociationIndices pending;
+  for (auto [dim, extent] : llvm::enumerate(shape)) {
+    pending.push_back(dim);
+    if (extent != 1)
+      groups.push_back(std::exchange(pending, {}));
+  }
+  if (!groups.empty())
+    groups.back().append(pending);
+  return groups;
+}
+
+/// Returns `node` as an act op takes it: a scalar, or a tensor with a dimension
+/// for each loop of the root.
+static Value materialize(RewriterBase &rewriter, Location loc,
+                         const Node *node) {
+  Value value = node->value;
+  if (!node->map)
+    return value;
+  if (!isa<TensorType>(value.getType()))
+    value = getTensorOf(rewriter, value);
+
+  auto type = cast<RankedTensorType>(value.getType());
+  SmallVector<int64_t> known(type.getShape());
+  SmallVector<int64_t> shape(node->map.getNumDims(), 1);
+  for (auto [index, extent] : llvm::zip_equal(node->map.getResults(), known)) {
+    if (auto loop = dyn_cast<AffineDimExpr>(index))
+      shape[loop.getPosition()] = extent;
+    else // A consumer has the extent as 1, even if it is dynamic here.
+      extent = 1;
+  }
+  SmallVector<int64_t> squeezed(known);
+  llvm::erase(squeezed, 1);
+  value = rewriter.createOrFold<tensor::CastOp>(loc, type.clone(known), value);
+  if (known == shape)
+    return value;
+  if (known != squeezed)
+    value = tensor::CollapseShapeOp::create(rewriter, loc, type.clone(squeezed),
+                                            value, groupOnes(known));
+  if (shape != squeezed)
+    value = tensor::ExpandShapeOp::create(rewriter, loc, type.clone(shape),
+                                          value, groupOnes(shape));
+  return value;
+}
+
+/// Builds the op of `match`, which gives the values of `root` in `op`.
+static Value buildMatch(RewriterBase &rewriter, LinalgOp op, Value root,
+                        const Match &match) {
+  OperationState state(op.getLoc(), match.opName);
+  for (const Match::Operand &operand : match.operands) {
+    if (const auto *node = std::get_if<const Node *>(&operand)) {
+      state.addOperands(materialize(rewriter, op.getLoc(), *node));
+      continue;
+    }
+    Type type = getComputeType(ValueRange(state.operands), root.getType());
+    state.addOperands(
+        arith::ConstantOp::create(
+            rewriter, op.getLoc(),
+            rewriter.getFloatAttr(type, std::get<double>(operand)))
+            .getResult());
+  }
+  if (match.isTanh)
+    state.addAttribute(
+        GeluOp::getApproximateAttrName(state.name),
+        ApproximationAttr::get(op.getContext(), Approximation::Tanh));
+
+  SmallVector<int64_t> shape = getBroadcastShape(ValueRange(state.operands));
+  for (auto [extent, declared] :
+       llvm::zip_equal(shape, getShape(op->getResultTypes().front())))
+    if (extent != 1)
+      extent = declared;
+  state.addTypes(RankedTensorType::get(shape, root.getType()));
+  return rewriter.create(state)->getResult(0);
+}
+
+/// Returns the element of `value` in the body of `generic`. A tensor, which has
+/// a dimension for each loop, becomes an input.
+static Value addInput(RewriterBase &rewriter, GenericOp generic, Value value) {
+  if (!isa<TensorType>(value.getType()))
+    return value;
+  SmallVector<AffineExpr> indices;
+  for (auto [loop, extent] : llvm::enumerate(getShape(value.getType())))
+    indices.push_back(extent == 1 ? rewriter.getAffineConstantExpr(0)
+                                  : rewriter.getAffineDimExpr(loop));
+  unsigned position = generic.getNumDpsInputs();
+  SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
+  maps.insert(
+      maps.begin() + position,
+      AffineMap::get(indices.size(), 0, indices, rewriter.getContext()));
+  rewriter.modifyOpInPlace(generic, [&] {
+    generic.getInputsMutable().append(value);
+    generic.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    generic.getBody()->insertArgument(position, getElementTypeOrSelf(value),
+                                      value.getLoc());
+  });
+  return generic.getBody()->getArgument(position);
+}
+
+/// Makes `generic` read `raised`, times `multiplier` if there is one, where it
+/// computed `root`.
+static void replaceInBody(RewriterBase &rewriter, GenericOp generic, Value root,
+                          Value raised, const Node *multiplier) {
+  Location loc = root.getLoc();
+  Value factor = multiplier ? materialize(rewriter, loc, multiplier) : Value();
+  Value element = addInput(rewriter, generic, raised);
+  if (factor) {
+    rewriter.setInsertionPointAfterValue(root);
+    ScalarBuilder builder(loc, rewriter, ScalarBuilder::Arithmetic::Rounded);
+    Type type = getComputeType(factor.getType(), raised.getType());
+    Scalar lhs = builder.wrap(element).convertTo(type);
+    Scalar rhs = builder.wrap(addInput(rewriter, generic, factor));
+    element = (lhs * rhs.convertTo(type)).convertTo(root.getType());
+  }
+  rewriter.replaceAllUsesWith(root, element);
+  prune(rewriter, generic);
+}
+
+/// Raises `root`, of the body of `op`, if it is an activation.
+static LogicalResult raiseRoot(PatternRewriter &rewriter, LinalgOp op,
+                               Value root) {
+  Expression expression(root);
+  std::optional<Match> match = recognize(expression);
+  if (!match)
+    return failure();
+
+  ValueRange yielded = op.getBlock()->getTerminator()->getOperands();
+  Value raised = buildMatch(rewriter, op, root, *match);
+  if (!match->multiplier && llvm::equal(yielded, ValueRange(root)) &&
+      raised.getType() == op->getResultTypes().front()) {
+    rewriter.replaceOp(op, raised);
+  } else if (auto generic = dyn_cast<GenericOp>(*op)) {
+    replaceInBody(rewriter, generic, root, raised, match->multiplier);
+  } else {
+    // Only a generic can take another input. The driver will come back to it.
+    rewriter.replaceOp(op, outline(rewriter, op, yielded.front()));
+    rewriter.eraseOp(raised.getDefiningOp());
+    return success();
+  }
+  emitRemark(raised.getLoc()) << "raised to " << match->opName
+                              << (match->isTanh ? " approximate(tanh)" : "");
+  return success();
+}
+
+namespace {
+struct RaiseActivation : OpInterfaceRewritePattern<LinalgOp> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+
+  LogicalResult matchAndRewrite(LinalgOp op,
+                                PatternRewriter &rewriter) const override {
+    if (!isElementwiseOnTensors(op))
+      return failure();
+    for (Operation &last : llvm::reverse(*op.getBlock()))
+      if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
+              arith::TruncFOp, math::FmaOp>(last) &&
+          isActFloat(last.getResultTypes().front()) && !last.use_empty() &&
+          succeeded(raiseRoot(rewriter, op, last.getResult(0))))
+        return success();
+    return failure();
+  }
+};
+
+struct ConvertLinalgToActPass
+    : act::impl::ConvertLinalgToActPassBase<ConvertLinalgToActPass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add<RaiseActivation>(&getContext());
+    GreedyRewriteConfig config;
+    config.setUseTopDownTraversal(false)
+        .enableFolding(false)
+        .enableConstantCSE(false)
+        .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
+    if (failed(
+            applyPatternsGreedily(getOperation(), std::move(patterns), config)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -7,6 +7,7 @@ act_add_library(ActDialect
   IR/Broadcasting.cpp
   IR/Folding.cpp
   IR/QuantizeOps.cpp
+  IR/ShapeInference.cpp
   IR/StructureOps.cpp
   IR/Verification.cpp
   Scalar/Derivatives.cpp
@@ -31,5 +32,6 @@ act_add_library(ActTransforms
   MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRLinalgDialect
+  MLIRMathTransforms
   MLIRPass
   MLIRTransformUtils)

@@ -10,6 +10,8 @@
 
 #include "act/Dialect/Act/IR/ActOps.h"
 
+#include "OpSupport.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -25,7 +27,34 @@ using namespace mlir::act;
 #define GET_ATTRDEF_CLASSES
 #include "act/Dialect/Act/IR/ActAttrs.cpp.inc"
 
+/// Goes up whenever an op or an attribute changes its encoding or its meaning.
+/// Bytecode without a version is of version 1.
+static constexpr uint64_t kVersion = 1;
+
 namespace {
+struct ActBytecodeInterface : BytecodeDialectInterface {
+  explicit ActBytecodeInterface(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(kVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const final {
+    uint64_t version;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= kVersion)
+      return std::make_unique<DialectVersion>();
+    reader.emitError() << "the bytecode has version " << version
+                       << " of the act dialect, but this build reads versions "
+                          "up to "
+                       << kVersion << "; open it with a newer release";
+    return nullptr;
+  }
+};
+
 /// Every op is pure, so any of them may be inlined anywhere.
 struct ActInlinerInterface : DialectInlinerInterface {
   using DialectInlinerInterface::DialectInlinerInterface;
@@ -45,7 +74,8 @@ void ActDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "act/Dialect/Act/IR/ActAttrs.cpp.inc"
       >();
-  addInterfaces<ActInlinerInterface>();
+  addInterfaces<ActBytecodeInterface, ActInlinerInterface>();
+  detail::attachShapeInference(*getContext());
 }
 
 Operation *ActDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -68,6 +68,11 @@ Attribute foldFormula(FormulaOpInterface op, unsigned index,
 LogicalResult foldFormulas(FormulaOpInterface op, ArrayRef<Attribute> operands,
                            SmallVectorImpl<OpFoldResult> &results);
 
+// Defined in ShapeInference.cpp.
+
+/// Gives each op on tensors the InferShapedTypeOpInterface.
+void attachShapeInference(MLIRContext &context);
+
 inline unsigned getNumRequired(ArrayRef<InputInfo> infos) {
   return llvm::count_if(
       infos, [](const InputInfo &info) { return !info.defaultValue; });

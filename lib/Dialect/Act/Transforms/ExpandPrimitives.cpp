@@ -11,6 +11,8 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -22,8 +24,9 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-/// Returns the expansion of `op`, or null if it is no primitive.
-static Value expand(Operation *op) {
+/// Returns the expansion of `op`, or null if it is no primitive. Adds any
+/// math.erfc in it to `erfcs`.
+static Value expand(Operation *op, SmallVectorImpl<Operation *> &erfcs) {
   using llvm::numbers::inv_sqrt2;
   using llvm::numbers::inv_sqrtpi;
 
@@ -40,7 +43,9 @@ static Value expand(Operation *op) {
         return select(x < 0, e, x.constant(1)) / (1 + e);
       })
       .Case([&](NormalCdfOp) {
-        return 0.5 * (x * -inv_sqrt2).apply<math::ErfcOp>();
+        Value z = x * -inv_sqrt2;
+        erfcs.push_back(math::ErfcOp::create(builder, z));
+        return 0.5 * builder.wrap(erfcs.back()->getResult(0));
       })
       .Case([&](NormalPdfOp) {
         return inv_sqrt2 * inv_sqrtpi * mathExp(-0.5 * x * x);
@@ -62,10 +67,21 @@ namespace {
 struct ExpandPrimitivesPass
     : act::impl::ExpandPrimitivesPassBase<ExpandPrimitivesPass> {
   void runOnOperation() override {
-    getOperation()->walk([](Operation *op) {
-      if (Value expansion = expand(op))
+    SmallVector<Operation *> erfcs;
+    getOperation()->walk([&](Operation *op) {
+      if (Value expansion = expand(op, erfcs))
         IRRewriter(op).replaceOp(op, expansion);
     });
+
+    // Neither LLVM nor IREE lowers math.erfc. Upstream has a polynomial for
+    // f32.
+    RewritePatternSet patterns(&getContext());
+    populatePolynomialApproximateErfcPattern(patterns);
+    GreedyRewriteConfig config;
+    config.setStrictness(GreedyRewriteStrictness::ExistingOps)
+        .enableConstantCSE(false);
+    if (failed(applyOpPatternsGreedily(erfcs, std::move(patterns), config)))
+      signalPassFailure();
   }
 };
 } // namespace

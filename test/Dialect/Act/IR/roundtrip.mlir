@@ -19,6 +19,8 @@ func.func @activations(%x: tensor<?xf16>, %s: f32) {
   %4 = act.silu %x : tensor<?xf16>
   // CHECK: act.silu %arg0, %arg1 : (tensor<?xf16>, f32) -> tensor<?xf16>
   %5 = act.silu %x, %s : (tensor<?xf16>, f32) -> tensor<?xf16>
+  // CHECK: act.gelu_mul %arg0, %arg0 approximate(tanh) : tensor<?xf16>
+  %geglu = act.gelu_mul %x, %x approximate(tanh) : tensor<?xf16>
   // CHECK: act.silu_mul %arg0, %arg0 : tensor<?xf16>
   %6 = act.silu_mul %x, %x : tensor<?xf16>
   // CHECK: act.silu_mul_clamp %arg0, %arg0, %arg1 : (tensor<?xf16>, tensor<?xf16>, f32) -> tensor<?xf16>

@@ -3,9 +3,22 @@
 // 1 + erf would cancel in the negative tail.
 // CHECK-LABEL: @cdf
 // CHECK:       math.erfc
-func.func @cdf(%x: f32) -> f32 {
+func.func @cdf(%x: f64) -> f64 {
+  %y = act.scalar.normal_cdf %x : f64
+  return %y : f64
+}
+
+// In f32, the only erfc left is the one that the function came with.
+// CHECK-LABEL: @single_cdf
+// CHECK-NOT:   math.erfc
+// CHECK:       math.exp
+// CHECK-NOT:   math.erfc
+// CHECK:       %[[OWN:.*]] = math.erfc
+// CHECK-NEXT:  return %[[OWN]]
+func.func @single_cdf(%x: f32) -> f32 {
   %y = act.scalar.normal_cdf %x : f32
-  return %y : f32
+  %z = math.erfc %y : f32
+  return %z : f32
 }
 
 // CHECK-LABEL:   @exponentials

@@ -71,10 +71,11 @@ def ExpandPrimitivesPass : Pass<"act-expand-primitives"> {
   let summary = "Rewrite the scalar primitives as `arith` and `math` ops";
   let description = [{
     The result is as accurate as the `math.exp` and `math.erfc` that it is later
-    given. The forms are chosen so that nothing cancels or overflows.
+    given. The forms are chosen so that nothing cancels or overflows. In `f32`,
+    `erfc` is upstream's polynomial, since not every compiler lowers the op.
 
     ```mlir
-    %p = act.scalar.normal_cdf %x : f32
+    %p = act.scalar.normal_cdf %x : f64
     // becomes 0.5 * erfc(-x / sqrt(2))
     ```
   }];

@@ -192,7 +192,10 @@ private:
            field(json, "description", launch.description) &&
            field(json, "condition", launch.condition) &&
            field(json, "grid_size", launch.gridSize) &&
-           field(json, "block_size", launch.blockSize) &&
+           (json.contains("dynamic_block_size")
+                ? field(json, "dynamic_block_size",
+                        launch.dynamicBlockSize.emplace())
+                : field(json, "block_size", launch.blockSize)) &&
            field(json, "waits_for_predecessor", launch.waitsForPredecessor) &&
            field(json, "operands", launch.operands);
   }

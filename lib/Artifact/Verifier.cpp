@@ -17,9 +17,6 @@
 using namespace actrt;
 using std::to_string;
 
-/// The most threads that a block may have on any NVIDIA GPU.
-static constexpr uint32_t kMaxBlockSize = 1024;
-
 namespace {
 
 /// Every method returns false on the first fault, and the callers add where.
@@ -205,6 +202,7 @@ private:
       return fail("its block size is " + to_string(launch.blockSize) +
                   ", not 1 to " + to_string(kMaxBlockSize));
     return checkValue(launch.condition) && checkValue(launch.gridSize) &&
+           (!launch.dynamicBlockSize || checkValue(*launch.dynamicBlockSize)) &&
            each("operand", launch.operands);
   }
 

@@ -83,7 +83,8 @@ static Json toJson(const Launch &launch) {
           {"description", launch.description},
           {"condition", launch.condition},
           {"grid_size", launch.gridSize},
-          {"block_size", launch.blockSize},
+          {launch.dynamicBlockSize ? "dynamic_block_size" : "block_size",
+           launch.dynamicBlockSize.value_or(launch.blockSize)},
           {"waits_for_predecessor", launch.waitsForPredecessor},
           {"operands", toJson(launch.operands)}};
 }

@@ -203,9 +203,14 @@ LogicalResult Bufferizer::run() {
 
   SmallVector<DictionaryAttr> attrs;
   function.getAllArgAttrs(attrs);
-  attrs.resize(block.getNumArguments(),
-               builder.getDictionaryAttr(builder.getNamedAttr(
-                   kResultAttrName, builder.getUnitAttr())));
+  attrs.resize(function.getNumArguments(), builder.getDictionaryAttr({}));
+  for (unsigned result : llvm::seq(function.getNumResults())) {
+    NamedAttrList list;
+    list.set(kResultAttrName, builder.getUnitAttr());
+    if (Attribute counts = function.getResultAttr(result, kLiveRowsAttrName))
+      list.set(kLiveRowsAttrName, counts);
+    attrs.push_back(list.getDictionary(builder.getContext()));
+  }
   function.setType(builder.getFunctionType(block.getArgumentTypes(), {}));
   function.setAllArgAttrs(attrs);
   function.removeResAttrsAttr();

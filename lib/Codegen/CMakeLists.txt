@@ -2,11 +2,17 @@ act_add_library(ActCodegen
   BufferizeResults.cpp
   Fusion/DistributeSlices.cpp
   Fusion/FuseKernels.cpp
+  Fusion/JoinGroups.cpp
   Fusion/MergeGenerics.cpp
   Fusion/Normalize.cpp
+  Fusion/RowKernels.cpp
+  GPU/Collectives.cpp
   GPU/FinishKernel.cpp
+  GPU/GroupKernel.cpp
   GPU/Launcher.cpp
   GPU/MapKernel.cpp
+  GPU/Piece.cpp
+  GPU/RowKernel.cpp
   GPU/SelectTiling.cpp
   GPU/TileGeometry.cpp
   GPU/TileKernel.cpp
@@ -15,12 +21,16 @@ act_add_library(ActCodegen
   GPU/VectorAccess.cpp
   Host/EmulateGpu.cpp
   Host/ExpandNarrowing.cpp
+  Host/Loops.cpp
   Host/TileToCpu.cpp
   Kernel/Buffers.cpp
   Kernel/Index.cpp
   Kernel/Kernel.cpp
+  Kernel/KernelReader.cpp
   Kernel/Layout.cpp
+  MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
+  Math/Conversions.cpp
   Math/Exponentials.cpp
   Math/LegalizeMath.cpp
   NVVM/PrepareForNvvm.cpp

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Runs a GPU kernel on the host. If it has barriers, the threads of a block are
-// fibres, and each runs to the next barrier in turn.
+// Runs a GPU kernel on the host. If its threads meet, they are fibres, and each
+// warp runs to the next barrier in turn, its threads from shuffle to shuffle.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,13 +19,20 @@ using namespace mlir::act;
 /// Kernels keep nothing on the stack but spilled registers.
 static constexpr size_t kStackBytes = size_t{64} * 1024;
 
+static constexpr int64_t kWarpSize = 32;
+
 namespace {
+/// Where a fibre waits.
+enum class Stop : uint8_t { Shuffle, Barrier, End };
+
 class Grid {
 public:
-  Grid(PackedFunction kernel, const actrt::Launch &launch, void **parameters);
+  Grid(PackedFunction kernel, const actrt::Launch &launch, int64_t blockSize,
+       void **parameters);
 
-  void runBlock(int64_t block, bool hasBarriers);
-  void yield() { swapcontext(&fibres[threadId].context, &scheduler); }
+  void runBlock(int64_t block, bool threadsMeet);
+  void wait(Stop stop);
+  uint32_t shuffle(uint32_t bits, uint32_t sourceLane);
 
   /// The first thing that went wrong.
   const char *fault = nullptr;
@@ -34,10 +41,19 @@ private:
   struct Fibre {
     ucontext_t context;
     std::unique_ptr<char[]> stack;
+    Stop stop = Stop::End;
+    /// What it gave to the last two shuffles, since others may be one behind.
+    std::array<uint32_t, 2> offered = {};
   };
 
   static void runFibre();
   void runFibres();
+  Stop runWarp(int64_t first);
+  /// Odd blocks run backwards, so that a missing barrier shows whichever way
+  /// the data flows.
+  int64_t getTurn(int64_t turn, int64_t count) const {
+    return blockId % 2 ? count - 1 - turn : turn;
+  }
 
   PackedFunction kernel;
   int64_t blockSize;
@@ -46,14 +62,15 @@ private:
   std::vector<void *> parameters;
   std::vector<Fibre> fibres;
   ucontext_t scheduler = {};
-  int64_t numFinished = 0;
+  size_t numShuffles = 0;
 };
 } // namespace
 
 static thread_local Grid *currentGrid = nullptr;
 
-Grid::Grid(PackedFunction kernel, const actrt::Launch &launch, void **given)
-    : kernel(kernel), blockSize(launch.blockSize) {
+Grid::Grid(PackedFunction kernel, const actrt::Launch &launch,
+           int64_t blockSize, void **given)
+    : kernel(kernel), blockSize(blockSize) {
   size_t count = 0;
   for (const actrt::KernelOperand &operand : launch.operands)
     count += operand.kind == actrt::KernelOperand::Kind::View
@@ -66,7 +83,35 @@ Grid::Grid(PackedFunction kernel, const actrt::Launch &launch, void **given)
 
 void Grid::runFibre() {
   currentGrid->kernel(currentGrid->parameters.data());
-  ++currentGrid->numFinished;
+  currentGrid->fibres[currentGrid->threadId].stop = Stop::End;
+}
+
+void Grid::wait(Stop stop) {
+  fibres[threadId].stop = stop;
+  swapcontext(&fibres[threadId].context, &scheduler);
+}
+
+uint32_t Grid::shuffle(uint32_t bits, uint32_t sourceLane) {
+  size_t slot = numShuffles % 2;
+  fibres[threadId].offered[slot] = bits;
+  wait(Stop::Shuffle);
+  return fibres[threadId - threadId % kWarpSize + sourceLane].offered[slot];
+}
+
+Stop Grid::runWarp(int64_t first) {
+  int64_t count = std::min(kWarpSize, blockSize - first);
+  do {
+    for (int64_t turn = 0; turn < count; ++turn) {
+      threadId = first + getTurn(turn, count);
+      swapcontext(&scheduler, &fibres[threadId].context);
+    }
+    ++numShuffles;
+    for (int64_t lane = 1; lane < count; ++lane)
+      if (fibres[first + lane].stop != fibres[first].stop)
+        fault =
+            "the threads of a warp did not all reach a barrier or a shuffle";
+  } while (!fault && fibres[first].stop == Stop::Shuffle);
+  return fibres[first].stop;
 }
 
 void Grid::runFibres() {
@@ -80,41 +125,41 @@ void Grid::runFibres() {
     fibre.context.uc_link = &scheduler;
     makecontext(&fibre.context, runFibre, 0);
   }
-  numFinished = 0;
-  // Odd blocks run their threads backwards, so that a missing barrier shows
-  // whichever way the data flows.
-  while (numFinished == 0) {
-    for (int64_t turn = 0; turn < blockSize; ++turn) {
-      threadId = blockId % 2 ? blockSize - 1 - turn : turn;
-      swapcontext(&scheduler, &fibres[threadId].context);
-    }
-  }
-  if (numFinished != blockSize)
+  int64_t numWarps = (blockSize + kWarpSize - 1) / kWarpSize;
+  int64_t numFinished = 0;
+  while (numFinished == 0 && !fault)
+    for (int64_t turn = 0; turn < numWarps; ++turn)
+      numFinished += runWarp(getTurn(turn, numWarps) * kWarpSize) == Stop::End;
+  if (!fault && numFinished != numWarps)
     fault = "some threads of a block ended while others waited at a barrier";
 }
 
-void Grid::runBlock(int64_t block, bool hasBarriers) {
+void Grid::runBlock(int64_t block, bool threadsMeet) {
   blockId = block;
-  if (hasBarriers)
+  if (threadsMeet)
     return runFibres();
   for (threadId = 0; threadId < blockSize; ++threadId)
     kernel(parameters.data());
 }
 
-void mlir::act::emulateBarrier() { currentGrid->yield(); }
+void mlir::act::emulateBarrier() { currentGrid->wait(Stop::Barrier); }
+
+uint32_t mlir::act::emulateShuffle(uint32_t bits, uint32_t sourceLane) {
+  return currentGrid->shuffle(bits, sourceLane);
+}
 
 void mlir::act::checkEmulatedAlignment(uint64_t address, uint64_t alignment) {
   if (address % alignment != 0)
     currentGrid->fault = "a vector access was misaligned";
 }
 
-actrt::Status mlir::act::emulateLaunch(PackedFunction kernel, bool hasBarriers,
+actrt::Status mlir::act::emulateLaunch(PackedFunction kernel, bool threadsMeet,
                                        const actrt::Launch &launch,
-                                       int64_t gridSize, void **parameters) {
-  Grid grid(kernel, launch, parameters);
+                                       actrt::Grid size, void **parameters) {
+  Grid grid(kernel, launch, size.blockSize, parameters);
   currentGrid = &grid;
-  for (int64_t block = 0; block < gridSize && !grid.fault; ++block)
-    grid.runBlock(block, hasBarriers);
+  for (int64_t block = 0; block < size.numBlocks && !grid.fault; ++block)
+    grid.runBlock(block, threadsMeet);
   currentGrid = nullptr;
   if (grid.fault)
     return actrt::Error{"in kernel " + launch.kernel + ", " + grid.fault};

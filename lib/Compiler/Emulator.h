@@ -11,8 +11,7 @@
 #ifndef ACT_LIB_COMPILER_EMULATOR_H
 #define ACT_LIB_COMPILER_EMULATOR_H
 
-#include "act/Artifact/Manifest.h"
-#include "act/Artifact/Result.h"
+#include "act/Runtime/Device.h"
 
 namespace mlir::act {
 
@@ -20,13 +19,15 @@ namespace mlir::act {
 using PackedFunction = void (*)(void **);
 
 /// Calls `kernel`, as `--act-emulate-gpu` leaves it, for each thread of each
-/// block. Fails if it did what a GPU would not allow.
-actrt::Status emulateLaunch(PackedFunction kernel, bool hasBarriers,
-                            const actrt::Launch &launch, int64_t gridSize,
+/// block. `threadsMeet` if it has a barrier or a shuffle. Fails if it did what
+/// a GPU would not allow.
+actrt::Status emulateLaunch(PackedFunction kernel, bool threadsMeet,
+                            const actrt::Launch &launch, actrt::Grid size,
                             void **parameters);
 
 /// The functions that such a kernel calls.
 void emulateBarrier();
+uint32_t emulateShuffle(uint32_t bits, uint32_t sourceLane);
 void checkEmulatedAlignment(uint64_t address, uint64_t alignment);
 
 } // namespace mlir::act

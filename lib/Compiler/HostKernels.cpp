@@ -44,28 +44,29 @@ struct HookGenerator : orc::DefinitionGenerator {
     };
     offer("__truncsfbf2", narrowToBFloat16);
     offer(kEmulatorBarrier, emulateBarrier);
+    offer(kEmulatorShuffle, emulateShuffle);
     offer(kEmulatorCheckAlignment, checkEmulatedAlignment);
     if (found.empty())
       return llvm::Error::success();
-    wantsBarrier |=
-        found.contains(library.getExecutionSession().intern(kEmulatorBarrier));
+    for (StringRef hook : {kEmulatorBarrier, kEmulatorShuffle})
+      threadsMeet |= found.contains(library.getExecutionSession().intern(hook));
     return library.define(orc::absoluteSymbols(std::move(found)));
   }
 
-  bool wantsBarrier = false;
+  bool threadsMeet = false;
 };
 
 struct LinkedKernel {
   std::unique_ptr<orc::LLJIT> jit;
   PackedFunction function;
-  bool hasBarriers;
+  bool threadsMeet;
 };
 
 class CpuKernel : public actrt::Kernels {
 public:
   explicit CpuKernel(LinkedKernel kernel) : kernel(std::move(kernel)) {}
 
-  actrt::Status launch(const actrt::Launch &launch, int64_t gridSize,
+  actrt::Status launch(const actrt::Launch &launch, actrt::Grid grid,
                        void **parameters, actrt::Stream stream) override {
     kernel.function(parameters);
     return {};
@@ -79,11 +80,11 @@ class EmulatedKernel : public actrt::Kernels {
 public:
   explicit EmulatedKernel(LinkedKernel kernel) : kernel(std::move(kernel)) {}
 
-  actrt::Status launch(const actrt::Launch &launch, int64_t gridSize,
+  actrt::Status launch(const actrt::Launch &launch, actrt::Grid grid,
                        void **parameters, actrt::Stream stream) override {
     // A kernel's shared memory is a global.
     std::scoped_lock lock(running);
-    return emulateLaunch(kernel.function, kernel.hasBarriers, launch, gridSize,
+    return emulateLaunch(kernel.function, kernel.threadsMeet, launch, grid,
                          parameters);
   }
 
@@ -124,7 +125,7 @@ static LoadedKernel load(StringRef object, StringRef kernel) {
   if (!address)
     return fail(address.takeError());
   return LoadedKernel(std::make_unique<KernelTy>(LinkedKernel{
-      std::move(*jit), address->toPtr<PackedFunction>(), hooks.wantsBarrier}));
+      std::move(*jit), address->toPtr<PackedFunction>(), hooks.threadsMeet}));
 }
 
 LoadedKernel act::loadCpuKernel(const std::string &object,

@@ -63,10 +63,10 @@ public:
     return {};
   }
 
-  Status launch(const Launch &launch, int64_t gridSize, void **parameters,
+  Status launch(const Launch &launch, actrt::Grid grid, void **parameters,
                 actrt::Stream stream) override {
     return slots.at(launch.kernel)
-        .module->launch(launch, gridSize, parameters, stream);
+        .module->launch(launch, grid, parameters, stream);
   }
 
 private:

@@ -57,7 +57,7 @@ private:
   bool readView(Operation *op);
   LogicalResult readCheck(cf::AssertOp op);
   void readLaunch(Operation *op, StringRef kernel, ValueRange operands,
-                  ValueId condition, ValueId gridSize, int64_t blockSize);
+                  ValueId condition, ValueId gridSize, Value blockSize);
 
   actrt::BufferId getNumExternalBuffers() const {
     return function.arguments.size() + function.results.size();
@@ -319,7 +319,7 @@ LogicalResult FunctionReader::readCheck(cf::AssertOp op) {
 
 void FunctionReader::readLaunch(Operation *op, StringRef kernel,
                                 ValueRange operands, ValueId condition,
-                                ValueId gridSize, int64_t blockSize) {
+                                ValueId gridSize, Value blockSize) {
   using Kind = actrt::KernelOperand::Kind;
   actrt::Launch &launch = function.launches.emplace_back();
   launch.kernel = kernel;
@@ -327,7 +327,12 @@ void FunctionReader::readLaunch(Operation *op, StringRef kernel,
       op->getAttrOfType<StringAttr>(kDescriptionAttrName).str();
   launch.condition = condition;
   launch.gridSize = gridSize;
-  launch.blockSize = blockSize;
+  if (blockSize) {
+    if (std::optional<int64_t> constant = getConstantIntValue(blockSize))
+      launch.blockSize = *constant;
+    else
+      launch.dynamicBlockSize = get(blockSize);
+  }
   launch.waitsForPredecessor = op->hasAttr(kWaitsAttrName);
   for (Value operand : operands) {
     if (isa<MemRefType>(operand.getType()))
@@ -364,13 +369,12 @@ LogicalResult FunctionReader::readBlock(Block &block, ValueId condition) {
             .Case([&](gpu::LaunchFuncOp launch) {
               readLaunch(launch, launch.getKernelName(),
                          launch.getKernelOperands(), condition,
-                         get(launch.getGridSizeX()),
-                         *getConstantIntValue(launch.getBlockSizeX()));
+                         get(launch.getGridSizeX()), launch.getBlockSizeX());
               return success();
             })
             .Case([&](func::CallOp call) {
               readLaunch(call, call.getCallee(), call.getOperands(), condition,
-                         emit(Opcode::Constant, 1), /*blockSize=*/1);
+                         emit(Opcode::Constant, 1), /*blockSize=*/nullptr);
               return success();
             })
             .Default([](Operation *other) {

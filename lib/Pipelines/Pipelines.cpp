@@ -22,6 +22,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -44,6 +45,7 @@ static void buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
   OpPassManager &functions = pm.nest<func::FuncOp>();
   functions.addPass(createInsertLaunchChecksPass());
   addCleanup(functions);
+  functions.addPass(createMarkLiveRowsPass());
   functions.addPass(createConvertActToLinalgPass());
   functions.addPass(createConvertElementwiseToLinalgPass());
   functions.addPass(createLinalgGeneralizeNamedOpsPass());
@@ -126,8 +128,10 @@ void act::buildEmulationPipeline(OpPassManager &pm) {
 }
 
 void act::buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math) {
-  if (math == CpuMath::Library)
+  if (math == CpuMath::Library) {
+    pm.addPass(math::createMathExpandOpsPass({{"rsqrt"}}));
     pm.addPass(createConvertMathToLibmPass());
+  }
   // The bf16 instructions of some CPUs flush subnormals, so none are used.
   pm.addPass(createExpandNarrowingPass());
   arith::ArithExpandOpsPassOptions expansion;

@@ -105,15 +105,15 @@ public:
     return {};
   }
 
-  Status launch(const Launch &launch, int64_t gridSize, void **parameters,
+  Status launch(const Launch &launch, Grid grid, void **parameters,
                 Stream stream) override {
     auto kernel = kernels.find(launch.kernel);
     if (kernel == kernels.end())
       return Error{"the module has no kernel '" + launch.kernel + "'"};
 
     LaunchConfig config;
-    config.grid[0] = static_cast<unsigned>(gridSize);
-    config.block[0] = launch.blockSize;
+    config.grid[0] = static_cast<unsigned>(grid.numBlocks);
+    config.block[0] = static_cast<unsigned>(grid.blockSize);
     config.stream = stream;
     LaunchAttribute startEarly = {kProgrammaticStreamSerialization, {1}};
     if (launch.waitsForPredecessor) {

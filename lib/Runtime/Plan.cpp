@@ -285,16 +285,26 @@ static Status bindBuffers(const Function &function, const Call &call,
   return checkWorkspace(function, call, plan.workspaceBytes);
 }
 
+Grid actrt::getGrid(const Launch &launch, const Plan &plan) {
+  return {plan.values[launch.gridSize],
+          launch.dynamicBlockSize ? plan.values[*launch.dynamicBlockSize]
+                                  : launch.blockSize};
+}
+
 static Status selectLaunches(const Function &function, Plan &plan) {
   plan.launches.clear();
   for (const Launch &launch : function.launches) {
-    int64_t gridSize = plan.values[launch.gridSize];
+    auto [gridSize, blockSize] = getGrid(launch, plan);
     if (!plan.values[launch.condition] || gridSize == 0)
       continue;
     if (gridSize < 0 || gridSize > kMaxGridSize)
       return Error{"'" + function.name + "' would need a grid of " +
                    to_string(static_cast<uint64_t>(gridSize)) +
                    " blocks, but the limit is " + to_string(kMaxGridSize)};
+    if (blockSize < 1 || blockSize > kMaxBlockSize)
+      return Error{"'" + function.name + "' would need blocks of " +
+                   to_string(blockSize) + " threads, not 1 to " +
+                   to_string(kMaxBlockSize)};
     plan.launches.push_back(&launch);
   }
   return {};

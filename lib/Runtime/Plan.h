@@ -49,6 +49,8 @@ Status planCall(const Function &function, const Call &call,
 /// Returns a name for errors, such as "result 0".
 std::string describeBuffer(const Function &function, size_t buffer);
 
+Grid getGrid(const Launch &launch, const Plan &plan);
+
 } // namespace actrt
 
 #endif // ACT_LIB_RUNTIME_PLAN_H

@@ -149,7 +149,7 @@ Status Program::launch(const Function &function, const Call &call,
 
   for (const Launch *launch : plan->launches) {
     collectParameters(*launch, *plan);
-    if (Status status = kernels->launch(*launch, plan->values[launch->gridSize],
+    if (Status status = kernels->launch(*launch, getGrid(*launch, *plan),
                                         plan->parameters.data(), stream);
         !status.ok())
       return status;

@@ -120,6 +120,8 @@ struct KernelOperand {
   View view;
 };
 
+inline constexpr uint32_t kMaxBlockSize = 1024;
+
 /// A kernel launch on a one-dimensional grid.
 struct Launch {
   std::string kernel;
@@ -129,6 +131,8 @@ struct Launch {
   ValueId condition = 0;
   ValueId gridSize = 0;
   uint32_t blockSize = 1;
+  /// If present, this value is the block size instead.
+  std::optional<ValueId> dynamicBlockSize;
   /// The kernel waits for its predecessor on the stream by itself, so the GPU
   /// may start it early (programmatic dependent launch).
   bool waitsForPredecessor = false;

@@ -19,6 +19,9 @@ namespace mlir::act {
 
 /// On an argument of a bufferized function: it receives a result.
 inline constexpr StringLiteral kResultAttrName = "act.result";
+/// On a result, and then on the argument that receives it: the position of the
+/// argument that counts its live rows.
+inline constexpr StringLiteral kLiveRowsAttrName = "act.live_rows";
 /// On a launch: the positions of the kernel operands that it writes.
 inline constexpr StringLiteral kWritesAttrName = "act.writes";
 /// On a launch: what it does, for people.
@@ -26,9 +29,10 @@ inline constexpr StringLiteral kDescriptionAttrName = "act.description";
 /// On a launch: its kernel waits for the one before it by itself.
 inline constexpr StringLiteral kWaitsAttrName = "act.waits_for_predecessor";
 
-/// The functions that emulated kernels call: `void()` and
-/// `void(address, alignment)`.
+/// The functions that emulated kernels call: `void()`, `i32(bits, sourceLane)`
+/// and `void(address, alignment)`.
 inline constexpr StringLiteral kEmulatorBarrier = "act.emulator.barrier";
+inline constexpr StringLiteral kEmulatorShuffle = "act.emulator.shuffle";
 inline constexpr StringLiteral kEmulatorCheckAlignment =
     "act.emulator.check_alignment";
 

@@ -14,6 +14,22 @@
 
 include "mlir/Pass/PassBase.td"
 
+def MarkLiveRowsPass : Pass<"act-mark-live-rows", "::mlir::func::FuncOp"> {
+  let summary = "Record on a function's results which of their rows are live";
+  let description = [{
+    `act.live_rows` does not outlast the conversion to `linalg`. This pass keeps
+    what it says, so that the kernels can skip the dead rows. The op's result
+    must be returned, and its counts must be an argument.
+
+    ```mlir
+    %live = act.live_rows %y, %arg1 : tensor<?x?x?xbf16>, tensor<?xi32>
+    return %live
+    // gives the function
+    -> (tensor<?x?x?xbf16> {act.live_rows = 1})
+    ```
+  }];
+}
+
 def ApproximatePrimitivesPass : Pass<"act-approximate-primitives"> {
   let summary = "Evaluate formulas with plain float arithmetic";
   let description = [{
@@ -36,7 +52,7 @@ def ApproximatePrimitivesPass : Pass<"act-approximate-primitives"> {
 def LegalizeMathPass : Pass<"act-legalize-math"> {
   let summary = "Rewrite scalar float ops so that none needs a library";
   let description = [{
-    16-bit ops compute in `f32` and round once. `exp`, `exp2`, `expm1`, `log`,
+    8-bit and 16-bit ops compute in `f32` and round once. `exp`, `exp2`, `expm1`, `log`,
     `log1p`, `log2`, `log10`, `tanh`, `erf`, `erfc`, `powf` and `fpowi` become
     arithmetic in `f32` and `f64`. `sin`, `cos` and `atan` take upstream's `f32`
     approximations. Any other op that would become a library call is an error.
@@ -48,7 +64,7 @@ def LegalizeMathPass : Pass<"act-legalize-math"> {
   }];
   let options = [
     Option<"hasFastExp2", "fast-exp2", "bool", "true",
-           "Leave `math.exp2 fastmath<afn>` to the target">,
+           "Leave `math.exp2` and `math.rsqrt` with `fastmath<afn>` to the target">,
   ];
   let dependentDialects = [
     "::mlir::math::MathDialect",
@@ -63,6 +79,10 @@ def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
     used, and all that share an iteration space are computed by one generic.
     Slices move to the function's arguments and packings to its results, so a
     split costs nothing. Whatever uses a sum goes to a later generic.
+
+    A sum or maximum along the last dimension that is broadcast back, such as a
+    norm's mean, is marked `act.statistics`. Generics that share only these get
+    the same `act.row_kernel` number, and become one kernel.
 
     ```mlir
     %a = linalg.generic ins(%x, %bias) ...    // add
@@ -103,7 +123,8 @@ def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
     `block-size`, `vector-bytes` and `unroll` never change a bit of a result.
     `tile-rows` and `tile-cols` give each block a rectangle of the tensor, whose
     columns are the last dimension. They also decide how a sum is split, and so
-    may change its last bits.
+    may change its last bits. A kernel with statistics of whole rows takes only
+    `unroll`, as the rows that a thread has in flight, up to 4.
 
     ```mlir
     linalg.generic {...} attrs = {
@@ -131,7 +152,8 @@ def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
     vector width. The host function orders and merges the dimensions by the
     operands' strides, then launches the widest variant that the strides and
     addresses allow. A sum is written in parts, which the kernel that uses it
-    adds in a fixed order.
+    adds in a fixed order. Statistics stay in registers, and threads share them
+    through shuffles.
 
     ```mlir
     scf.if %contiguous_and_aligned {
@@ -154,8 +176,9 @@ def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
   let summary = "Choose an NVIDIA chip, and its instructions for math ops";
   let description = [{
     Attaches the target to each `gpu.module`, and lowers the ops that
-    `--convert-gpu-to-nvvm` would turn into libdevice calls. From `sm_90` on, a
-    kernel that finishes a sum is launched while its predecessor still runs.
+    `--convert-gpu-to-nvvm` would turn into libdevice calls. Conversions to fp8
+    take one instruction from `sm_89` on, and integer arithmetic before. From
+    `sm_90` on, a kernel starts, and prefetches, while its predecessor still runs.
 
     ```mlir
     %y = math.exp2 %x fastmath<afn> : f32
@@ -199,8 +222,8 @@ def EmulateGpuPass : Pass<"act-emulate-gpu", "::mlir::ModuleOp"> {
   let summary = "Turn GPU kernels into host functions that run one thread";
   let description = [{
     Replaces the module's contents with its kernels. Each takes its block and
-    thread number as two more arguments. A barrier, and the alignment that a
-    vector access claims, become calls to the emulator.
+    thread number as two more arguments. A barrier, a shuffle, and the alignment
+    that a vector access claims, become calls to the emulator.
 
     ```mlir
     gpu.barrier
@@ -215,10 +238,11 @@ def EmulateGpuPass : Pass<"act-emulate-gpu", "::mlir::ModuleOp"> {
 }
 
 def ExpandNarrowingPass : Pass<"act-expand-narrowing"> {
-  let summary = "Round f64 to a 16-bit type by way of f32, and still only once";
+  let summary = "Expand the float conversions that CPUs lack";
   let description = [{
-    CPUs have no such instruction. Rounding to `f32` first is harmless if it
-    rounds to odd, which this pass does with integer arithmetic.
+    `f64` goes to a narrower type by way of `f32`, which is harmless if that step
+    rounds to odd. This, and conversions to and from fp8, become integer
+    arithmetic.
 
     ```mlir
     %y = arith.truncf %x : f64 to bf16

@@ -59,6 +59,11 @@ std::unique_ptr<Device> createCpuDevice();
 /// inaccessible pages, so that a stray access faults.
 std::unique_ptr<Device> createEmulatedDevice();
 
+struct Grid {
+  int64_t numBlocks;
+  int64_t blockSize;
+};
+
 /// The kernels of a module, ready to run on one device.
 class Kernels {
 public:
@@ -71,10 +76,10 @@ public:
     return {};
   }
 
-  /// Starts `launch.kernel` on `gridSize` blocks. `parameters` holds the
+  /// Starts `launch.kernel` on `grid`. `parameters` holds the
   /// address of each of its parameters. Safe to call from several threads.
-  virtual Status launch(const Launch &launch, int64_t gridSize,
-                        void **parameters, Stream stream) = 0;
+  virtual Status launch(const Launch &launch, Grid grid, void **parameters,
+                        Stream stream) = 0;
 };
 
 } // namespace actrt

@@ -68,6 +68,16 @@ static Slice project(const Slice &loops, AffineMap map) {
   });
 }
 
+/// Returns whether `op` reads one element for each group along `loop`. Such an
+/// operand has no part to go with a slice of that loop.
+static bool hasGroups(linalg::GenericOp op, unsigned loop) {
+  return llvm::any_of(op.getIndexingMapsArray(), [&](AffineMap map) {
+    return llvm::any_of(map.getResults(), [&](AffineExpr index) {
+      return getGroupSize(index) != 1 && index.isFunctionOfDim(loop);
+    });
+  });
+}
+
 static bool isSameRange(const Range &a, const Range &b) {
   return isEqualConstantIntOrValueArray({a.offset, a.size, a.stride},
                                         {b.offset, b.size, b.stride});
@@ -99,7 +109,11 @@ Value Distributor::getSlice(Value tensor, const Slice &slice) {
 }
 
 Value Distributor::buildSlice(Value tensor, const Slice &slice) {
-  if (linalg::GenericOp producer = getDefiningMap(tensor))
+  if (linalg::GenericOp producer = getDefiningMap(tensor);
+      producer &&
+      llvm::none_of(llvm::seq<unsigned>(slice.size()), [&](unsigned loop) {
+        return slice[loop] && hasGroups(producer, loop);
+      }))
     return cloneOnSlice(producer, slice)
         .getResult(cast<OpResult>(tensor).getResultNumber());
 
@@ -122,7 +136,7 @@ linalg::GenericOp Distributor::cloneOnSlice(linalg::GenericOp op,
   for (OpOperand &operand : op->getOpOperands()) {
     Value value = operand.get();
     Slice slice = project(loops, op.getMatchingIndexingMap(&operand));
-    if (op.isDpsInput(&operand) || isSum(op)) {
+    if (op.isDpsInput(&operand) || isReduction(op)) {
       operands.push_back(getSlice(value, slice));
       continue;
     }
@@ -143,7 +157,8 @@ SmallVector<Value> Distributor::sinkPacking(linalg::GenericOp op) {
     // The packed dimension must be the last of every result, too.
     auto loop = dyn_cast<AffineDimExpr>(
         op.getMatchingIndexingMap(input).getResults().back());
-    if (!loop || !llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+    if (!loop || hasGroups(op, loop.getPosition()) ||
+        !llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
           ArrayRef<AffineExpr> indices =
               op.getMatchingIndexingMap(&init).getResults();
           return !indices.empty() && indices.back() == loop;

@@ -20,12 +20,14 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-/// Returns whether each index of each operand of `op` is a loop or 0.
+/// Returns whether each index of each operand of `op` is a loop, the group of
+/// one, or 0.
 static bool hasPlainIndexing(linalg::GenericOp op) {
   return op.hasPureTensorSemantics() && !op.hasIndexSemantics() &&
          llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
            return llvm::all_of(map.getResults(), [](AffineExpr index) {
-             return isa<AffineDimExpr>(index) || index == 0;
+             return isa<AffineDimExpr>(index) || index == 0 ||
+                    getGroupSize(index) != 1;
            });
          });
 }
@@ -53,18 +55,57 @@ static bool isZeros(Value tensor) {
   return matchPattern(tensor, m_AnyZeroFloat());
 }
 
-bool act::isSum(linalg::GenericOp op) {
+/// Returns whether `map` keeps all loops but the last, and of that the group.
+static bool isOverRowsOrGroups(AffineMap map) {
+  unsigned last = map.getNumDims() - 1;
+  if (getGroupSize(map) != 1) {
+    if (!map.getResults().back().isFunctionOfDim(last))
+      return false;
+    map = map.dropResult(map.getNumResults() - 1);
+  }
+  return map.getNumDims() != 0 &&
+         map == AffineMap::getMultiDimIdentityMap(last + 1, map.getContext())
+                    .dropResult(last);
+}
+
+static bool isMaximum(linalg::GenericOp op) {
+  return op.getBody()
+      ->getTerminator()
+      ->getOperand(0)
+      .getDefiningOp<arith::MaximumFOp>();
+}
+
+bool act::isReduction(linalg::GenericOp op) {
   if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
       !hasPlainIndexing(op) || !op.getIndexingMapsArray()[0].isIdentity() ||
-      !op.getIndexingMapsArray()[1].isProjectedPermutation() ||
       !isZeros(op.getDpsInits()[0]))
     return false;
-  Block *body = op.getBody();
-  auto add =
-      body->getTerminator()->getOperand(0).getDefiningOp<arith::AddFOp>();
-  return add && isa<Float32Type, Float64Type>(add.getType()) &&
-         llvm::is_contained(add->getOperands(), body->getArgument(0)) &&
-         llvm::is_contained(add->getOperands(), body->getArgument(1));
+  OpOperand *term = getTerm(op, *op.getDpsInitOperand(0));
+  AffineMap map = op.getIndexingMapsArray()[1];
+  return term && term->get() == op.getBody()->getArgument(0) &&
+         isa<Float32Type, Float64Type>(term->get().getType()) &&
+         (isMaximum(op) ? isOverRowsOrGroups(map)
+                        : map.isProjectedPermutation());
+}
+
+/// Returns whether a generic repeats `tensor` along its last loop.
+static bool isRepeated(Value tensor) {
+  return llvm::any_of(tensor.getUses(), [](OpOperand &use) {
+    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(use.getOwner()))
+      return isRepeated(slice);
+    auto user = dyn_cast<linalg::GenericOp>(use.getOwner());
+    return user && user.getNumLoops() != 0 &&
+           user.getStaticLoopRanges().back() != 1 &&
+           !user.getMatchingIndexingMap(&use).isFunctionOfDim(
+               user.getNumLoops() - 1);
+  });
+}
+
+bool act::isStatistic(linalg::GenericOp op) {
+  // The sum of a lone row is better spread over the whole GPU.
+  return isMaximum(op) || (op.getNumLoops() > 1 &&
+                           isOverRowsOrGroups(op.getIndexingMapsArray()[1]) &&
+                           isRepeated(op.getResult(0)));
 }
 
 std::optional<std::array<tensor::InsertSliceOp, 2>>
@@ -125,6 +166,8 @@ OpFoldResult act::resolveExtent(OpBuilder &builder, Value tensor,
       return empty.getDynamicSize(dim);
     if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
       return slice.getSizes()[type.getDynamicDimIndex(dim)];
+    if (auto expansion = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+      return expansion.getOutputShape()[type.getDynamicDimIndex(dim)];
     auto op = tensor.getDefiningOp<DestinationStyleOpInterface>();
     if (!op)
       return builder.createOrFold<tensor::DimOp>(tensor.getLoc(), tensor, dim);
@@ -148,7 +191,7 @@ struct FuseKernelsPass : act::impl::FuseKernelsPassBase<FuseKernelsPass> {
     if (failed(normalizeToGenerics(function)))
       return signalPassFailure();
     distributeSlices(function);
-    mergeGenerics(function);
+    formRowKernels(function, mergeGenerics(function));
   }
 };
 } // namespace

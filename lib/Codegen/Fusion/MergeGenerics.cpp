@@ -237,7 +237,7 @@ static linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots) {
                                          resolveExtents(builder, root), type);
     Value previous = body->addArgument(type, loc);
     auto op = root.getDefiningOp<linalg::GenericOp>();
-    if (!isSum(op)) {
+    if (!isReduction(op)) {
       inits.push_back(init);
       yields.push_back(elements.build({root, identity}));
       outputMaps.push_back(identity);
@@ -250,10 +250,13 @@ static linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots) {
     Value term = elements.build({op.getInputs().front(), identity});
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToEnd(body.get());
-    yields.push_back(arith::AddFOp::create(builder, loc, previous, term));
+    Operation *combiner =
+        builder.clone(*getTerm(op, *op.getDpsInitOperand(0))->getOwner());
+    combiner->setOperands({previous, term});
+    yields.push_back(combiner->getResult(0));
     outputMaps.push_back(op.getIndexingMapsArray().back());
     for (unsigned loop : llvm::seq(numLoops))
-      if (!outputMaps.back().isFunctionOfDim(loop))
+      if (!outputMaps.back().getResultPosition(builder.getAffineDimExpr(loop)))
         iterators[loop] = utils::IteratorType::reduction;
   }
 
@@ -263,7 +266,8 @@ static linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots) {
     return maps;
   };
   // A sum of constants has no operand that says how many terms there are.
-  if (getUnusedDimsBitVector(getMaps()).any()) {
+  if (numLoops != 0 &&
+      !inversePermutation(concatAffineMaps(getMaps(), builder.getContext()))) {
     Value terms = leader.getInputs().front();
     elements.addInput({tensor::EmptyOp::create(builder, terms.getLoc(),
                                                resolveExtents(builder, terms),
@@ -305,7 +309,8 @@ static bool isRoot(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     if (isa<tensor::ExtractOp>(user))
       return llvm::any_of(user->getUsers(), llvm::IsaPred<func::ReturnOp>);
-    return isa<func::ReturnOp, tensor::InsertSliceOp>(user);
+    return isa<func::ReturnOp, tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+        user);
   });
 }
 
@@ -317,11 +322,13 @@ static DenseMap<Operation *, unsigned> computeLevels(Block &block) {
     op.walk([&](Operation *nested) {
       for (Value operand : nested->getOperands()) {
         Operation *producer = operand.getDefiningOp();
-        // Whatever reads a sum or a packing reads memory, and so must wait.
-        bool isStored = !isa<tensor::InsertSliceOp>(op) &&
-                        (isa_and_present<tensor::InsertSliceOp>(producer) ||
-                         (isa_and_present<linalg::GenericOp>(producer) &&
-                          !getDefiningMap(operand)));
+        // Whatever reads a sum, a slice or a packing reads memory, and so must
+        // wait.
+        bool isStored =
+            !isa<tensor::InsertSliceOp>(op) &&
+            (isa_and_present<tensor::InsertSliceOp>(producer) ||
+             (isa_and_present<linalg::GenericOp>(producer) &&
+              (!getDefiningMap(operand) || isa<tensor::ExtractSliceOp>(op))));
         level = std::max(level, levels.lookup(producer) + isStored);
       }
     });
@@ -330,28 +337,39 @@ static DenseMap<Operation *, unsigned> computeLevels(Block &block) {
   return levels;
 }
 
-void act::mergeGenerics(func::FuncOp function) {
+Spaces act::mergeGenerics(func::FuncOp function) {
   Block &block = function.front();
   eraseDeadOps(block);
   ExtentClasses extents(block);
   DenseMap<Operation *, unsigned> levels = computeLevels(block);
 
-  using Key = std::pair<unsigned, SmallVector<void *>>;
+  // The last member is 0, or for statistics their group size.
+  using Key = std::tuple<unsigned, SmallVector<void *>, int64_t>;
   llvm::MapVector<Key, SmallVector<Value>, std::map<Key, unsigned>> groups;
   for (auto generic : block.getOps<linalg::GenericOp>())
     for (Value result : generic.getResults())
       if (isRoot(result))
-        groups[{levels[generic], extents.getSpace(generic)}].push_back(result);
+        groups[{levels[generic], extents.getSpace(generic),
+                isReduction(generic) && isStatistic(generic)
+                    ? getGroupSize(generic.getIndexingMapsArray().back())
+                    : 0}]
+            .push_back(result);
 
   // All bodies are built from the old ops before any of those is replaced.
   OpBuilder builder(block.getTerminator());
   SmallVector<std::tuple<Value, Value>> replacements;
-  for (ArrayRef<Value> roots : llvm::make_second_range(groups))
-    llvm::append_range(
-        replacements,
-        llvm::zip_equal(roots, buildFused(builder, roots).getResults()));
+  Spaces spaces;
+  for (const auto &[key, roots] : groups) {
+    linalg::GenericOp fused = buildFused(builder, roots);
+    spaces[fused] = std::get<1>(key);
+    if (std::get<2>(key) != 0)
+      fused->setAttr(kStatisticsAttrName, builder.getUnitAttr());
+    llvm::append_range(replacements,
+                       llvm::zip_equal(roots, fused.getResults()));
+  }
   for (auto [root, replacement] : replacements)
     root.replaceAllUsesWith(replacement);
   sortTopologically(&block);
   eraseDeadOps(block);
+  return spaces;
 }

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Math/Conversions.h"
 #include "Fusion.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -45,6 +46,15 @@ static void replaceWithMap(IRRewriter &rewriter, Operation *op,
 /// Rewrites a cast or a reshape, if it keeps all dimensions but unit ones.
 static void convertReshape(IRRewriter &rewriter, Operation *op) {
   Value source = op->getOperand(0);
+  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+    if (auto expansion = source.getDefiningOp<tensor::ExpandShapeOp>();
+        expansion &&
+        expansion.getReassociation() == collapse.getReassociation()) {
+      auto cast = rewriter.replaceOpWithNewOp<tensor::CastOp>(
+          op, collapse.getType(), expansion.getSrc());
+      rewriter.setInsertionPoint(cast);
+      return convertReshape(rewriter, cast);
+    }
   auto from = dyn_cast<RankedTensorType>(source.getType());
   auto to = dyn_cast<RankedTensorType>(op->getResultTypes().front());
   if (!from || !to)
@@ -87,24 +97,31 @@ static void normalize(IRRewriter &rewriter, Operation *op) {
                        getMixedValues(splat.getType().getShape(),
                                       splat.getDynamicSizes(), rewriter));
       })
+      .Case([&](linalg::GenericOp generic) { joinGroups(rewriter, generic); })
       .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
           [&](auto) { convertReshape(rewriter, op); });
 }
 
-static bool isStorable(Type type) {
+static bool isActFloat(Type type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
+
+static bool isStorable(Type type) { return isActFloat(type) || isFloat8(type); }
 
 static LogicalResult verifySignature(func::FuncOp function) {
   auto verifyTypes = [&](StringRef role, TypeRange types) -> LogicalResult {
     for (auto [index, type] : llvm::enumerate(types)) {
       auto tensorType = dyn_cast<RankedTensorType>(type);
-      if (!isStorable(tensorType ? tensorType.getElementType() : type))
+      Type element = getElementTypeOrSelf(type);
+      if (tensorType ? !isStorable(element) && !(role == "argument" &&
+                                                 element.isSignlessInteger(32))
+                     : !isActFloat(type))
         return emitError(function.getLoc())
                << role << " " << index << " of @" << function.getName()
                << " has type " << type
                << ", but a compiled function takes and returns only ranked "
-                  "tensors and scalars of f16, bf16, f32 or f64";
+                  "tensors and scalars of f16, bf16, f32 or f64; tensors may "
+                  "also be f8E4M3FN or f8E5M2, and those that it takes i32";
     }
     return success();
   };
@@ -126,7 +143,7 @@ static bool isScalarArithmetic(Operation *op) {
 
 static LogicalResult verifyGeneric(linalg::GenericOp generic) {
   if (generic.getNumResults() == 0 ||
-      (!getDefiningMap(generic.getResult(0)) && !isSum(generic)))
+      (!getDefiningMap(generic.getResult(0)) && !isReduction(generic)))
     return emitError(generic.getLoc())
            << "this linalg op cannot be compiled: it must be elementwise, with "
               "operands that are at most broadcast or transposed, or an f32 or "

@@ -143,7 +143,9 @@ void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
       for (unsigned i : llvm::seq(kernel.getNumInputs()))
         inputs.push_back(views[i].numParts ? *total++
                                            : views[i].load(positions[i]));
-      for (auto [i, result] : llvm::enumerate(kernel.evaluate(builder, inputs)))
+      Values results =
+          kernel.evaluate(builder, inputs, kernel.getResults()).front();
+      for (auto [i, result] : llvm::enumerate(results))
         views[inputs.size() + i].store(result, positions[inputs.size() + i]);
     });
   };

@@ -25,14 +25,21 @@ Value Thread::allocateShared(Type elementType, int64_t size) const {
 void Thread::warmUp(function_ref<void()> prefetches) const {
   // The largest GPUs hold about this many threads.
   constexpr int64_t kResidentThreads = 1 << 18;
-  gpu::GPUFuncOp kernel = function;
-  buildIf(blockId < kResidentThreads / kernel.getKnownBlockSize()->front(),
-          prefetches);
+  buildIf(blockId < kResidentThreads / maxBlockSize, prefetches);
 }
 
 void Launcher::launch(const Layout &layout, const Twine &variant,
                       const Twine &description, Index gridSize,
                       int64_t blockSize,
+                      function_ref<void(const Thread &)> body) {
+  launch(layout, variant,
+         description + ", " + Twine(blockSize) + " threads a block", gridSize,
+         Index(builder, blockSize), blockSize, body);
+}
+
+void Launcher::launch(const Layout &layout, const Twine &variant,
+                      const Twine &description, Index gridSize, Index blockSize,
+                      int64_t maxBlockSize,
                       function_ref<void(const Thread &)> body) {
   OpBuilder detached(builder.getContext());
   auto function =
@@ -41,22 +48,29 @@ void Launcher::launch(const Layout &layout, const Twine &variant,
                              builder.getFunctionType({}, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
-  function.setKnownBlockSize(
-      ArrayRef<int32_t>{static_cast<int32_t>(blockSize), 1, 1});
+  auto bound =
+      builder.getDenseI32ArrayAttr({static_cast<int32_t>(maxBlockSize), 1, 1});
+  if (getConstantIntValue(blockSize.getValue()) == maxBlockSize)
+    function.setKnownBlockSizeAttr(bound);
+  else
+    function->setAttr(kMaxBlockSizeAttrName, bound);
   symbols.insert(function);
 
   Values operands = layout.outline(function, [&](const Layout &inside) {
     Value blockId = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
     Value threadId = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
-    body({inside, {builder, blockId}, {builder, threadId}, function});
+    body({inside,
+          {builder, blockId},
+          {builder, threadId},
+          function,
+          maxBlockSize});
     gpu::ReturnOp::create(builder);
   });
 
   Value one = Index(builder, 1);
   auto op = gpu::LaunchFuncOp::create(
       builder, function, gpu::KernelDim3{gridSize, one, one},
-      gpu::KernelDim3{Index(builder, blockSize), one, one},
+      gpu::KernelDim3{blockSize, one, one},
       /*dynamicSharedMemorySize=*/nullptr, operands);
-  layout.annotate(op,
-                  description + ", " + Twine(blockSize) + " threads a block");
+  layout.annotate(op, description);
 }

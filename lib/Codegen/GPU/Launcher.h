@@ -17,12 +17,17 @@
 
 namespace mlir::act {
 
+/// On a kernel whose block size the launch decides: the most in x, y and z.
+inline constexpr StringLiteral kMaxBlockSizeAttrName = "act.max_block_size";
+
 /// What the code of a kernel knows about the thread that runs it.
 struct Thread {
   const Layout &layout;
   Index blockId;
   Index threadId;
   gpu::GPUFuncOp function;
+  /// The most threads that a block can have.
+  int64_t maxBlockSize;
 
   /// Returns `size` elements of memory that the block shares.
   Value allocateShared(Type elementType, int64_t size) const;
@@ -43,6 +48,11 @@ public:
               const Twine &description, Index gridSize, int64_t blockSize,
               function_ref<void(const Thread &)> body);
 
+  /// The same with a block size that the launch decides.
+  void launch(const Layout &layout, const Twine &variant,
+              const Twine &description, Index gridSize, Index blockSize,
+              int64_t maxBlockSize, function_ref<void(const Thread &)> body);
+
 private:
   ImplicitLocOpBuilder &builder;
   SymbolTable symbols;
@@ -51,12 +61,21 @@ private:
 /// A kernel without sums: each thread takes a few vectors of one row.
 void buildMapKernels(Launcher &launcher, Layout layout, const Tiling &tiling);
 
-/// A kernel whose blocks each take a rectangle, and write its part of each sum.
-/// `allocateParts` is called for each sum, before any launch, with the number
-/// of parts, and sets up that operand's view.
-void buildTileKernels(
-    Launcher &launcher, Layout layout, const Tiling &tiling,
-    function_ref<void(const KernelOperand &, Index, View &)> allocateParts);
+/// Is called for each sum, before any launch, with the number of its parts, and
+/// sets up that operand's view.
+using PartAllocator = function_ref<void(const KernelOperand &, Index, View &)>;
+
+/// A kernel whose blocks each take a tile, and write its part of each sum.
+void buildTileKernels(Launcher &launcher, Layout layout, const Tiling &tiling,
+                      PartAllocator allocateParts);
+
+/// A row-wise kernel whose blocks take whole rows.
+void buildRowKernels(Launcher &launcher, Layout layout, const Tiling &tiling,
+                     PartAllocator allocateParts);
+
+/// A row-wise kernel that needs nothing of a whole row: no statistic, no sum.
+void buildGroupKernels(Launcher &launcher, const Layout &layout,
+                       const Tiling &tiling);
 
 /// A kernel without sums, some of whose inputs are sums in parts.
 void buildFinishKernel(Launcher &launcher, const Layout &layout);

@@ -320,7 +320,12 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
         {layout.hasAlignedRows(width) & (length % width == 0) &
              (numPoints < kSmallLimit * width),
          [&, width] { launchRows(launcher, layout, tiling, width, widest); }});
-  if (widest > 1 && layout.views.size() == layout.kernel->getNumInputs() + 1)
+  bool canShift = layout.views.size() == layout.kernel->getNumInputs() + 1 &&
+                  llvm::all_of(layout.kernel->getOperands(),
+                               [&](const KernelOperand &operand) {
+                                 return widest * operand.getElementBytes() >= 4;
+                               });
+  if (widest > 1 && canShift)
     variants.push_back(
         {layout.hasDenseRows(/*asPairs=*/true) &
              (length > getEdgeLength(widest) * widest) &

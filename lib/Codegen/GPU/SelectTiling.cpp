@@ -20,12 +20,25 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+/// Returns the rows that a thread of a row kernel has the registers for.
+static int64_t chooseRowsInFlight(const Kernel &kernel) {
+  int64_t bytes = 0;
+  for (const KernelOperand &input :
+       kernel.getOperands().take_front(kernel.getNumInputs()))
+    if (input.usesAllLoops())
+      bytes += input.getElementBytes();
+  // A kernel with sums runs on fewer threads, with more registers each.
+  return bytes <= (kernel.getSums().empty() ? 2 : 4) ? 2 : 1;
+}
+
 /// Fills in what the options left open.
 static Tiling complete(Tiling tiling, const Kernel &kernel) {
   auto choose = [](std::optional<int64_t> &field, int64_t value) {
     field = field.value_or(value);
   };
   choose(tiling.vectorBytes, kMaxVectorBytes);
+  if (!kernel.getRounds().empty())
+    choose(tiling.unroll, chooseRowsInFlight(kernel));
   // With one vector a thread, too little is in flight while the threads
   // compute. More than two take registers that other blocks could use.
   choose(tiling.unroll, 2);
@@ -63,6 +76,8 @@ struct SelectTilingPass : act::impl::SelectTilingPassBase<SelectTilingPass> {
   void runOnOperation() override {
     std::optional<int64_t> narrowest;
     for (auto op : getOperation().getOps<linalg::GenericOp>()) {
+      if (op != Kernel::getMembers(op).back())
+        continue;
       FailureOr<Kernel> kernel = Kernel::analyze(op);
       if (failed(kernel))
         return signalPassFailure();

@@ -16,31 +16,7 @@ using namespace mlir::act;
 /// The length of the rows into which a lone summed loop is folded.
 static constexpr int64_t kFoldedColumns = 256;
 
-/// Returns into how many tiles the rows of each of `numMatrices` are cut.
-static Index chooseNumRowTiles(Index numMatrices, Index numRows,
-                               Index numColumns) {
-  // Parts are written and read once more, so a tile must be tall: with 96 rows,
-  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
-  // slow the kernel that adds them.
-  constexpr int64_t kMinRows = 96;
-  constexpr int64_t kMaxParts = 128;
-  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
-
-  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
-  // while. Unless there are many waves, one is best. These are the figures of a
-  // large GPU and the default tiling, since neither may change a sum's order.
-  constexpr int64_t kColumnsPerBlock = 128;
-  constexpr int64_t kBlocksPerWave = 384;
-  constexpr int64_t kManyWaves = 5;
-  Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
-  Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
-  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
-                most);
-}
-
-/// Returns the loops that make the rows: as many as possible of those before
-/// the last, such that each sum over any of them is over all.
-static SmallVector<unsigned> chooseRowLoops(const Kernel &kernel) {
+SmallVector<unsigned> act::chooseRowLoops(const Kernel &kernel) {
   SmallVector<unsigned> loops =
       llvm::to_vector(llvm::seq(kernel.getNumLoops() - 1));
   for (unsigned sum : kernel.getSums()) {
@@ -54,11 +30,10 @@ static SmallVector<unsigned> chooseRowLoops(const Kernel &kernel) {
   return loops;
 }
 
-TileGeometry::TileGeometry(const Layout &layout,
-                           std::optional<int64_t> tileRows, int64_t tileCols,
-                           int64_t bandRows)
-    : extents(layout.extents), rowLoops(chooseRowLoops(*layout.kernel)),
-      tileRows(tileRows), tileCols(tileCols), bandRows(bandRows) {
+TileGeometry::TileGeometry(const Layout &layout, const Request &request)
+    : extents(layout.extents), rowLoops(request.rowLoops),
+      tileRows(request.tileRows), tileCols(request.tileCols),
+      bandRows(request.bandRows) {
   const Kernel &kernel = *layout.kernel;
   ImplicitLocOpBuilder &builder = extents.front().getBuilder();
   SmallVector<unsigned> sums = kernel.getSums();
@@ -73,14 +48,17 @@ TileGeometry::TileGeometry(const Layout &layout,
   numColumns = isFolded ? Index(builder, kFoldedColumns) : extents.back();
   numRows = isFolded ? ceilDiv(extents.back(), kFoldedColumns)
                      : getProduct(builder, getExtents(rowLoops));
-  numRowTiles =
-      tileRows ? ceilDiv(numRows, *tileRows)
-               : chooseNumRowTiles(getProduct(builder, getExtents(batchLoops)),
-                                   numRows, numColumns);
-  numColumnTiles = ceilDiv(numColumns, tileCols);
-  numColumnGroups =
-      numColumns / tileCols * llvm::divideCeilSigned(tileCols, kColumnGroup) +
-      ceilDiv(numColumns % tileCols, kColumnGroup);
+  numRowTiles = tileRows ? ceilDiv(numRows, *tileRows)
+                         : request.chooseNumRowTiles(
+                               getProduct(builder, getExtents(batchLoops)),
+                               numRows, numColumns);
+  numColumnTiles = numColumns.constant(1);
+  if (tileCols) {
+    numColumnTiles = ceilDiv(numColumns, *tileCols);
+    numColumnGroups = numColumns / *tileCols *
+                          llvm::divideCeilSigned(*tileCols, kColumnGroup) +
+                      ceilDiv(numColumns % *tileCols, kColumnGroup);
+  }
 
   SmallVector<Index> tileCounts = getExtents(batchLoops);
   tileCounts.append({numRowTiles, numColumnTiles});
@@ -142,8 +120,9 @@ Tile TileGeometry::getTile(Index blockId) const {
   tile.rowBegin = tile.rowTile * tileRows.value_or(bandRows);
   tile.rowEnd = tileRows ? min(tile.rowBegin + *tileRows, numRows) : numRows;
   tile.bandStep = (tileRows ? blockId.constant(1) : numRowTiles) * bandRows;
-  tile.columnBegin = tile.columnTile * tileCols;
-  tile.columnEnd = min(tile.columnBegin + tileCols, numColumns);
+  tile.columnBegin = tile.columnTile * tileCols.value_or(0);
+  tile.columnEnd =
+      tileCols ? min(tile.columnBegin + *tileCols, numColumns) : numColumns;
   return tile;
 }
 
@@ -188,7 +167,7 @@ Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
     position = position + column.widen() * view.strides.back();
   else
     part = part * numColumnGroups +
-           (tile.columnTile * llvm::divideCeilSigned(tileCols, kColumnGroup) +
+           (tile.columnTile * llvm::divideCeilSigned(*tileCols, kColumnGroup) +
             (column - tile.columnBegin) / kColumnGroup)
                .widen();
   return position + part * view.partStride;

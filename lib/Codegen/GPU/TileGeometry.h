@@ -35,15 +35,30 @@ struct Tile {
   Index columnBegin, columnEnd;
 };
 
+/// Returns as many as possible of the loops before the last, such that each sum
+/// over any of them is over all.
+SmallVector<unsigned> chooseRowLoops(const Kernel &kernel);
+
 class TileGeometry {
 public:
-  /// Builds the host's share of the arithmetic. If `tileRows` is absent, the
-  /// shape decides how many tiles there are, and they take the bands in turns,
-  /// so that together they move through memory as a copy does.
-  TileGeometry(const Layout &layout, std::optional<int64_t> tileRows,
-               int64_t tileCols, int64_t bandRows);
+  struct Request {
+    /// The loops that make the rows.
+    SmallVector<unsigned> rowLoops;
+    /// If absent, `chooseNumRowTiles` says how many tiles the rows of each
+    /// matrix are cut into, and those take the bands in turns, so that together
+    /// they move through memory as a copy does.
+    std::optional<int64_t> tileRows;
+    /// If absent, a tile has whole rows.
+    std::optional<int64_t> tileCols;
+    int64_t bandRows;
+    function_ref<Index(Index numMatrices, Index numRows, Index numColumns)>
+        chooseNumRowTiles;
+  };
 
-  int64_t getTileColumns() const { return tileCols; }
+  /// Builds the host's share of the arithmetic.
+  TileGeometry(const Layout &layout, const Request &request);
+
+  int64_t getTileColumns() const { return *tileCols; }
 
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
@@ -84,7 +99,7 @@ private:
   SmallVector<unsigned> rowLoops;
   Index numRows, numColumns;
   std::optional<int64_t> tileRows;
-  int64_t tileCols;
+  std::optional<int64_t> tileCols;
   int64_t bandRows;
   Index numRowTiles, numColumnTiles, numColumnGroups;
   /// The tiles, as the batch loops, the row tile and the column tile.

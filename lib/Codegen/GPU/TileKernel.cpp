@@ -249,6 +249,28 @@ void TileBuilder::flush(unsigned which, ArrayRef<Value> totals,
   gpu::BarrierOp::create(builder);
 }
 
+/// Returns into how many tiles the rows of each of `numMatrices` are cut.
+static Index chooseNumRowTiles(Index numMatrices, Index numRows,
+                               Index numColumns) {
+  // Parts are written and read once more, so a tile must be tall: with 96 rows,
+  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
+  // slow the kernel that adds them.
+  constexpr int64_t kMinRows = 96;
+  constexpr int64_t kMaxParts = 128;
+  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
+
+  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
+  // while. Unless there are many waves, one is best. These are the figures of a
+  // large GPU and the default tiling, since neither may change a sum's order.
+  constexpr int64_t kColumnsPerBlock = 128;
+  constexpr int64_t kBlocksPerWave = 384;
+  constexpr int64_t kManyWaves = 5;
+  Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
+  Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
+  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
+                most);
+}
+
 static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
                                 int64_t width) {
   int64_t blockSize = *tiling.blockSize;
@@ -272,9 +294,8 @@ static int64_t getSharedBytes(const Kernel &kernel, const BlockShape &shape) {
   return shape.lanes * shape.getSharedPitch() * cellBytes;
 }
 
-void act::buildTileKernels(
-    Launcher &launcher, Layout layout, const Tiling &tiling,
-    function_ref<void(const KernelOperand &, Index, View &)> allocateParts) {
+void act::buildTileKernels(Launcher &launcher, Layout layout,
+                           const Tiling &tiling, PartAllocator allocateParts) {
   const Kernel &kernel = *layout.kernel;
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   bool hasSums = !kernel.getSums().empty();
@@ -292,9 +313,10 @@ void act::buildTileKernels(
   if (!hasSums && !tileRows)
     tileRows = shape.lanes * *tiling.unroll;
   TileGeometry geometry(
-      layout, tileRows,
-      tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns),
-      shape.lanes);
+      layout,
+      {chooseRowLoops(kernel), tileRows,
+       tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns),
+       shape.lanes, chooseNumRowTiles});
   for (unsigned sum : kernel.getSums())
     allocateParts(kernel.getOperands()[sum],
                   geometry.getNumParts(kernel.getOperands()[sum]),

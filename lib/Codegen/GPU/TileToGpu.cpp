@@ -54,7 +54,7 @@ public:
   LogicalResult run();
 
 private:
-  LogicalResult tile(linalg::GenericOp op);
+  LogicalResult tile(const Kernel &kernel);
   void allocateParts(const KernelOperand &sum, Index count, View &view);
 
   ImplicitLocOpBuilder &builder;
@@ -69,12 +69,15 @@ private:
 static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
   auto isReader = [&](OpOperand &use) {
     Operation *user = use.getOwner();
-    return user != producer && !isa<memref::DeallocOp, memref::DimOp,
-                                    memref::ExtractStridedMetadataOp>(user);
+    auto generic = dyn_cast<linalg::GenericOp>(user);
+    return generic ? generic.isDpsInput(&use)
+                   : !isa<memref::DeallocOp, memref::DimOp,
+                          memref::ExtractStridedMetadataOp>(user);
   };
   auto canAddParts = [](Operation *user) {
     auto generic = dyn_cast<linalg::GenericOp>(user);
-    return generic && generic.getNumDpsInputs() <= kMaxSumsPerKernel &&
+    return generic && !Kernel::isRowWise(generic) &&
+           generic.getNumDpsInputs() <= kMaxSumsPerKernel &&
            llvm::none_of(generic.getRegionOutputArgs(),
                          [](BlockArgument init) { return !init.use_empty(); });
   };
@@ -108,17 +111,15 @@ void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
   parts[sum.memref].attachTo(view);
 }
 
-LogicalResult FunctionTiler::tile(linalg::GenericOp op) {
-  FailureOr<Kernel> kernel = Kernel::analyze(op);
-  if (failed(kernel))
-    return failure();
+LogicalResult FunctionTiler::tile(const Kernel &kernel) {
+  linalg::GenericOp op = kernel.getOp();
   builder.setInsertionPoint(op);
   builder.setLoc(op.getLoc());
-  Layout layout(builder, *kernel);
+  Layout layout(builder, kernel);
 
   bool readsParts = false;
   for (auto [operand, view] :
-       llvm::zip_equal(kernel->getOperands(), layout.views)) {
+       llvm::zip_equal(kernel.getOperands(), layout.views)) {
     if (auto found = parts.find(operand.memref); found != parts.end()) {
       found->second.attachTo(view);
       readsParts = true;
@@ -138,34 +139,44 @@ LogicalResult FunctionTiler::tile(linalg::GenericOp op) {
       << remark::add("blocks of {0} threads, vectors of up to {1} bytes, "
                      "unrolled {2} times",
                      *tiling->blockSize, *tiling->vectorBytes, *tiling->unroll);
-  if (kernel->getSums().empty() && !tiling->tileRows && !tiling->tileCols) {
-    buildIf(layout.getNumPoints() > 0,
-            [&] { buildMapKernels(launcher, layout, *tiling); });
-    return success();
-  }
-
-  for (unsigned sum : kernel->getSums()) {
-    Value buffer = kernel->getOperands()[sum].memref;
+  for (unsigned sum : kernel.getSums()) {
+    Value buffer = kernel.getOperands()[sum].memref;
     if (failed(takeZeroFill(op, buffer)))
       return failure();
     finishForOtherReaders(op, buffer);
   }
-  buildTileKernels(launcher, layout, *tiling,
-                   [&](const KernelOperand &sum, Index count, View &view) {
-                     allocateParts(sum, count, view);
-                   });
+
+  auto allocate = [&](const KernelOperand &sum, Index count, View &view) {
+    allocateParts(sum, count, view);
+  };
+  bool hasSums = !kernel.getSums().empty();
+  if (kernel.isRowWise() && (hasSums || !kernel.getRounds().empty()))
+    buildRowKernels(launcher, layout, *tiling, allocate);
+  else if (kernel.isRowWise())
+    buildGroupKernels(launcher, layout, *tiling);
+  else if (hasSums || tiling->tileRows || tiling->tileCols)
+    buildTileKernels(launcher, layout, *tiling, allocate);
+  else
+    buildIf(layout.getNumPoints() > 0,
+            [&] { buildMapKernels(launcher, layout, *tiling); });
   return success();
 }
 
 LogicalResult FunctionTiler::run() {
-  // Tiling one generic may add another after it.
+  // Tiling one kernel may add another after it.
   for (Operation *op = &function.front().front(); op;) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (generic && failed(tile(generic)))
+    if (!generic || generic != Kernel::getMembers(generic).back()) {
+      op = op->getNextNode();
+      continue;
+    }
+    FailureOr<Kernel> kernel = Kernel::analyze(generic);
+    if (failed(kernel) || failed(tile(*kernel)))
       return failure();
-    op = op->getNextNode();
-    if (generic)
-      generic.erase();
+    // What was built for it comes just before it, and stays.
+    op = op->getPrevNode();
+    if (failed(eraseKernel(*kernel)))
+      return failure();
   }
   for (Value sum : llvm::make_first_range(parts))
     eraseTemporary(sum.getDefiningOp<memref::AllocOp>());

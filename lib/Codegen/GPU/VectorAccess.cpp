@@ -43,7 +43,7 @@ std::string act::describeAccess(const Kernel &kernel, int64_t width,
 }
 
 int64_t VectorAccess::getLength(const KernelOperand &operand) const {
-  if (width == 1 || !operand.uses(layout.extents.size() - 1))
+  if (width == 1 || !operand.hasColumns())
     return 1;
   if (operand.even)
     return 0;
@@ -56,8 +56,9 @@ SmallVector<Position> VectorAccess::locate(ArrayRef<Index> row,
   SmallVector<Position> positions;
   for (auto [operand, view, start] :
        llvm::zip_equal(layout.kernel->getOperands(), layout.views, row)) {
-    if (width == 1)
-      positions.emplace_back(start + column * view.strides.back());
+    if (width == 1 || operand.group != 1)
+      positions.emplace_back(start +
+                             column / operand.group * view.strides.back());
     else
       positions.emplace_back(start, column * (getLength(operand) / width));
   }
@@ -120,42 +121,59 @@ static Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
     return elements.front();
   auto type = VectorType::get(elements.size(), elements.front().getType());
   Values unrounded;
+  arith::FastMathFlagsAttr flags;
   for (Value element : elements)
     if (auto rounding = element.getDefiningOp<arith::TruncFOp>();
         rounding && rounding.getIn().getType().isF32() &&
-        !rounding.getRoundingmode())
+        !rounding.getRoundingmode() &&
+        (unrounded.empty() || flags == rounding.getFastmathAttr())) {
       unrounded.push_back(rounding.getIn());
-  if (unrounded.size() == elements.size())
-    return arith::TruncFOp::create(builder, type, pack(builder, unrounded));
+      flags = rounding.getFastmathAttr();
+    }
+  if (unrounded.size() == elements.size()) {
+    auto rounding =
+        arith::TruncFOp::create(builder, type, pack(builder, unrounded));
+    rounding.setFastmathAttr(flags);
+    return rounding;
+  }
   return vector::FromElementsOp::create(builder, type, elements);
 }
 
-Values VectorAccess::computeAndStore(ArrayRef<Value> loaded,
-                                     ArrayRef<Position> positions) const {
-  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
-  const Kernel &kernel = *layout.kernel;
-  unsigned numInputs = kernel.getNumInputs();
-  SmallVector<Values> results;
-  for (int64_t lane : llvm::seq(width))
-    results.push_back(kernel.evaluate(
-        builder, llvm::map_to_vector(llvm::seq(numInputs), [&](unsigned input) {
-          return getElement(loaded, input, lane);
-        })));
+SmallVector<Values> VectorAccess::unpack(ArrayRef<Value> loaded) const {
+  return llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+    return llvm::map_to_vector(
+        llvm::seq<unsigned>(loaded.size()),
+        [&](unsigned input) { return getElement(loaded, input, lane); });
+  });
+}
 
-  Values terms;
-  for (size_t i : llvm::seq<size_t>(numInputs, layout.views.size())) {
-    const KernelOperand &operand = kernel.getOperands()[i];
+void VectorAccess::store(ArrayRef<Values> results,
+                         ArrayRef<Position> positions) const {
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  unsigned numInputs = layout.kernel->getNumInputs();
+  for (auto [i, operand] : llvm::enumerate(layout.kernel->getOperands())) {
+    if (operand.role != Role::Output || getLength(operand) == 0)
+      continue;
     Values elements;
     for (const Values &lane : results) {
       elements.push_back(lane[i - numInputs]);
       if (getLength(operand) == 2 * width)
         elements.push_back(lane[*operand.odd - numInputs]);
     }
-    if (operand.role == Role::Sum)
-      llvm::append_range(terms, elements);
-    else if (getLength(operand) != 0)
-      layout.views[i].store(pack(builder, elements), positions[i],
-                            /*isAligned=*/true);
+    layout.views[i].store(pack(builder, elements), positions[i],
+                          /*isAligned=*/true);
   }
+}
+
+Values VectorAccess::computeAndStore(ArrayRef<Value> loaded,
+                                     ArrayRef<Position> positions) const {
+  const Kernel &kernel = *layout.kernel;
+  SmallVector<Values> results = kernel.evaluate(
+      layout.extents.front().getBuilder(), unpack(loaded), kernel.getResults());
+  store(results, positions);
+  Values terms;
+  for (unsigned sum : kernel.getSums())
+    for (const Values &lane : results)
+      terms.push_back(lane[sum - kernel.getNumInputs()]);
   return terms;
 }

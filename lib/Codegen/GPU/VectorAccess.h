@@ -42,6 +42,12 @@ public:
   /// Prefetches those inputs that no other access shares, if `condition` holds.
   void prefetch(Index condition, ArrayRef<Position> positions) const;
 
+  /// Returns, for each element of a step, the inputs that `loaded` holds.
+  SmallVector<Values> unpack(ArrayRef<Value> loaded) const;
+
+  /// Stores the outputs, given the kernel's results for each element.
+  void store(ArrayRef<Values> results, ArrayRef<Position> positions) const;
+
   /// Computes and stores the outputs. Returns the terms: for each sum in turn,
   /// one for each element.
   Values computeAndStore(ArrayRef<Value> loaded,

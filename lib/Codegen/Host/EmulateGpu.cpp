@@ -45,6 +45,21 @@ static void checkAlignment(OpTy op) {
   op.removeAlignmentAttr();
 }
 
+static void emulateShuffle(gpu::ShuffleOp op, Value threadId) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Value source = op.getOffset();
+  if (op.getMode() == gpu::ShuffleMode::XOR)
+    source = arith::XOrIOp::create(builder, source,
+                                   Index(builder, threadId).narrow() %
+                                       Index(builder, op.getWidth()));
+  Value bits = op.getValue();
+  op.getShuffleResult().replaceAllUsesWith(
+      func::CallOp::create(builder, kEmulatorShuffle, bits.getType(),
+                           ValueRange{bits, source})
+          .getResult(0));
+  op.erase();
+}
+
 /// Moves the body of `kernel` to a function of the same name in `module`.
 static void emulate(gpu::GPUFuncOp kernel, ModuleOp module) {
   ImplicitLocOpBuilder builder(kernel.getLoc(), module.getContext());
@@ -85,6 +100,14 @@ static void emulate(gpu::GPUFuncOp kernel, ModuleOp module) {
           rewriter.replaceOpWithNewOp<func::CallOp>(op, kEmulatorBarrier,
                                                     TypeRange());
         })
+        .Case([&](gpu::ShuffleOp shuffle) {
+          // These are the forms that kernels use.
+          if (shuffle.getType(0).isInteger(32) &&
+              shuffle.getValid().use_empty() &&
+              (shuffle.getMode() == gpu::ShuffleMode::XOR ||
+               shuffle.getMode() == gpu::ShuffleMode::IDX))
+            emulateShuffle(shuffle, threadId);
+        })
         .Case([&](gpu::ReturnOp) {
           rewriter.replaceOpWithNewOp<func::ReturnOp>(op);
         })
@@ -106,12 +129,15 @@ struct EmulateGpuPass : act::impl::EmulateGpuPassBase<EmulateGpuPass> {
     auto builder =
         ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
     Type index = builder.getIndexType();
-    func::FuncOp::create(builder, kEmulatorBarrier,
-                         builder.getFunctionType({}, {}))
-        .setPrivate();
-    func::FuncOp::create(builder, kEmulatorCheckAlignment,
-                         builder.getFunctionType({index, index}, {}))
-        .setPrivate();
+    Type i32 = builder.getI32Type();
+    auto declare = [&](StringRef name, TypeRange inputs, TypeRange results) {
+      func::FuncOp::create(builder, name,
+                           builder.getFunctionType(inputs, results))
+          .setPrivate();
+    };
+    declare(kEmulatorBarrier, {}, {});
+    declare(kEmulatorShuffle, {i32, i32}, i32);
+    declare(kEmulatorCheckAlignment, {index, index}, {});
     for (gpu::GPUModuleOp device : devices) {
       for (auto kernel : device.getOps<gpu::GPUFuncOp>())
         emulate(kernel, module);

@@ -71,6 +71,20 @@ LogicalResult act::takeZeroFill(linalg::GenericOp op, Value sum) {
          << "a sum must go to a temporary that a linalg.fill zeroes";
 }
 
+LogicalResult act::eraseKernel(const Kernel &kernel) {
+  for (const Statistic &statistic : kernel.getStatistics())
+    if (failed(takeZeroFill(kernel.getOp(), statistic.buffer)))
+      return failure();
+  for (linalg::GenericOp op : kernel.getOps())
+    op.erase();
+  for (const Statistic &statistic : kernel.getStatistics())
+    if (llvm::none_of(kernel.getOperands(), [&](const KernelOperand &operand) {
+          return operand.memref == statistic.buffer;
+        }))
+      eraseTemporary(statistic.buffer.getDefiningOp<memref::AllocOp>());
+  return success();
+}
+
 void act::buildConvertingCopy(ImplicitLocOpBuilder &builder, Value source,
                               Value target) {
   int64_t rank = cast<MemRefType>(target.getType()).getRank();

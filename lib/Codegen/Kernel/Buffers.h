@@ -11,7 +11,7 @@
 #ifndef ACT_LIB_CODEGEN_KERNEL_BUFFERS_H
 #define ACT_LIB_CODEGEN_KERNEL_BUFFERS_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Kernel.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::act {
@@ -28,6 +28,10 @@ void eraseTemporary(memref::AllocOp alloc);
 /// Erases the fill that zeroes `sum`, an operand of `op`. Fails with a
 /// diagnostic unless there is one, and `sum` is a temporary.
 LogicalResult takeZeroFill(linalg::GenericOp op, Value sum);
+
+/// Erases the generics of `kernel`, and those of its statistics' temporaries
+/// that nothing else uses. Fails with a diagnostic unless they start from zero.
+LogicalResult eraseKernel(const Kernel &kernel);
 
 /// Builds a generic that writes `source`, a buffer or a scalar, to `target`,
 /// rounded if their types differ.

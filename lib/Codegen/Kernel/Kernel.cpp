@@ -4,24 +4,23 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Reads a kernel off a linalg.generic.
+// Answers questions about a kernel, and builds its body.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Kernel.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::act;
 using Role = KernelOperand::Role;
 
 bool KernelOperand::usesAllLoops() const {
-  return llvm::none_of(dims,
-                       [](ArrayRef<unsigned> used) { return used.empty(); });
+  return group == 1 && llvm::none_of(dims, [](ArrayRef<unsigned> used) {
+           return used.empty();
+         });
 }
 
 bool KernelOperand::usesNoLoop() const {
@@ -35,95 +34,6 @@ Type KernelOperand::getElementType() const {
 
 int64_t KernelOperand::getElementBytes() const {
   return getElementType().getIntOrFloatBitWidth() / 8;
-}
-
-OpOperand *act::getSumTerm(linalg::GenericOp op, OpOperand &sum) {
-  BlockArgument previous = op.getMatchingBlockArgument(&sum);
-  auto add =
-      op.getMatchingYieldValue(&sum)->get().getDefiningOp<arith::AddFOp>();
-  if (!add || !add->hasOneUse() || !previous.hasOneUse() ||
-      *previous.user_begin() != add)
-    return nullptr;
-  return add.getLhs() == previous ? &add.getRhsMutable() : &add.getLhsMutable();
-}
-
-/// Returns whether `operand` is every other element of a memref's last
-/// dimension, from `offset` on, and if so that memref.
-static Value getInterleavedSource(const KernelOperand &operand,
-                                  int64_t offset) {
-  auto view = operand.memref.getDefiningOp<memref::SubViewOp>();
-  if (!view || view.getType().getRank() == 0 ||
-      !llvm::equal(operand.dims.back(),
-                   ArrayRef<unsigned>(view.getType().getRank() - 1)) ||
-      !isConstantIntValue(view.getMixedStrides().back(), 2) ||
-      !isConstantIntValue(view.getMixedOffsets().back(), offset))
-    return nullptr;
-  return view.getSource();
-}
-
-/// Pairs the operands that look interleaved. The launch checks that they are.
-static void pairInterleaved(MutableArrayRef<KernelOperand> operands) {
-  for (auto [i, even] : llvm::enumerate(operands)) {
-    Value source = getInterleavedSource(even, 0);
-    for (auto [j, odd] : llvm::enumerate(operands)) {
-      if (!source || even.odd || odd.even || odd.role != even.role ||
-          odd.dims != even.dims || getInterleavedSource(odd, 1) != source)
-        continue;
-      even.odd = j;
-      odd.even = i;
-    }
-  }
-}
-
-FailureOr<Kernel> Kernel::analyze(linalg::GenericOp op) {
-  auto refuse = [&]() -> LogicalResult {
-    return emitError(op.getLoc())
-           << "this linalg op is not a kernel; run --act-fuse-kernels and "
-              "--act-bufferize-results first";
-  };
-  if (!op.hasPureBufferSemantics() || op.hasIndexSemantics() ||
-      op.getNumDpsInits() == 0)
-    return refuse();
-
-  SmallVector<int64_t> extents = op.getStaticLoopRanges();
-  SmallVector<unsigned> loops =
-      llvm::filter_to_vector(llvm::seq(op.getNumLoops()),
-                             [&](unsigned loop) { return extents[loop] != 1; });
-
-  Kernel kernel;
-  kernel.op = op;
-  kernel.numInputs = op.getNumDpsInputs();
-  for (OpOperand &use : op->getOpOperands()) {
-    auto type = dyn_cast<MemRefType>(use.get().getType());
-    if (!type || !type.isStrided() || !isa<FloatType>(type.getElementType()) ||
-        type.getElementTypeBitWidth() % 8 != 0)
-      return refuse();
-    KernelOperand operand{use.get(), Role::Input, {}, {}, {}};
-    operand.dims.resize(std::max<size_t>(loops.size(), 1));
-    for (auto [dim, index] :
-         llvm::enumerate(op.getMatchingIndexingMap(&use).getResults())) {
-      auto loop = dyn_cast<AffineDimExpr>(index);
-      if (!loop && index != 0)
-        return refuse();
-      if (auto *found =
-              loop ? llvm::find(loops, loop.getPosition()) : loops.end();
-          found != loops.end())
-        operand.dims[found - loops.begin()].push_back(dim);
-    }
-
-    if (op.isDpsInit(&use)) {
-      bool isSum = op.payloadUsesValueFromOperand(&use);
-      OpOperand *result =
-          isSum ? getSumTerm(op, use) : op.getMatchingYieldValue(&use);
-      if (!result || (!isSum && !loops.empty() && !operand.usesAllLoops()))
-        return refuse();
-      operand.role = isSum ? Role::Sum : Role::Output;
-      kernel.results.push_back(result->get());
-    }
-    kernel.operands.push_back(std::move(operand));
-  }
-  pairInterleaved(kernel.operands);
-  return kernel;
 }
 
 SmallVector<unsigned> Kernel::getSums() const {
@@ -140,41 +50,104 @@ int64_t Kernel::getWidestPitch() const {
   return widest ? widest : operands.back().getPitchBytes();
 }
 
-SmallVector<Value> Kernel::evaluate(ImplicitLocOpBuilder &builder,
-                                    ValueRange inputs, int64_t width) const {
-  auto widen = [&](Value value) -> Value {
-    if (width == 1 || isa<VectorType>(value.getType()))
-      return value;
-    return vector::BroadcastOp::create(
-        builder, VectorType::get(width, value.getType()), value);
-  };
+DenseSet<Value> Kernel::getSlice(ArrayRef<Value> wanted) const {
+  DenseSet<Value> slice(wanted.begin(), wanted.end());
+  for (linalg::GenericOp op : ops)
+    for (Operation &nested : llvm::reverse(*op.getBody()))
+      if (llvm::any_of(nested.getResults(),
+                       [&](Value result) { return slice.contains(result); }))
+        slice.insert_range(nested.getOperands());
+  return slice;
+}
 
-  IRMapping mapping;
-  mapping.map(op.getRegionInputArgs(), inputs);
-  SmallVector<Operation *> additions =
-      llvm::map_to_vector(getSums(), [&](unsigned sum) {
-        return getSumTerm(op, op->getOpOperand(sum))->getOwner();
-      });
-  for (Operation &nested : op.getBody()->without_terminator()) {
-    if (llvm::is_contained(additions, &nested))
+SmallVector<SmallVector<unsigned>> Kernel::getRounds() const {
+  // Each goes as late as it can, so that its terms are not held for long.
+  SmallVector<SmallVector<unsigned>> rounds;
+  SmallVector<unsigned> roundsAfter(statistics.size(), 0);
+  for (unsigned i : llvm::reverse(llvm::seq<unsigned>(statistics.size()))) {
+    if (statistics[i].group)
       continue;
-    // What depends on no vector stays scalar.
-    if (llvm::none_of(nested.getOperands(), [&](Value operand) {
-          return isa<VectorType>(mapping.lookupOrDefault(operand).getType());
-        })) {
-      builder.clone(nested, mapping);
-      continue;
-    }
-    SmallVector<Value> operands =
-        llvm::map_to_vector(nested.getOperands(), [&](Value operand) {
-          return widen(mapping.lookupOrDefault(operand));
-        });
-    Operation *copy = builder.clone(nested, mapping);
-    copy->setOperands(operands);
-    for (Value result : copy->getResults())
-      result.setType(VectorType::get(width, result.getType()));
+    rounds.resize(std::max<size_t>(rounds.size(), roundsAfter[i] + 1));
+    rounds[roundsAfter[i]].push_back(i);
+    DenseSet<Value> slice = getSlice(statistics[i].term);
+    for (auto [argument, position] : arguments)
+      if (position >= numInputs && slice.contains(argument))
+        roundsAfter[position - numInputs] =
+            std::max(roundsAfter[position - numInputs], roundsAfter[i] + 1);
   }
-  return llvm::map_to_vector(results, [&](Value result) {
-    return widen(mapping.lookupOrDefault(result));
-  });
+  std::reverse(rounds.begin(), rounds.end());
+  return rounds;
+}
+
+SmallVector<unsigned> Kernel::getGroupStatistics() const {
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(statistics.size()),
+      [&](unsigned i) { return statistics[i].group.has_value(); });
+}
+
+static Value widen(ImplicitLocOpBuilder &builder, Value value, int64_t width) {
+  if (width == 1 || isa<VectorType>(value.getType()))
+    return value;
+  return vector::BroadcastOp::create(
+      builder, VectorType::get(width, value.getType()), value);
+}
+
+/// Clones `op`, on vectors if it depends on any.
+static void cloneWide(ImplicitLocOpBuilder &builder, Operation &op,
+                      IRMapping &mapping, int64_t width) {
+  SmallVector<Value> operands =
+      llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+        return mapping.lookupOrDefault(operand);
+      });
+  bool isWide =
+      llvm::any_of(ValueRange(operands).getTypes(), llvm::IsaPred<VectorType>);
+  if (!isWide) {
+    builder.clone(op, mapping);
+    return;
+  }
+  for (Value &operand : operands)
+    operand = widen(builder, operand, width);
+  Operation *copy = builder.clone(op, mapping);
+  copy->setOperands(operands);
+  for (Value result : copy->getResults())
+    result.setType(VectorType::get(width, result.getType()));
+}
+
+SmallVector<SmallVector<Value>>
+Kernel::evaluate(ImplicitLocOpBuilder &builder,
+                 ArrayRef<SmallVector<Value>> lanes, ArrayRef<Value> wanted,
+                 int64_t width) const {
+  DenseSet<Value> slice = getSlice(wanted);
+  SmallVector<Operation *> needed;
+  for (linalg::GenericOp op : ops)
+    for (Operation &nested : *op.getBody())
+      if (llvm::any_of(nested.getResults(),
+                       [&](Value result) { return slice.contains(result); }))
+        needed.push_back(&nested);
+
+  SmallVector<SmallVector<Value>> values;
+  IRMapping previous;
+  for (ArrayRef<Value> lane : lanes) {
+    IRMapping mapping;
+    for (auto [argument, position] : arguments)
+      if (slice.contains(argument))
+        mapping.map(argument, lane[position]);
+    for (Operation *op : needed) {
+      // What the lanes have in common is built once.
+      if (values.empty() || llvm::any_of(op->getOperands(), [&](Value operand) {
+            return mapping.lookupOrNull(operand) !=
+                   previous.lookupOrNull(operand);
+          })) {
+        cloneWide(builder, *op, mapping, width);
+        continue;
+      }
+      for (Value result : op->getResults())
+        mapping.map(result, previous.lookup(result));
+    }
+    values.push_back(llvm::map_to_vector(wanted, [&](Value value) {
+      return widen(builder, mapping.lookupOrDefault(value), width);
+    }));
+    previous = std::move(mapping);
+  }
+  return values;
 }

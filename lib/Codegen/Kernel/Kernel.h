@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// What a fused, bufferized linalg.generic computes, in the terms that code
-// generation needs.
+// What the fused, bufferized generics of one kernel compute, in the terms that
+// code generation needs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,8 +16,23 @@
 
 namespace mlir::act {
 
+/// On a generic: it reduces rows or groups to statistics, or has one element
+/// for each of those and reads nothing else.
+inline constexpr StringLiteral kStatisticsAttrName = "act.statistics";
+/// On a generic: a number that it shares with the others of its kernel.
+inline constexpr StringLiteral kRowKernelAttrName = "act.row_kernel";
+
+/// A group is a power of two, and no vector straddles two.
+inline constexpr int64_t kLeastGroup = 16;
+
+/// Returns n if `index` is a loop divided into groups of n, and otherwise 1.
+int64_t getGroupSize(AffineExpr index);
+/// The same for the last index of `map`.
+int64_t getGroupSize(AffineMap map);
+
 struct KernelOperand {
-  enum class Role : uint8_t { Input, Output, Sum };
+  /// A summary is an output with one element for each row or group.
+  enum class Role : uint8_t { Input, Output, Sum, Summary };
 
   Value memref;
   Role role;
@@ -28,8 +43,12 @@ struct KernelOperand {
   std::optional<unsigned> odd;
   /// The converse.
   std::optional<unsigned> even;
+  /// The steps of the last loop that share one element.
+  int64_t group = 1;
 
   bool uses(unsigned loop) const { return !dims[loop].empty(); }
+  /// Returns whether each step of the last loop has an element of its own.
+  bool hasColumns() const { return !dims.back().empty() && group == 1; }
   bool usesAllLoops() const;
   bool usesNoLoop() const;
   Type getElementType() const;
@@ -40,17 +59,46 @@ struct KernelOperand {
   }
 };
 
+/// A sum or maximum along the last loop, which the kernel itself uses.
+struct Statistic {
+  Value term;
+  bool isMaximum;
+  /// Absent if it is over the whole row.
+  std::optional<int64_t> group;
+  /// The generics' temporary for it. Only if it is read elsewhere is it needed,
+  /// and then an operand.
+  Value buffer;
+};
+
+/// Says which rows a kernel may touch: those whose token is below the count.
+struct LiveRows {
+  /// The position of the input that holds the counts.
+  unsigned counts;
+  /// Absent if there is only one token.
+  std::optional<unsigned> tokenLoop;
+};
+
 class Kernel {
 public:
-  /// Fails with a diagnostic if `op` is not of the form that fusion leaves.
+  /// Returns the generics that form a kernel with `op`. It runs at the last.
+  static SmallVector<linalg::GenericOp> getMembers(linalg::GenericOp op);
+
+  /// Returns whether the kernel of `op` has statistics, groups or live rows.
+  /// Its last loop then stays its last.
+  static bool isRowWise(linalg::GenericOp op);
+
+  /// Fails with a diagnostic if the kernel of `op` is not of the form that
+  /// fusion leaves.
   static FailureOr<Kernel> analyze(linalg::GenericOp op);
 
-  linalg::GenericOp getOp() const { return op; }
+  ArrayRef<linalg::GenericOp> getOps() const { return ops; }
+  linalg::GenericOp getOp() const { return ops.back(); }
+  bool isRowWise() const { return isRowWise(getOp()); }
 
   /// Loops with a static extent of 1 do not count, but there is always one.
   unsigned getNumLoops() const { return operands.front().dims.size(); }
 
-  /// Returns the inputs, then the outputs and sums.
+  /// Returns the inputs, then all that is written.
   ArrayRef<KernelOperand> getOperands() const { return operands; }
   unsigned getNumInputs() const { return numInputs; }
   /// Returns the positions of the operands that are sums.
@@ -59,22 +107,49 @@ public:
   /// Returns the largest pitch among the operands that are not broadcast.
   int64_t getWidestPitch() const;
 
-  /// Builds the body, on scalars or on vectors of `width` elements. Returns a
-  /// value for each output and a term for each sum.
-  SmallVector<Value> evaluate(ImplicitLocOpBuilder &builder, ValueRange inputs,
-                              int64_t width = 1) const;
+  /// Each comes after those that it depends on.
+  ArrayRef<Statistic> getStatistics() const { return statistics; }
+  /// Returns the positions of the statistics of whole rows, in as few rounds as
+  /// can be, each of which depends on the earlier ones alone.
+  SmallVector<SmallVector<unsigned>> getRounds() const;
+  /// Returns the positions of the others. They have one group size, and no
+  /// statistic of a whole row depends on them.
+  SmallVector<unsigned> getGroupStatistics() const;
+
+  const std::optional<LiveRows> &getLiveRows() const { return liveRows; }
+
+  /// Returns the value in the body that the written operand `index` takes, or
+  /// for a sum its term.
+  Value getResult(unsigned index) const { return results[index - numInputs]; }
+  ArrayRef<Value> getResults() const { return results; }
+
+  /// Builds what the values `wanted` of the body need, once for each of
+  /// `lanes`: the inputs and then the statistics, as scalars or as vectors of
+  /// `width` elements. Those that are not needed may be null.
+  SmallVector<SmallVector<Value>> evaluate(ImplicitLocOpBuilder &builder,
+                                           ArrayRef<SmallVector<Value>> lanes,
+                                           ArrayRef<Value> wanted,
+                                           int64_t width = 1) const;
 
 private:
-  // The op's accessors are not const.
-  mutable linalg::GenericOp op;
+  friend class KernelReader;
+
+  /// Returns `wanted` and the values of the body that they depend on.
+  DenseSet<Value> getSlice(ArrayRef<Value> wanted) const;
+
+  SmallVector<linalg::GenericOp> ops;
   SmallVector<KernelOperand> operands;
   unsigned numInputs = 0;
   SmallVector<Value> results;
+  SmallVector<Statistic> statistics;
+  std::optional<LiveRows> liveRows;
+  /// For each argument of the body, its position in a lane.
+  SmallVector<std::pair<Value, unsigned>> arguments;
 };
 
-/// Returns the use of the term that `op` adds to its init `sum`, or null if it
-/// does anything else with that init.
-OpOperand *getSumTerm(linalg::GenericOp op, OpOperand &sum);
+/// Returns the use of the term that `op` combines with its `init`, by a sum or
+/// a maximum, or null if it does anything else with that init.
+OpOperand *getTerm(linalg::GenericOp op, OpOperand &init);
 
 } // namespace mlir::act
 

@@ -106,6 +106,8 @@ Layout::Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel)
       Index stride(builder, 0);
       for (unsigned dim : dims) {
         stride = stride + Index(builder, metadata.getStrides()[dim]);
+        if (operand.group != 1 && loop + 1 == extents.size())
+          continue;
         // The launch checks have shown the extents equal; a constant is best.
         if (!isStatic[loop])
           extents[loop] = {builder, builder.createOrFold<memref::DimOp>(
@@ -179,6 +181,26 @@ SmallVector<Index> Layout::locate(ArrayRef<Index> coordinates) const {
       views, [&](const View &view) { return view.locate(loops, coordinates); });
 }
 
+Index Layout::isLive(Index token, ArrayRef<Index> row) const {
+  unsigned counts = kernel->getLiveRows()->counts;
+  Value count =
+      arith::IndexCastOp::create(getBuilder(), getBuilder().getIndexType(),
+                                 views[counts].load(row[counts]));
+  return token.widen() < Index(getBuilder(), count);
+}
+
+void Layout::storeSummaries(bool ofGroups, ArrayRef<Value> statistics,
+                            ArrayRef<Position> positions) const {
+  Values lane(kernel->getNumInputs());
+  llvm::append_range(lane, statistics);
+  for (auto [i, operand] : llvm::enumerate(kernel->getOperands()))
+    if (operand.role == KernelOperand::Role::Summary &&
+        (operand.group != 1) == ofGroups)
+      views[i].store(
+          kernel->evaluate(getBuilder(), lane, kernel->getResult(i))[0][0],
+          positions[i]);
+}
+
 static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
   if (operand.dims.back().empty())
     return 0;
@@ -189,7 +211,8 @@ Layout Layout::withDenseRows(bool asPairs) const {
   Layout dense = *this;
   for (auto [operand, view] :
        llvm::zip_equal(kernel->getOperands(), dense.views))
-    view.strides.back() = {getBuilder(), getDenseStride(operand, asPairs)};
+    if (operand.group == 1)
+      view.strides.back() = {getBuilder(), getDenseStride(operand, asPairs)};
   return dense;
 }
 
@@ -197,7 +220,7 @@ Index Layout::hasDenseRows(bool asPairs) const {
   Index isDense = Index::getBool(getBuilder(), true);
   for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
     // Parts of a sum are written by other threads than those that load.
-    if (view.numParts)
+    if (view.numParts || operand.group != 1)
       continue;
     if (asPairs && operand.even) {
       const View &even = views[*operand.even];
@@ -216,7 +239,7 @@ Index Layout::hasAlignedRows(int64_t width) const {
   ImplicitLocOpBuilder &builder = getBuilder();
   Index strayBits(builder, 0);
   for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
-    if (view.numParts || operand.even || !operand.uses(extents.size() - 1))
+    if (view.numParts || operand.even || !operand.hasColumns())
       continue;
     Index rowStrides(builder, 0);
     for (Index stride : ArrayRef(view.strides).drop_back())
@@ -273,13 +296,14 @@ Values Layout::outline(FunctionOpInterface function,
                        function_ref<void(const Layout &)> body) const {
   ImplicitLocOpBuilder &builder = getBuilder();
   Values memrefs;
-  for (const View &view : views) {
+  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
     SmallVector<OpFoldResult> sizes;
     SmallVector<OpFoldResult> strides;
     for (auto [extent, stride] : llvm::zip_equal(extents, view.strides)) {
       sizes.push_back(extent.getValue());
       strides.push_back(stride.getValue());
     }
+    sizes.back() = (extents.back() / operand.group).getValue();
     if (view.numParts) {
       sizes.push_back(view.numParts.getValue());
       strides.push_back(view.partStride.getValue());

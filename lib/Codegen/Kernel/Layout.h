@@ -70,6 +70,15 @@ public:
   /// the first loops, and 0 in the rest.
   SmallVector<Index> locate(ArrayRef<Index> coordinates) const;
 
+  /// For a kernel with live rows: loads the count, and returns whether the row
+  /// at the positions `row` is among them.
+  Index isLive(Index token, ArrayRef<Index> row) const;
+
+  /// Stores the summaries that have an element for each group, or for each row,
+  /// given the kernel's statistics.
+  void storeSummaries(bool ofGroups, ArrayRef<Value> statistics,
+                      ArrayRef<Position> positions) const;
+
   /// Returns whether each operand either has no gaps along the last loop, or is
   /// broadcast along it if the kernel says so. With `asPairs`, interleaved
   /// operands count as one.

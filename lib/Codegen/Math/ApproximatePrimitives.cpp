@@ -13,7 +13,10 @@
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <cfloat>
 
 namespace mlir::act {
 #define GEN_PASS_DEF_APPROXIMATEPRIMITIVESPASS
@@ -52,6 +55,48 @@ static bool isBounded(Scalar value) {
 /// Returns whether the sign of a zero `value` can show in a result.
 static bool hasVisibleSign(Value value) {
   return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
+}
+
+/// Returns whether `op` divides by a whole number, as `divideByCount` does.
+static bool isDivisionByCount(Operation *op) {
+  auto division = dyn_cast<arith::DivFOp>(op);
+  if (!division || division.getFastmath() != arith::FastMathFlags::contract ||
+      !isa<Float32Type, Float64Type>(division.getType()))
+    return false;
+  APFloat count(0.0);
+  return division.getRhs().getDefiningOp<arith::UIToFPOp>() ||
+         (matchPattern(division.getRhs(), m_ConstantFloat(&count)) &&
+          count.isInteger() && count.convertToDouble() < 0x1p64 &&
+          !count.isNegative());
+}
+
+/// Returns `x / divisor`, correctly rounded unless the remainder underflows,
+/// given the correctly rounded `inverse`. It is NaN if the quotient overflows.
+static Scalar divideWithInverse(Scalar x, Scalar divisor, Scalar inverse) {
+  Scalar estimate = x * inverse;
+  // This way round, a zero keeps its sign.
+  return fma(-fma(estimate, divisor, -x), inverse, estimate);
+}
+
+static Scalar buildDivisionByCount(Scalar x, Scalar count) {
+  Scalar inverse = 1 / count;
+  Scalar quotient = divideWithInverse(x, count, inverse);
+  return select(isNaN(quotient), x * inverse, quotient);
+}
+
+/// The result of the rounding does not overflow, and is marked `ninf` for that.
+static Scalar buildQuantize(ScalarQuantizeOp op, Scalar x) {
+  Scalar scale = x.getBuilder().wrap(op.getScale());
+  Scalar largest = x.constant(getLargestFinite(op.getType()));
+  // An infinite scale has the inverse 0, which must not meet it.
+  Scalar quotient =
+      op.getBounded()
+          ? divideWithInverse(x, min(scale, x.constant(FLT_MAX)), 1 / scale)
+          : clamp(x / scale, -largest, largest);
+  auto rounding =
+      arith::TruncFOp::create(x.getBuilder(), op.getType(), quotient);
+  rounding.setFastmath(arith::FastMathFlags::ninf);
+  return x.getBuilder().wrap(rounding);
 }
 
 namespace {
@@ -101,7 +146,8 @@ struct ApproximatePrimitivesPass
 void Approximator::run() {
   SmallVector<std::pair<Operation *, Value>> replacements;
   for (Operation &op : block) {
-    if (!isa<PrimitiveOpInterface, DampOp>(op) &&
+    if (!isa<PrimitiveOpInterface, DampOp, ScalarQuantizeOp>(op) &&
+        !isDivisionByCount(&op) &&
         !(isRealArithmetic(&op) && isa<FloatType>(op.getResultTypes()[0])))
       continue;
     builder.setInsertionPoint(&op);
@@ -138,6 +184,12 @@ Scaled Approximator::rewrite(Operation *op) {
         return isCoarse ? buildCoarseNormalPdf(x) : buildNormalPdf(x);
       })
       .Case([&](DampOp product) { return rewriteDamp(product); })
+      .Case([&](ScalarQuantizeOp quantize) {
+        return Scaled{buildQuantize(quantize, x)};
+      })
+      .Case([&](arith::DivFOp division) {
+        return Scaled{buildDivisionByCount(x, builder.wrap(division.getRhs()))};
+      })
       .Case([&](arith::NegFOp) {
         Scaled operand = getScaled(x);
         return Scaled{-operand.value, operand.scale};

@@ -139,24 +139,29 @@ static Scalar buildPower(Scalar x, Scalar y) {
   return select(y == 0, one, select(isInteger(y), whole, fractional));
 }
 
-/// Returns whether `op` is the fast exp2, which the targets lower.
-static bool isFastExp2(Operation *op) {
-  auto exp2 = dyn_cast<math::Exp2Op>(op);
-  return exp2 && exp2.getType().isF32() &&
-         exp2.getFastmath() == arith::FastMathFlags::afn;
+/// Returns whether `op` is the fast exp2 or rsqrt, which the targets lower.
+static bool isFastEstimate(Operation *op) {
+  return isa<math::Exp2Op, math::RsqrtOp>(op) &&
+         op->getResultTypes().front().isF32() &&
+         cast<arith::ArithFastMathInterface>(op)
+                 .getFastMathFlagsAttr()
+                 .getValue() == arith::FastMathFlags::afn;
 }
 
 /// Adds a pattern that replaces a scalar f32 or f64 `OpTy` with `build` of its
 /// operands.
 template <typename OpTy, typename BuildFn>
-static void addExpansion(RewritePatternSet &patterns, BuildFn build) {
+static void addExpansion(RewritePatternSet &patterns, BuildFn build,
+                         bool keepsEstimates = false) {
   struct Expansion : OpRewritePattern<OpTy> {
-    Expansion(MLIRContext *context, BuildFn build)
-        : OpRewritePattern<OpTy>(context), build(build) {}
+    Expansion(MLIRContext *context, BuildFn build, bool keepsEstimates)
+        : OpRewritePattern<OpTy>(context), build(build),
+          keepsEstimates(keepsEstimates) {}
 
     LogicalResult matchAndRewrite(OpTy op,
                                   PatternRewriter &rewriter) const override {
-      if (!isa<Float32Type, Float64Type>(op->getOperand(0).getType()))
+      if (!isa<Float32Type, Float64Type>(op->getOperand(0).getType()) ||
+          (keepsEstimates && isFastEstimate(op)))
         return failure();
       ScalarBuilder builder(op.getLoc(), rewriter,
                             ScalarBuilder::Arithmetic::Rounded);
@@ -171,8 +176,9 @@ static void addExpansion(RewritePatternSet &patterns, BuildFn build) {
     }
 
     BuildFn build;
+    bool keepsEstimates;
   };
-  patterns.add<Expansion>(patterns.getContext(), build);
+  patterns.add<Expansion>(patterns.getContext(), build, keepsEstimates);
 }
 
 static Scalar buildExp2(Scalar x) {
@@ -180,7 +186,18 @@ static Scalar buildExp2(Scalar x) {
       .materialize();
 }
 
-static void populateElementaryFunctions(RewritePatternSet &patterns) {
+/// On a GPU, one step of Newton's method from an estimate is a third of the
+/// instructions of a root and a division, and has no branch.
+static Scalar buildRsqrt(Scalar x, bool hasEstimate) {
+  if (!hasEstimate || !x.getType().isF32())
+    return 1 / x.apply<math::SqrtOp>();
+  Scalar y = x.apply<math::RsqrtOp>(arith::FastMathFlags::afn);
+  Scalar residual = fma(-(x * y), y, x.constant(1));
+  return select(isNaN(residual), y, fma(0.5 * y, residual, y));
+}
+
+static void populateElementaryFunctions(RewritePatternSet &patterns,
+                                        bool hasEstimates) {
   addExpansion<math::ExpOp>(
       patterns, [](Scalar x) { return buildExp({x}).materialize(); });
   addExpansion<math::Exp2Op>(patterns, buildExp2);
@@ -193,7 +210,8 @@ static void populateElementaryFunctions(RewritePatternSet &patterns) {
     return buildLogarithm(x, numbers::ln2 * numbers::log10e);
   });
   addExpansion<math::RsqrtOp>(
-      patterns, [](Scalar x) { return 1 / x.apply<math::SqrtOp>(); });
+      patterns, [=](Scalar x) { return buildRsqrt(x, hasEstimates); },
+      /*keepsEstimates=*/hasEstimates);
   addExpansion<math::IsNaNOp>(patterns, isNaN);
   addExpansion<math::IsInfOp>(patterns, isInfinite);
   addExpansion<math::IsFiniteOp>(patterns,
@@ -226,10 +244,12 @@ static void inlineExponent(Operation *power) {
                                    splat.getSplatValue<TypedAttr>()));
 }
 
-/// Makes a 16-bit op compute in f32 and round once. Upstream's patterns for
+/// Makes a narrower op compute in f32 and round once. Upstream's patterns for
 /// this mark the conversions as removable, which would drop that rounding.
 static void widenTo32Bits(Operation *op) {
-  auto isNarrow = [](Type type) { return type.isF16() || type.isBF16(); };
+  auto isNarrow = [](Type type) {
+    return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+  };
   if (llvm::none_of(op->getOperandTypes(), isNarrow) &&
       llvm::none_of(op->getResultTypes(), isNarrow))
     return;
@@ -257,9 +277,10 @@ static bool isMathOp(Operation *op) {
 static bool needsNoLibrary(Operation *op) {
   if (!isMathOp(op))
     return !isa<arith::RemFOp>(op);
-  return isFastExp2(op) || isa<math::AbsFOp, math::CeilOp, math::CopySignOp,
-                               math::FloorOp, math::FmaOp, math::RoundEvenOp,
-                               math::RoundOp, math::SqrtOp, math::TruncOp>(op);
+  return isFastEstimate(op) ||
+         isa<math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
+             math::FmaOp, math::RoundEvenOp, math::RoundOp, math::SqrtOp,
+             math::TruncOp>(op);
 }
 
 namespace {
@@ -277,14 +298,14 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
       if (!isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
                arith::SelectOp, arith::TruncFOp>(op))
         widenTo32Bits(op);
-      if (!needsNoLibrary(op) || (!hasFastExp2 && isFastExp2(op)))
+      if (!needsNoLibrary(op) || (!hasFastExp2 && isFastEstimate(op)))
         ops.push_back(op);
     });
 
     // The specialised patterns come first, and win among equals.
     RewritePatternSet patterns(&getContext());
     populateMathAlgebraicSimplificationPatterns(patterns);
-    populateElementaryFunctions(patterns);
+    populateElementaryFunctions(patterns, hasFastExp2);
     math::populateExpansionPatterns(patterns, {"clampf"});
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       return llvm::is_contained({math::AtanOp::getOperationName(),

@@ -9,7 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Kernel/Layout.h"
+#include "../GPU/Launcher.h"
+#include "../Math/Conversions.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -38,9 +39,10 @@ struct Chip {
 } // namespace
 
 /// The chips with bf16 conversions and NaN-keeping minima that LLVM knows.
-static constexpr Chip kChips[] = {{80, 70},  {86, 71},  {87, 74},  {89, 78},
+static constexpr Chip kChips[] = {{80, 70},  {86, 71},  {87, 74},  {89, 81},
                                   {90, 80},  {100, 86}, {103, 88}, {110, 90},
                                   {120, 87}, {121, 88}};
+static constexpr int kFirstChipWithFloat8 = 89;
 static constexpr int kFirstChipWithDependentLaunch = 90;
 
 static std::string getName(const Chip &chip) {
@@ -93,6 +95,9 @@ static StringRef getIntrinsic(Operation *op) {
       .Case([](math::Exp2Op exp2) {
         return isFast(exp2) ? "llvm.nvvm.ex2.approx.ftz" : "";
       })
+      .Case([](math::RsqrtOp rsqrt) {
+        return isFast(rsqrt) ? "llvm.nvvm.rsqrt.approx.f" : "";
+      })
       .Default(StringRef());
 }
 
@@ -118,12 +123,57 @@ static void widenHighHalf(IRRewriter &rewriter, arith::ExtFOp op) {
   rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), high);
 }
 
+/// Rounds f32 to fp8 two at a time. The instruction saturates, so `op` must be
+/// known not to overflow.
+static void roundToFloat8(arith::TruncFOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  StringAttr intrinsic = builder.getStringAttr(
+      isa<Float8E5M2Type>(getElementTypeOrSelf(op.getType()))
+          ? "llvm.nvvm.ff.to.e5m2x2.rn"
+          : "llvm.nvvm.ff.to.e4m3x2.rn");
+  auto roundPair = [&](Value low, Value high) {
+    return LLVM::CallIntrinsicOp::create(builder, builder.getI16Type(),
+                                         intrinsic, ValueRange{high, low})
+        .getResult(0);
+  };
+  Value bytes;
+  if (auto type = dyn_cast<VectorType>(op.getType())) {
+    ValueRange elements =
+        vector::ToElementsOp::create(builder, op.getIn()).getResults();
+    Values pairs;
+    for (size_t i = 0; i < elements.size(); i += 2)
+      pairs.push_back(roundPair(elements[i], elements[i + 1]));
+    bytes = vector::BitCastOp::create(
+        builder, type.clone(builder.getI8Type()),
+        vector::FromElementsOp::create(
+            builder, VectorType::get(pairs.size(), builder.getI16Type()),
+            pairs));
+  } else {
+    bytes = arith::TruncIOp::create(builder, builder.getI8Type(),
+                                    roundPair(op.getIn(), op.getIn()));
+  }
+  IRRewriter(op).replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), bytes);
+}
+
+static void lowerFloat8(Operation *op, const Chip &chip) {
+  if (auto rounding = dyn_cast<arith::TruncFOp>(op);
+      rounding && isFloat8(rounding.getType())) {
+    roundByWayOfF32(rounding);
+    if (chip.number >= kFirstChipWithFloat8 &&
+        getElementTypeOrSelf(rounding.getIn()).isF32() &&
+        rounding.getFastmath() == arith::FastMathFlags::ninf)
+      return roundToFloat8(rounding);
+  }
+  expandFloat8Conversion(op);
+}
+
 /// Keeps LLVM from moving the first use of a guarded scalar load up to the
 /// load, where the thread would wait for it before it starts the next one.
 static void fenceGuardedLoads(IRRewriter &rewriter, scf::IfOp op) {
   rewriter.setInsertionPointAfter(op);
   for (OpResult result : op.getResults()) {
-    if (!op.thenYield()
+    if (!isa<FloatType>(result.getType()) || isFloat8(result.getType()) ||
+        !op.thenYield()
              .getOperand(result.getResultNumber())
              .getDefiningOp<memref::LoadOp>())
       continue;
@@ -231,6 +281,10 @@ struct PrepareForNvvmPass
           NVVM::NVVMTargetAttr::get(
               &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", chip,
               "+ptx" + std::to_string(target.ptxVersion))));
+      for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+        if (Attribute bound = kernel->removeAttr(kMaxBlockSizeAttrName))
+          kernel->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), bound);
+      module.walk([&](Operation *op) { lowerFloat8(op, target); });
       if (module.walk(selectInstruction).wasInterrupted())
         return signalPassFailure();
     }

@@ -37,6 +37,11 @@ static Scalar roundUpToPowerOfTwo(Scalar x) {
   return select(isNaN(x), x, builder.wrap(power));
 }
 
+static float getFloor(QuantizeOp op) {
+  return op.getFloor() ? op.getFloor()->convertToFloat()
+                       : QuantizeOp::kDefaultFloor;
+}
+
 /// Builds the scale of each row of `x`, whose extents are `extents`.
 static Value buildRowScales(OpBuilder &builder, QuantizeOp op, Value x,
                             ArrayRef<OpFoldResult> extents) {
@@ -50,14 +55,13 @@ static Value buildRowScales(OpBuilder &builder, QuantizeOp op, Value x,
       buildReduction(builder, loc, magnitudes, getRowMap(op.getContext(), rank),
                      extents.drop_back(), max);
 
-  float floor = op.getFloor() ? op.getFloor()->convertToFloat()
-                              : QuantizeOp::kDefaultFloor;
+  float floor = getFloor(op);
   float largest = getLargestFinite(getElementTypeOrSelf(op.getValues()));
   return buildMap(
       builder, loc, amax, builder.getMultiDimIdentityMap(rank - 1),
       extents.drop_back(), builder.getF32Type(), [&](ArrayRef<Scalar> args) {
         Scalar bound = max(args[0], args[0].constant(floor));
-        Scalar scale = bound / bound.constant(largest);
+        Scalar scale = divideByCount(bound, bound.constant(largest));
         return op.getPowerOfTwo() ? roundUpToPowerOfTwo(scale) : scale;
       });
 }
@@ -67,14 +71,15 @@ static Value buildValues(OpBuilder &builder, QuantizeOp op, Value x,
                          ArrayRef<OpFoldResult> extents, Value scale,
                          AffineMap map) {
   Type type = getElementTypeOrSelf(op.getValues());
+  bool isBounded =
+      !op.getGivenScale() && getFloor(op) / getLargestFinite(type) >= 0x1p-80;
   return buildMap(builder, op.getLoc(), {x, scale},
                   {builder.getMultiDimIdentityMap(extents.size()), map},
                   extents, type, [&](ArrayRef<Scalar> args) {
                     ScalarBuilder &body = args[0].getBuilder();
                     Value value = toF32(args[0]);
                     return body.wrap(ScalarQuantizeOp::create(
-                        body, type, value, toF32(args[1]),
-                        /*bounded=*/!op.getGivenScale()));
+                        body, type, value, toF32(args[1]), isBounded));
                   });
 }
 

@@ -130,8 +130,9 @@ static void extractMean(RewriterBase &rewriter, linalg::GenericOp generic,
 
   // With a reciprocal, the mean of a constant row would not be that constant.
   rewriter.setInsertionPoint(op);
-  rewriter.replaceOpWithNewOp<arith::DivFOp>(
-      op, addRowInput(rewriter, generic, sums), count);
+  ScalarBuilder body(loc, rewriter, ScalarBuilder::Arithmetic::Real);
+  Scalar sum = body.wrap(addRowInput(rewriter, generic, sums));
+  rewriter.replaceOp(op, divideByCount(sum, body.wrap(count)).getValue());
 }
 
 void act::extractRowMeans(RewriterBase &rewriter, linalg::GenericOp generic) {

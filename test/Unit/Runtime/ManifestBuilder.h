@@ -84,7 +84,8 @@ struct FunctionBuilder : Function {
   Launch &addLaunch(std::vector<KernelOperand> operands) {
     ValueId one = constant(1);
     std::string kernel = "k" + std::to_string(launches.size());
-    launches.push_back({kernel, "", one, one, 128, false, std::move(operands)});
+    launches.push_back(
+        {kernel, "", one, one, 128, {}, false, std::move(operands)});
     return launches.back();
   }
 };
@@ -92,6 +93,7 @@ struct FunctionBuilder : Function {
 struct Record {
   std::string kernel;
   int64_t gridSize = 0;
+  int64_t blockSize = 0;
   Stream stream = nullptr;
   /// Of a scalar, only the first two bytes, which every type has.
   std::vector<int64_t> parameters;
@@ -101,10 +103,10 @@ class RecordingKernels : public Kernels {
 public:
   explicit RecordingKernels(std::vector<Record> &records) : records(records) {}
 
-  Status launch(const Launch &launch, int64_t gridSize, void **parameters,
+  Status launch(const Launch &launch, Grid grid, void **parameters,
                 Stream stream) override {
-    Record &record =
-        records.emplace_back(Record{launch.kernel, gridSize, stream, {}});
+    Record &record = records.emplace_back(
+        Record{launch.kernel, grid.numBlocks, grid.blockSize, stream, {}});
     for (const KernelOperand &operand : launch.operands) {
       bool isView = operand.kind == KernelOperand::Kind::View;
       bool isScalar = operand.kind == KernelOperand::Kind::Scalar;

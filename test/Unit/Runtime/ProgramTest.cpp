@@ -137,6 +137,15 @@ TEST_F(ProgramTest, RefusesALaterGridThatIsTooLarge) {
   EXPECT_ERROR(launch(call), "2147483648 blocks, but the limit is 2147483647");
 }
 
+TEST_F(ProgramTest, TakesABlockSizeFromAValueAndChecksIt) {
+  f.launches[0].dynamicBlockSize = f.constant(96);
+  ASSERT_OK(launch(call));
+  EXPECT_EQ(records[0].blockSize, 96);
+  records.clear();
+  f.launches[0].dynamicBlockSize = f.constant(1025);
+  EXPECT_ERROR(launch(call), "blocks of 1025 threads, not 1 to 1024");
+}
+
 TEST_F(ProgramTest, RefusesWrongCountsAndKinds) {
   EXPECT_ERROR(launch({{}, {result}}), "has 1 argument, but the call has 0");
   EXPECT_ERROR(launch({{argument}, {}}), "has 1 result, but the call has 0");

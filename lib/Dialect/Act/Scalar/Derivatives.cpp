@@ -184,7 +184,7 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
             return damp(-2 * inv_sqrtpi * t, exp(-x * x));
           })
           .Case([&](math::SqrtOp) { return t / (2 * y); })
-          .Case([&](math::RsqrtOp) { return t * (-0.5 * y / x); })
+          .Case([&](math::RsqrtOp) { return t * (-0.5 * y * y * y); })
           .Case([&](math::SinOp) { return t * x.apply<math::CosOp>(); })
           .Case([&](math::CosOp) { return -t * x.apply<math::SinOp>(); })
           .Case([&](math::AtanOp) { return t / (1 + x * x); })

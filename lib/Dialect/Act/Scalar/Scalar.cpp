@@ -141,6 +141,11 @@ Scalar act::operator/(Scalar lhs, Scalar rhs) {
   return lhs.apply<arith::DivFOp>(rhs.getValue());
 }
 
+Scalar act::divideByCount(Scalar x, Scalar count) {
+  return x.apply<arith::DivFOp>(count.getValue(),
+                                arith::FastMathFlags::contract);
+}
+
 Scalar act::compare(arith::CmpFPredicate predicate, Scalar lhs, Scalar rhs) {
   ScalarBuilder &builder = lhs.getBuilder();
   return builder.wrap(builder.createOrFold<arith::CmpFOp>(
@@ -193,7 +198,7 @@ Scalar act::abs(Scalar x) {
   return x.apply<math::AbsFOp>();
 }
 
-Scalar act::rsqrt(Scalar x) { return 1 / x.apply<math::SqrtOp>(); }
+Scalar act::rsqrt(Scalar x) { return x.apply<math::RsqrtOp>(); }
 
 Scalar act::fma(Scalar a, Scalar b, Scalar c) {
   return a.apply<math::FmaOp>(b.getValue(), c.getValue());

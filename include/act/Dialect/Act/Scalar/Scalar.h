@@ -94,6 +94,9 @@ Scalar operator-(Scalar lhs, Scalar rhs);
 /// In real arithmetic, x times a primitive of an expression in x is `damp`.
 Scalar operator*(Scalar lhs, Scalar rhs);
 Scalar operator/(Scalar lhs, Scalar rhs);
+/// Divides by a whole number that many divisions share. The op is marked
+/// `fastmath<contract>`, and may be evaluated with the number's reciprocal.
+Scalar divideByCount(Scalar x, Scalar count);
 
 inline Scalar operator+(Scalar x, double c) { return x + x.constant(c); }
 inline Scalar operator+(double c, Scalar x) { return x + c; }

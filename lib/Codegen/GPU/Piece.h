@@ -1,0 +1,84 @@
+//===- Piece.h ------------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A thread's unit of work in a row-wise kernel: eight neighbouring elements of
+// a row. It is the same whatever the accesses are, so no layout changes the
+// order of a sum.
+//
+// Only accesses are guarded. A piece outside the tensor computes on undefined
+// values, which go nowhere, so that every thread reaches every shuffle.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef ACT_LIB_CODEGEN_GPU_PIECE_H
+#define ACT_LIB_CODEGEN_GPU_PIECE_H
+
+#include "VectorAccess.h"
+
+namespace mlir::act {
+
+class Piece {
+public:
+  static constexpr int64_t kLength = 8;
+
+  /// Returns whether pieces can be accessed as vectors.
+  static Index canBeVectors(const Layout &layout);
+  /// Says what the accesses are, and if slow why.
+  static StringRef describe(bool isVector);
+
+  /// Piece `number` of the row that starts at `row`, if that `exists`.
+  Piece(const Layout &layout, bool isVector, ArrayRef<Index> row, Index number,
+        Index exists);
+
+  void prefetch() const;
+  void load(function_ref<bool(const KernelOperand &)> filter = nullptr);
+  /// Takes from `other` the inputs that this piece has not loaded.
+  void share(const Piece &other);
+  /// These carry the loaded values through a loop. The second takes from the
+  /// front of `values` what a piece `like` this one appended, and returns the
+  /// rest.
+  void appendLoaded(Values &values) const;
+  ValueRange takeLoaded(const Piece &like, ValueRange values);
+
+  /// Returns `totals` combined with this piece's terms of the statistics at
+  /// `positions`. `known` has a value for each statistic that those need.
+  Values accumulate(ArrayRef<unsigned> positions, ArrayRef<Value> known,
+                    ValueRange totals) const;
+
+  /// Stores the outputs, and the summaries of a group that starts here. Adds
+  /// its terms to `sums`: for each sum in turn, one for each element.
+  void finish(ArrayRef<Value> known, MutableArrayRef<Value> sums = {}) const;
+
+  /// Access this piece's columns of the sum `view`, in the part at `start`.
+  /// Where `condition` fails, they read as 0.
+  Values loadPart(const View &view, Index start, Index condition) const;
+  void storePart(const View &view, Index start, ArrayRef<Value> values) const;
+
+private:
+  struct Access {
+    Index column;
+    Index isInside;
+    SmallVector<Position> positions;
+    Values loaded = {};
+  };
+
+  SmallVector<Values> evaluate(ArrayRef<Value> known,
+                               ArrayRef<Value> wanted) const;
+
+  const Layout *layout;
+  int64_t width;
+  Index number;
+  SmallVector<Access, 1> accesses;
+};
+
+/// Adds the statistics of groups to `known`. A group is `pieces` in each of as
+/// many neighbouring threads as it takes. Every thread must take part.
+void reduceGroups(const Layout &layout, ArrayRef<Piece> pieces,
+                  MutableArrayRef<Value> known);
+
+} // namespace mlir::act
+
+#endif // ACT_LIB_CODEGEN_GPU_PIECE_H

@@ -1,0 +1,388 @@
+//===- RowKernel.cpp ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Kernels whose blocks take whole rows, for the statistics of those.
+//
+// Thread t of n has the pieces t, t + n and so on of a row, and n depends on
+// the row's length alone. So a statistic has the same bits in every kernel and
+// variant. If the pieces fit in registers, a row is read once. Otherwise it is
+// read again for each round of statistics, mostly from the cache, and nothing
+// is stored before the last.
+//
+// With sums over the rows, a block takes many rows in turn, and each thread
+// keeps the sums of its own columns.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Collectives.h"
+#include "Piece.h"
+#include "TileGeometry.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// The pieces that a thread has of a row, until the block is as large as can
+/// be.
+static constexpr int64_t kPiecesPerThread = 2;
+
+/// The threads of a kernel with sums that a multiprocessor has registers for.
+static constexpr int64_t kSummingThreads = 384;
+
+namespace {
+struct RowShape {
+  /// The pieces of each row that a thread holds, or 0 if it holds none.
+  int64_t piecesHeld;
+  int64_t rowsInFlight;
+  int64_t maxBlockSize;
+  bool isVector = true;
+};
+
+/// Builds one variant's body.
+class RowBuilder {
+public:
+  RowBuilder(const Thread &thread, const TileGeometry &geometry,
+             const RowShape &shape, Index blockSize)
+      : thread(thread), layout(thread.layout), kernel(*layout.kernel),
+        geometry(geometry), shape(shape), builder(blockSize.getBuilder()),
+        tile(geometry.getTile(thread.blockId)),
+        id(shape.isVector ? thread.threadId.narrow() : thread.threadId),
+        blockSize(blockSize), sums(kernel.getSums()) {}
+
+  void build();
+
+private:
+  struct Row {
+    Index number;
+    Index exists;
+    SmallVector<Index> origin;
+    SmallVector<Piece, 2> pieces;
+    /// The statistics so far.
+    Values known;
+  };
+  using Rows = SmallVector<Row, 2>;
+
+  Row getRow(Index number) const;
+  /// Returns the rows in flight from `first` on, with nothing loaded.
+  Rows getRows(Index first) const;
+  void load(Rows &rows) const;
+  /// Loads what all rows share, into `common`.
+  void loadCommon();
+  Index isLive(const Row &row) const;
+
+  /// Builds `body` for each of this thread's pieces of `row`, in order.
+  Values
+  forEachPiece(const Row &row, ValueRange state,
+               function_ref<Values(const Piece &, ValueRange)> body) const;
+  void reduce(Rows &rows, ArrayRef<unsigned> round) const;
+  void finish(const Row &row, MutableArrayRef<Value> totals) const;
+  /// Takes `rows` from their loads to their stores.
+  void process(Rows &rows, MutableArrayRef<Value> totals) const;
+  void buildSummingLoop(const Rows &first) const;
+
+  Index getPart(unsigned sum) const {
+    return geometry.locatePart(kernel.getOperands()[sum], layout.views[sum],
+                               tile, Index(), id.constant(0));
+  }
+  Value getZero(Type type) const {
+    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+  }
+  void storeParts(const Piece &piece, ArrayRef<Value> totals) const {
+    for (auto [i, sum] : llvm::enumerate(sums))
+      piece.storePart(layout.views[sum], getPart(sum),
+                      totals.slice(i * Piece::kLength, Piece::kLength));
+  }
+
+  const Thread &thread;
+  const Layout &layout;
+  const Kernel &kernel;
+  const TileGeometry &geometry;
+  const RowShape &shape;
+  ImplicitLocOpBuilder &builder;
+  Tile tile;
+  Index id;
+  Index blockSize;
+  SmallVector<unsigned> sums;
+  /// This thread's pieces of any row.
+  SmallVector<Piece, 2> common;
+};
+} // namespace
+
+Index RowBuilder::isLive(const Row &row) const {
+  // The position in a view with one stride of 1 is that coordinate.
+  View tokens{{},
+              id.constant(0),
+              SmallVector<Index>(layout.extents.size(), id.constant(0))};
+  if (std::optional<unsigned> loop = kernel.getLiveRows()->tokenLoop)
+    tokens.strides[*loop] = id.constant(1);
+  auto check = [&] {
+    return Values{layout.isLive(
+        geometry.locateRow(tokens, tile, row.number).front(), row.origin)};
+  };
+  return {builder,
+          buildIfElse(row.exists, check, row.exists.getValue()).front()};
+}
+
+RowBuilder::Row RowBuilder::getRow(Index number) const {
+  Row row = {number,
+             number < tile.rowEnd,
+             geometry.locateRow(layout.views, tile, number),
+             {},
+             Values(kernel.getStatistics().size())};
+  if (kernel.getLiveRows())
+    row.exists = isLive(row);
+  for (int64_t i : llvm::seq(shape.piecesHeld))
+    row.pieces.emplace_back(layout, shape.isVector, row.origin,
+                            id + blockSize * i, row.exists);
+  return row;
+}
+
+RowBuilder::Rows RowBuilder::getRows(Index first) const {
+  return llvm::map_to_vector<2>(llvm::seq(shape.rowsInFlight), [&](int64_t i) {
+    return getRow(first + tile.bandStep * i);
+  });
+}
+
+void RowBuilder::load(Rows &rows) const {
+  for (Row &row : rows)
+    for (Piece &piece : row.pieces)
+      piece.load([&](const KernelOperand &input) {
+        return geometry.variesWithRow(input);
+      });
+}
+
+void RowBuilder::loadCommon() {
+  SmallVector<Index> origin = geometry.locateRow(layout.views, tile, Index());
+  for (int64_t i : llvm::seq(shape.piecesHeld))
+    common
+        .emplace_back(layout, shape.isVector, origin, id + blockSize * i,
+                      Index::getBool(builder, true))
+        .load([&](const KernelOperand &input) {
+          return !geometry.variesWithRow(input);
+        });
+}
+
+Values RowBuilder::forEachPiece(
+    const Row &row, ValueRange initial,
+    function_ref<Values(const Piece &, ValueRange)> body) const {
+  if (shape.piecesHeld == 0) {
+    // Every thread makes every trip, since there may be shuffles inside.
+    Index zero = shape.isVector ? id.constant(0).narrow() : id.constant(0);
+    return buildFor(zero, ceilDiv(layout.extents.back(), Piece::kLength),
+                    blockSize, initial, [&](Index first, ValueRange state) {
+                      Piece piece(layout, shape.isVector, row.origin,
+                                  first + id, row.exists);
+                      piece.load();
+                      return body(piece, state);
+                    });
+  }
+  Values state(initial);
+  for (const Piece &piece : row.pieces)
+    state = body(piece, state);
+  return state;
+}
+
+void RowBuilder::reduce(Rows &rows, ArrayRef<unsigned> round) const {
+  ArrayRef<Statistic> statistics = kernel.getStatistics();
+  Values zeros = llvm::map_to_vector(
+      round, [&](unsigned i) { return getZero(statistics[i].term.getType()); });
+  BlockReduction reduction(thread, blockSize);
+  for (const Row &row : rows) {
+    Values own =
+        forEachPiece(row, zeros, [&](const Piece &piece, ValueRange totals) {
+          return piece.accumulate(round, row.known, totals);
+        });
+    for (auto [i, value] : llvm::zip_equal(round, own))
+      reduction.add(value, statistics[i].isMaximum);
+  }
+  Values results = reduction.finish();
+  auto *result = results.begin();
+  for (Row &row : rows)
+    for (unsigned i : round)
+      row.known[i] = *result++;
+}
+
+void RowBuilder::finish(const Row &row, MutableArrayRef<Value> totals) const {
+  size_t numTotals = sums.size() * Piece::kLength;
+  forEachPiece(row, {}, [&](const Piece &piece, ValueRange) {
+    Values known = row.known;
+    reduceGroups(layout, piece, known);
+    if (shape.piecesHeld != 0) {
+      piece.finish(known, totals.take_front(numTotals));
+      totals = totals.drop_front(numTotals);
+      return Values();
+    }
+    // Without registers for them, the sums stay in the block's part.
+    Values stored;
+    for (unsigned sum : sums)
+      stored.append(piece.loadPart(layout.views[sum], getPart(sum),
+                                   row.number > tile.rowBegin));
+    piece.finish(known, stored);
+    storeParts(piece, stored);
+    return Values();
+  });
+  buildIf(row.exists & (id == 0), [&] {
+    layout.storeSummaries(
+        /*ofGroups=*/false, row.known,
+        SmallVector<Position>(row.origin.begin(), row.origin.end()));
+  });
+}
+
+void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
+  for (Row &row : rows)
+    for (auto [piece, shared] : llvm::zip_equal(row.pieces, common))
+      piece.share(shared);
+  for (ArrayRef<unsigned> round : kernel.getRounds())
+    reduce(rows, round);
+  for (const Row &row : rows)
+    finish(row, totals);
+}
+
+void RowBuilder::buildSummingLoop(const Rows &first) const {
+  // Few threads fit, so each asks for its next rows before it starts on these.
+  auto appendLoaded = [](const Rows &rows, Values &state) {
+    for (const Row &row : rows)
+      for (const Piece &piece : row.pieces)
+        piece.appendLoaded(state);
+  };
+  Values initial;
+  for (int64_t piece = 0; piece < shape.piecesHeld; ++piece)
+    for (unsigned sum : sums)
+      initial.append(Piece::kLength,
+                     getZero(kernel.getOperands()[sum].getElementType()));
+  size_t numTotals = initial.size();
+  appendLoaded(first, initial);
+
+  Index step = tile.bandStep * shape.rowsInFlight;
+  Values last = buildFor(tile.rowBegin, tile.rowEnd, step, initial,
+                         [&](Index number, ValueRange state) {
+                           Rows next = getRows(number + step);
+                           load(next);
+                           Rows rows = getRows(number);
+                           ValueRange loaded = state.drop_front(numTotals);
+                           for (auto [row, like] : llvm::zip_equal(rows, next))
+                             for (auto [piece, model] :
+                                  llvm::zip_equal(row.pieces, like.pieces))
+                               loaded = piece.takeLoaded(model, loaded);
+
+                           Values updated(state.take_front(numTotals));
+                           process(rows, updated);
+                           // Otherwise, each round's barrier guards the other
+                           // rounds' shared memory.
+                           if (kernel.getRounds().size() == 1)
+                             gpu::BarrierOp::create(builder);
+                           appendLoaded(next, updated);
+                           return updated;
+                         });
+  for (auto [i, piece] : llvm::enumerate(common))
+    storeParts(piece,
+               ArrayRef(last).drop_front(i * sums.size() * Piece::kLength));
+}
+
+void RowBuilder::build() {
+  Rows rows = getRows(tile.rowBegin);
+  auto run = [&] {
+    load(rows);
+    loadCommon();
+    if (sums.empty())
+      process(rows, {});
+    else
+      buildSummingLoop(rows);
+  };
+  // If a block's first row is dead, so are the others.
+  if (kernel.getLiveRows())
+    return buildIf(rows.front().exists, run);
+  thread.warmUp([&] {
+    for (const Row &row : rows)
+      for (const Piece &piece : row.pieces)
+        piece.prefetch();
+  });
+  run();
+}
+
+/// Returns the variants that hold a row, from the shortest rows on.
+static SmallVector<RowShape> getHeldShapes(const Kernel &kernel,
+                                           const Tiling &tiling) {
+  constexpr int64_t kMaxRowsInFlight = 4;
+  int64_t rows = std::min(*tiling.unroll, kMaxRowsInFlight);
+  if (kernel.getSums().empty())
+    return {{kPiecesPerThread, rows, kMaxRowThreads},
+            {2 * kPiecesPerThread, 1, kMaxRowThreads}};
+  SmallVector<RowShape> shapes = {{kPiecesPerThread, rows, kSummingThreads}};
+  if (rows > 1)
+    shapes.push_back({kPiecesPerThread, 1, kMaxRowThreads});
+  return shapes;
+}
+
+void act::buildRowKernels(Launcher &launcher, Layout layout,
+                          const Tiling &tiling, PartAllocator allocateParts) {
+  const Kernel &kernel = *layout.kernel;
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  Index numPieces = ceilDiv(layout.extents.back(), Piece::kLength);
+  Index blockSize =
+      min(max(ceilDiv(numPieces, kPiecesPerThread * kWarpSize), 1) * kWarpSize,
+          kMaxRowThreads);
+
+  // Parts are written and read once more, so there are only as many blocks as a
+  // large GPU runs at once, and each has enough rows to outweigh its part.
+  auto chooseNumRowTiles = [&](Index numMatrices, Index numRows, Index) {
+    constexpr int64_t kMultiprocessors = 132;
+    constexpr int64_t kMinRows = 16;
+    Index numBlocks = max(numRows.constant(kSummingThreads) / blockSize, 1) *
+                      kMultiprocessors;
+    return min(max(min(numBlocks / max(numMatrices, 1), numRows / kMinRows), 1),
+               numRows);
+  };
+  bool hasSums = !kernel.getSums().empty();
+  auto getGeometry = [&](int64_t rowsInFlight) {
+    TileGeometry::Request request = {chooseRowLoops(kernel), std::nullopt,
+                                     std::nullopt, 1, chooseNumRowTiles};
+    if (!hasSums) {
+      // Rows that differ in one loop only are likeliest to share an input.
+      request.rowLoops =
+          llvm::to_vector(ArrayRef(request.rowLoops).take_back());
+      request.tileRows = rowsInFlight;
+    }
+    return TileGeometry(layout, request);
+  };
+  TileGeometry any = getGeometry(1);
+  for (unsigned sum : kernel.getSums())
+    allocateParts(kernel.getOperands()[sum],
+                  any.getNumParts(kernel.getOperands()[sum]),
+                  layout.views[sum]);
+
+  auto launch = [&](const RowShape &shape) {
+    TileGeometry geometry = getGeometry(shape.rowsInFlight);
+    if (shape.isVector)
+      geometry = geometry.asSmall();
+    std::string name =
+        shape.piecesHeld != 0
+            ? llvm::formatv("rows_{0}x{1}", shape.rowsInFlight,
+                            shape.piecesHeld)
+                  .str()
+            : std::string(shape.isVector ? "long_rows" : "long_rows_v1");
+    launcher.launch(layout, name,
+                    llvm::formatv("statistics of rows{0}, {1}, {2}",
+                                  hasSums ? " and partial sums" : "",
+                                  Piece::describe(shape.isVector),
+                                  shape.piecesHeld != 0
+                                      ? "held in registers"
+                                      : "read again for each round (slower)"),
+                    geometry.getNumTiles(), blockSize, shape.maxBlockSize,
+                    [&](const Thread &thread) {
+                      RowBuilder(thread, geometry, shape, blockSize).build();
+                    });
+  };
+  Index takesVectors = Piece::canBeVectors(layout) & any.isSmall();
+  SmallVector<Variant> variants;
+  for (const RowShape &shape : getHeldShapes(kernel, tiling))
+    variants.push_back(
+        {takesVectors & (numPieces < shape.piecesHeld * shape.maxBlockSize + 1),
+         [&, shape] { launch(shape); }});
+  variants.push_back({takesVectors, [&] { launch({0, 1, kMaxRowThreads}); }});
+  buildFirstMatch(builder, variants,
+                  [&] { launch({0, 1, kMaxRowThreads, /*isVector=*/false}); });
+}

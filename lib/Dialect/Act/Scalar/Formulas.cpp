@@ -28,6 +28,10 @@ Scalar GeluOp::formula(Scalar x, Approximation approximate) {
   return x * sigmoid(x * (kSlope + kSlope * 0.044715 * (x * x)));
 }
 
+Scalar GeluMulOp::formula(Scalar gate, Scalar up, Approximation approximate) {
+  return GeluOp::formula(gate, approximate) * up;
+}
+
 Scalar SiluOp::formula(Scalar x, Scalar alpha) {
   return x * sigmoid(alpha * x);
 }

@@ -80,8 +80,9 @@ static Evaluation silu(const Operands &operands) {
   return e;
 }
 
-static Evaluation siluMul(const Operands &operands) {
-  Evaluation gate = silu({operands[0], 1});
+template <Evaluation (*activation)(const Operands &)>
+static Evaluation gated(const Operands &operands) {
+  Evaluation gate = activation({operands[0], 1});
   Evaluation e = {gate.result * operands[1]};
   e.partials[0] = gate.partials[0] * operands[1];
   e.partials[1] = gate.result;
@@ -131,8 +132,12 @@ const ReferenceOp test::kGelu = {"gelu", "", 1, 1, {kInput}, gelu};
 const ReferenceOp test::kTanhGelu = {
     "gelu", " approximate(tanh)", 1, 1, {kInput}, tanhGelu};
 const ReferenceOp test::kSilu = {"silu", "", 1, 1, {kInput, kFactor}, silu};
-const ReferenceOp test::kSiluMul = {"silu_mul",       "",     2, 2,
-                                    {kInput, kInput}, siluMul};
+const ReferenceOp test::kGeluMul = {"gelu_mul",       "",         2, 2,
+                                    {kInput, kInput}, gated<gelu>};
+const ReferenceOp test::kTanhGeluMul = {
+    "gelu_mul", " approximate(tanh)", 2, 2, {kInput, kInput}, gated<tanhGelu>};
+const ReferenceOp test::kSiluMul = {"silu_mul",       "",         2, 2,
+                                    {kInput, kInput}, gated<silu>};
 const ReferenceOp test::kSiluMulClamp = {
     "silu_mul_clamp", "", 2, 3, {kInput, kInput, kLimit, kFactor, kAddend},
     siluMulClamp};
@@ -148,8 +153,9 @@ Evaluation ReferenceOp::operator()(const std::vector<Real> &given) const {
 
 std::vector<Form> test::getAllForms() {
   std::vector<Form> forms;
-  for (const ReferenceOp *op : {&kGolu, &kGelu, &kTanhGelu, &kSilu, &kSiluMul,
-                                &kSiluMulClamp, &kModulate}) {
+  for (const ReferenceOp *op :
+       {&kGolu, &kGelu, &kTanhGelu, &kSilu, &kGeluMul, &kTanhGeluMul, &kSiluMul,
+        &kSiluMulClamp, &kModulate}) {
     forms.push_back({op, op->numRequired});
     if (op->operands.size() > op->numRequired)
       forms.push_back({op, op->operands.size()});

@@ -56,8 +56,8 @@ struct ReferenceOp {
   Evaluation operator()(const std::vector<Real> &given) const;
 };
 
-extern const ReferenceOp kGolu, kGelu, kTanhGelu, kSilu, kSiluMul,
-    kSiluMulClamp, kModulate;
+extern const ReferenceOp kGolu, kGelu, kTanhGelu, kSilu, kGeluMul, kTanhGeluMul,
+    kSiluMul, kSiluMulClamp, kModulate;
 
 /// An op, with or without its optional operands.
 struct Form {

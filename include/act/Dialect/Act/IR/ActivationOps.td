@@ -26,6 +26,9 @@ defm Golu : Act_Activation<"golu", "Gompertz linear unit", [{
   }], [Act_Input<"x">, Act_Input<"alpha", "1.0">, Act_Input<"beta", "1.0">,
        Act_Input<"gamma", "1.0">]>;
 
+def Act_ApproximateClause : Act_EnumClause<"approximate", "getApproximate",
+                                           Act_ApproximationAttr, "None">;
+
 defm Gelu : Act_Activation<"gelu", "Gaussian error linear unit", [{
     Computes `x * Phi(x)`, where `Phi` is the standard normal distribution
     function. With `approximate(tanh)` it computes
@@ -36,9 +39,18 @@ defm Gelu : Act_Activation<"gelu", "Gaussian error linear unit", [{
     ```mlir
     %y = act.gelu %x approximate(tanh) : tensor<?x?xbf16>
     ```
-  }], [Act_Input<"x">],
-  [Act_EnumClause<"approximate", "getApproximate", Act_ApproximationAttr,
-                  "None">]>;
+  }], [Act_Input<"x">], [Act_ApproximateClause]>;
+
+defm GeluMul : Act_Activation<"gelu_mul", "GELU gate (GEGLU)", [{
+    Computes `gelu(gate) * up` and rounds once. `approximate` is that of
+    `act.gelu`.
+
+    Operands: `gate, up`.
+
+    ```mlir
+    %y = act.gelu_mul %gate, %up approximate(tanh) : tensor<?x?xbf16>
+    ```
+  }], [Act_Input<"gate">, Act_Input<"up">], [Act_ApproximateClause]>;
 
 defm Silu : Act_Activation<"silu", "Sigmoid linear unit", [{
     Computes `x * sigmoid(alpha * x)`.

@@ -3,6 +3,7 @@
 import torch
 
 from ._functions import (
+    gated_residual,
     gelu,
     gelu_,
     gelu_and_mul,
@@ -10,7 +11,11 @@ from ._functions import (
     gelu_mul,
     gelu_tanh_and_mul,
     golu,
+    layer_norm,
+    layer_norm_modulate,
     modulate,
+    rms_norm,
+    rms_norm_modulate,
     silu,
     silu_and_mul,
     silu_and_mul_fwd,
@@ -22,6 +27,7 @@ from ._functions import (
 from ._fuse import Fused, fuse
 from ._modules import GoLU
 from ._patch import patch, unpatch
+from ._quantize import quantize, silu_and_mul_quant
 
 if torch.distributed.is_available():
     from . import _sharding  # noqa: F401
@@ -30,6 +36,7 @@ __all__ = [
     "Fused",
     "GoLU",
     "fuse",
+    "gated_residual",
     "gelu",
     "gelu_",
     "gelu_and_mul",
@@ -37,11 +44,17 @@ __all__ = [
     "gelu_mul",
     "gelu_tanh_and_mul",
     "golu",
+    "layer_norm",
+    "layer_norm_modulate",
     "modulate",
     "patch",
+    "quantize",
+    "rms_norm",
+    "rms_norm_modulate",
     "silu",
     "silu_and_mul",
     "silu_and_mul_fwd",
+    "silu_and_mul_quant",
     "silu_and_mul_with_clamp",
     "silu_and_mul_with_clamp_out",
     "silu_mul",

@@ -15,7 +15,7 @@ from torch.autograd.function import Function, _SingleLevelFunction
 
 from ._kernel import Kernel
 from ._library import call, library
-from ._program import describe, differentiate, find_kernel
+from ._program import describe, differentiate, find_kernel, find_quantized, load
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 
 
@@ -37,22 +37,30 @@ class Act(_SingleLevelFunction):
         numbers: Sequence[float],
         *tensors: Tensor,
     ) -> tuple[Tensor, ...]:
-        ctx.call = (program, numbers, kernel is not None)
+        quantized = find_quantized(program)
+        ctx.call = (program, numbers, kernel is not None, quantized)
         ctx.save_for_backward(*tensors)
         if kernel is not None:
-            return kernel(*tensors, *numbers)
-        with contextlib.ExitStack() as stack:
-            if torch._C._are_functorch_transforms_active():
-                # The transforms below this one have derivatives to record too.
-                stack.enter_context(torch.enable_grad())
-                stack.enter_context(forward_ad._set_fwd_grad_enabled(True))
-            results = tuple(_call_below_autograd(program, tensors, numbers))
-        ctx.save_for_forward(*results, *tensors)
+            results = kernel(*tensors, *numbers)
+        else:
+            with contextlib.ExitStack() as stack:
+                if torch._C._are_functorch_transforms_active():
+                    # The transforms below this one have derivatives to record too.
+                    stack.enter_context(torch.enable_grad())
+                    stack.enter_context(forward_ad._set_fwd_grad_enabled(True))
+                results = tuple(_call_below_autograd(program, tensors, numbers))
+            ctx.save_for_forward(*_omit(results, quantized), *tensors)
+        if quantized:
+            ctx.mark_non_differentiable(*[results[place] for place in quantized])
+            # Otherwise autograd fills a cotangent with zeros for each of them.
+            ctx._materialize_non_diff_grads = False
         return results
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        program, numbers, is_direct = ctx.call
+        program, numbers, is_direct, quantized = ctx.call
+        if quantized:
+            cotangents = _omit(cotangents, quantized)
         needed = ctx.needs_input_grad[3:]
         wrt = tuple([index for index, is_needed in enumerate(needed) if is_needed])
         tensors = [*cotangents, *ctx.saved_tensors]
@@ -62,17 +70,23 @@ class Act(_SingleLevelFunction):
         return None, None, None, *[next(gradients) if n else None for n in needed]
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor, ...]:
+    def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor | None, ...]:
         # A VJP is linear in its cotangents, so its own VJP for them is the JVP,
         # whatever their values. The results stand in for them.
-        program, numbers, _ = ctx.call
+        program, numbers, _, quantized = ctx.call
         tangents = tangents[3:]
         program = differentiate(program, tuple(range(len(tangents))))
         num_results = len(ctx.saved_tensors) - len(tangents)
         program = differentiate(program, tuple(range(num_results)))
         with forward_ad._set_fwd_grad_enabled(True):
             primals = [torch._unpack_dual(t, 0).primal for t in ctx.saved_tensors]
-            return tuple(call(program, [*tangents, *primals], numbers))
+            results = iter(call(program, [*tangents, *primals], numbers))
+        places = range(num_results + len(quantized))
+        return tuple(None if place in quantized else next(results) for place in places)
+
+
+def _omit(tensors: Sequence[Tensor], places: tuple[int, ...]) -> tuple[Tensor, ...]:
+    return tuple(each for place, each in enumerate(tensors) if place not in places)
 
 
 def _run(program: str, tensors: list[Tensor], numbers: list[float]) -> Sequence[Tensor]:
@@ -103,7 +117,8 @@ def needs_derivative(tensors: Sequence[Tensor]) -> bool:
 def _call_with_autograd(
     program: str, tensors: list[Tensor], numbers: list[float]
 ) -> Sequence[Tensor]:
-    if not needs_derivative(tensors):
+    is_constant = len(find_quantized(program)) == len(load(program).results)
+    if is_constant or not needs_derivative(tensors):
         return _call_below_autograd(program, tensors, numbers)
     with enable_single_level_autograd_function():
         return list(Act.apply(program, None, numbers, *tensors))

@@ -3,12 +3,13 @@
 from numbers import Real
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from . import _definitions as definitions
 from ._autograd import needs_derivative
 from ._fuse import Fused
-from ._signature import check_tensor
+from ._signature import as_option, check_tensor
 
 # "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
 Rounding = Literal["once", "eager"]
@@ -93,7 +94,7 @@ def silu_and_mul_with_clamp(
 
     `limit` is first rounded to the type of `x`.
     """
-    _check_limit(limit)
+    check_limit(limit)
     return definitions.silu_and_mul_with_clamp(x, y, limit, rounding)
 
 
@@ -101,7 +102,7 @@ def silu_and_mul_with_clamp_out(
     x: Tensor, y: Tensor, out: Tensor, limit: float, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Writes `silu_and_mul_with_clamp` into `out`, and returns it."""
-    _check_limit(limit)
+    check_limit(limit)
     return definitions.silu_and_mul_with_clamp._into(out, x, y, limit, rounding)
 
 
@@ -118,7 +119,7 @@ def swigluoai_and_mul(
     `g` is the even elements of the last dimension, clamped to at most `limit`.
     `u` is the odd ones, clamped to `[-limit, limit]`.
     """
-    _check_limit(limit)
+    check_limit(limit)
     return _call(out, definitions.swigluoai_and_mul, packed, alpha, limit, rounding)
 
 
@@ -136,6 +137,87 @@ def modulate(
     return definitions.modulate(x, scale, shift, rounding)
 
 
+def gated_residual(
+    x: Tensor,
+    gate: Tensor,
+    branch: Tensor,
+    *,
+    rounding: Rounding = "once",
+    out_dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Returns `x + gate * branch`, by default in their promoted type.
+
+    Beside an `x` of rank 3, a `gate` of rank 2 is `[batch, channels]`.
+    """
+    return definitions.gated_residual(x, gate, branch, rounding, out_dtype)
+
+
+def layer_norm(
+    x: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-6,
+) -> Tensor:
+    """Returns `(x - mean) / sqrt(variance + eps) * weight + bias` in the type of `x`.
+
+    The statistics are over the last dimension.
+    """
+    return definitions.layer_norm(x, weight, bias, as_option("eps", eps))
+
+
+def rms_norm(
+    x: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-6,
+) -> Tensor:
+    """Returns `x / sqrt(mean(x * x) + eps) * weight + bias` in the type of `x`.
+
+    The mean is over the last dimension.
+    """
+    return definitions.rms_norm(x, weight, bias, as_option("eps", eps))
+
+
+def layer_norm_modulate(
+    x: Tensor,
+    scale: Tensor,
+    shift: Tensor | None = None,
+    *,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-6,
+    rounding: Rounding = "once",
+    out_dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Returns `modulate(layer_norm(x, weight, bias, eps), scale, shift)`.
+
+    `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
+    """
+    return definitions.layer_norm_modulate(
+        x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype
+    )
+
+
+def rms_norm_modulate(
+    x: Tensor,
+    scale: Tensor,
+    shift: Tensor | None = None,
+    *,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-6,
+    rounding: Rounding = "once",
+    out_dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Returns `modulate(rms_norm(x, weight, bias, eps), scale, shift)`.
+
+    `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
+    """
+    return definitions.rms_norm_modulate(
+        x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype
+    )
+
+
 def _call(out: Tensor | None, function: Fused[Tensor], *args: object) -> Tensor:
     return function(*args) if out is None else function._into(out, *args)
 
@@ -148,7 +230,7 @@ def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> 
     return function._into(out, x, option)
 
 
-def _check_limit(limit: float) -> None:
+def check_limit(limit: float) -> None:
     if isinstance(limit, (float, int, Real)) and not limit >= 0:
         raise ValueError(
             f"argument 'limit' must be neither negative nor NaN, but is {limit}"

@@ -126,27 +126,34 @@ class Fused(Generic[_Result]):
 
     def _into(self, out: Tensor, *args: Any) -> Tensor:
         """Writes the only result into `out`, as the `out=` of PyTorch's ops does."""
-        is_plain = type(out) in PLAIN_TYPES and not is_intercepted()
-        if is_plain and not out.is_inference() and (direct := self._bind(args, ())):
+        self._into_all((out,), args)
+        return out
+
+    def _into_all(self, outs: tuple[Tensor, ...], args: Sequence[Any]) -> None:
+        is_plain, is_recorded = not is_intercepted(), False
+        for out in outs:
+            is_plain = is_plain and type(out) in PLAIN_TYPES and not out.is_inference()
+            is_recorded |= is_plain and out.requires_grad
+        if is_plain and (direct := self._bind(args, ())):
             (_, kernel), tensors, numbers, requires_grad = direct
-            if not ((requires_grad or out.requires_grad) and torch.is_grad_enabled()):
+            if not ((requires_grad or is_recorded) and torch.is_grad_enabled()):
                 try:
-                    kernel.into((out,), *tensors, *numbers)
-                    torch.autograd.graph.increment_version(out)
-                    return out
+                    kernel.into(outs, *tensors, *numbers)
+                    torch.autograd.graph.increment_version(outs)
+                    return
                 except REFUSALS:
                     pass
         if _is_traced(args):
             raise NotImplementedError("act cannot fuse a call with 'out'")
-        check_tensor(self.__name__, "out", out)
+        for out in outs:
+            check_tensor(self.__name__, "out", out)
         program, tensors, numbers = self._bind_for_dispatcher(args, ())
-        if needs_derivative([out, *tensors]):
+        if needs_derivative([*outs, *tensors]):
             raise RuntimeError(
                 "a call with 'out' does not support automatic differentiation or "
                 "torch.func, but one of its arguments requires grad or is transformed"
             )
-        call_into(program, out, tensors, numbers)
-        return out
+        call_into(program, list(outs), tensors, numbers)
 
     def _bind(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Direct | None:
         """Finds the kernel for plain arguments. Every step here is host time."""
@@ -212,7 +219,7 @@ class Fused(Generic[_Result]):
 
 
 def fuse(function: Callable[..., _Result]) -> Fused[_Result]:
-    """Compiles an elementwise function to one forward and one backward kernel.
+    """Compiles a function of elements and rows to one kernel each way.
 
     The function is traced once for each combination of types, ranks and options.
     Tensors and numbers are the kernel's arguments. A `str`, `bool`, `torch.dtype`

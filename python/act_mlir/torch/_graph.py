@@ -11,8 +11,12 @@ ELEMENTS = {
     torch.float32: "f32",
     torch.float64: "f64",
     torch.bool: "i1",
+    torch.int32: "i32",
+    torch.float8_e4m3fn: "f8E4M3FN",
+    torch.float8_e5m2: "f8E5M2",
 }
-FLOAT_TYPES = {dtype for dtype in ELEMENTS if dtype.is_floating_point}
+FLOAT_TYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+FP8_TYPES = {torch.float8_e4m3fn, torch.float8_e5m2}
 DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
 
 # Yields its first operand in the node's type, broadcast against the others.
@@ -20,6 +24,10 @@ CONVERT = "convert"
 # Inserts a dimension of extent 1. The attribute is its place, counted from the end.
 UNSQUEEZE = "unsqueeze"
 SPLIT = "act.split"
+LAYER_NORM = "act.layer_norm"
+RMS_NORM = "act.rms_norm"
+QUANTIZE = "act.quantize"
+LIVE_ROWS = "act.live_rows"
 
 # The number of a value, or a literal such as "0.5". Parameters are numbered first,
 # and then the results of each node.
@@ -36,7 +44,7 @@ class Parameter(NamedTuple):
 
 
 class Node(NamedTuple):
-    """An MLIR op whose tensor operands have one rank."""
+    """An MLIR op whose float tensor operands have one rank."""
 
     op: str
     operands: tuple[Operand, ...]
@@ -50,6 +58,10 @@ class Graph(NamedTuple):
     parameters: tuple[Parameter, ...]
     nodes: tuple[Node, ...]
     results: tuple[int, ...]
+    # The values that quantisation gives, which have no gradient.
+    quantized: tuple[int, ...] = ()
+    # Those among them that are allocated column-major.
+    column_major: tuple[int, ...] = ()
     # How many leading dimensions `vmap` has added to every tensor.
     batch_rank: int = 0
     # For each time that the function is differentiated, the arguments chosen.
@@ -60,13 +72,24 @@ class Graph(NamedTuple):
     def tensors(self) -> list[Parameter]:
         return [each for each in self.parameters if each.rank is not None]
 
+    @property
+    def outputs(self) -> list[int]:
+        """The results, less those without a gradient if that is what is computed."""
+        omitted = self.quantized if self.gradients else ()
+        return [index for index in self.results if index not in omitted]
+
+    def find_results(self, values: tuple[int, ...]) -> tuple[int, ...]:
+        """Returns the places of `values` among what a call returns."""
+        returned = () if self.gradients else self.results
+        return tuple(place for place, index in enumerate(returned) if index in values)
+
     def signature(self, values: list[_T]) -> tuple[list[_T], list[_T]]:
         """Given a fact about each value, returns those of tensor arguments and results.
 
         A cotangent is like its result, and a gradient is like its argument.
         """
         arguments = values[: len(self.tensors)]
-        results = [values[index] for index in self.results]
+        results = [values[index] for index in self.outputs]
         for wrt in self.gradients:
             arguments, results = results + arguments, [arguments[i] for i in wrt]
         return arguments, results
@@ -86,6 +109,8 @@ class Graph(NamedTuple):
                 for op, operands, elements, attribute in fields["nodes"]
             ),
             tuple(fields["results"]),
+            tuple(fields["quantized"]),
+            tuple(fields["column_major"]),
             fields["batch_rank"],
             tuple(map(tuple, fields["gradients"])),
         )

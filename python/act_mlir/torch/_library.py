@@ -1,7 +1,6 @@
 """The two ops that PyTorch's dispatcher sees, each of which runs any program.
 
-`act::call` returns the results. `act::call_into` writes a program's only result
-into `out`.
+`act::call` returns the results. `act::call_into` writes them into `outs`.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,15 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._functorch.autograd_function import VmapInfo
-from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from ._program import (
     add_batch_dimension,
+    allocate,
     check_out,
     describe,
-    describe_results,
     find_kernel,
     find_kernel_for_out,
+    lay_out_results,
     load,
 )
 
@@ -29,7 +28,8 @@ library.define(
     "call(str program, Tensor[] tensors, float[] numbers) -> Tensor[]", tags=_TAGS
 )
 library.define(
-    "call_into(str program, Tensor(a!) out, Tensor[] tensors, float[] numbers) -> ()",
+    "call_into(str program, Tensor(a!)[] outs, Tensor[] tensors, float[] numbers)"
+    " -> ()",
     tags=_TAGS,
 )
 call: Callable[..., list[Tensor]] = torch.ops.act.call.default
@@ -41,53 +41,29 @@ def _launch(program: str, tensors: list[Tensor], numbers: list[float]) -> list[T
 
 
 def _launch_into(
-    program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]
+    program: str, outs: list[Tensor], tensors: list[Tensor], numbers: list[float]
 ) -> None:
-    kernel = find_kernel_for_out(program, *describe([out, *tensors]))
-    if out.is_inference() and not torch.is_inference_mode_enabled():
+    kernel = find_kernel_for_out(program, tuple(describe(outs)), *describe(tensors))
+    if any(map(Tensor.is_inference, outs)) and not torch.is_inference_mode_enabled():
         raise RuntimeError(
             f"{load(program).name}(): 'out' is an inference tensor, "
             "which cannot be written outside inference mode"
         )
     try:
-        kernel.into((out,), *tensors, *numbers)
+        kernel.into(tuple(outs), *tensors, *numbers)
     except ValueError as error:
         raise RuntimeError(f"cannot write to 'out': {error}") from None
-    torch.autograd.graph.increment_version(out)
-
-
-def dimension_order(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
-    """Returns a result's dimensions, outermost first, as `getResultStrides` does."""
-    order = list(range(len(shape)))
-    dims = [dim for dim in order if not guard_or_false(shape[dim] <= 1)]
-    for tensor in tensors:
-        if tensor.ndim != len(shape) or any(
-            guard_or_false(tensor.size(dim) <= 1)
-            or guard_or_false(tensor.stride(dim) == 0)
-            for dim in dims
-        ):
-            continue
-        for position, i in enumerate(dims):
-            for j in dims[position + 1 :]:
-                if guard_or_false(tensor.stride(order[j]) > tensor.stride(order[i])):
-                    order[i], order[j] = order[j], order[i]
-        break
-    return order
+    torch.autograd.graph.increment_version(outs)
 
 
 def _fake(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
-    return [
-        torch.empty_permuted(
-            shape, dimension_order(shape, tensors), dtype=dtype, device=device
-        )
-        for dtype, shape, device in describe_results(program, *describe(tensors))
-    ]
+    return [allocate(layout) for layout in lay_out_results(program, tensors)]
 
 
 def _fake_into(
-    program: str, out: Tensor, tensors: list[Tensor], numbers: list[float]
+    program: str, outs: list[Tensor], tensors: list[Tensor], numbers: list[float]
 ) -> None:
-    check_out(program, *describe([out, *tensors]))
+    check_out(program, describe(outs), describe(tensors))
 
 
 def _vmap(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import act_mlir
 
-from ._graph import CONVERT, UNSQUEEZE, Graph, Node
+from ._graph import CONVERT, LIVE_ROWS, UNSQUEEZE, Graph, Node
 from ._shapes import Shape, Shapes
 
 
@@ -52,25 +52,32 @@ def _literal(number: float, element: str) -> str:
 class _Writer:
     """Appends ops to a function body. An operand may be a float, for a constant."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_batched: bool) -> None:
+        self._is_batched = is_batched
         self.lines: list[str] = []
         self._indent = "  "
         self._numbers = itertools.count()
 
     def write_node(
-        self, node: Node, operands: list[_Value | float], shape: tuple[str, ...] | None
+        self,
+        node: Node,
+        operands: list[_Value | float],
+        shapes: Sequence[tuple[str, ...] | None],
     ) -> list[_Value]:
-        """Returns the results of `node`, which have the given shape."""
+        """Returns the results of `node`, which have the given shapes."""
         values = [each for each in operands if isinstance(each, _Value)]
         elements = [*node.elements, *(value.element for value in values)]
         compute = "f64" if "f64" in elements else "f32"
+        if node.op == LIVE_ROWS:
+            return [self._write_live_rows(*values)]
         if node.op.startswith("act.") and not node.op.startswith("act.scalar."):
             values = [self._constant(each, compute) for each in operands]
-            results = [self._new(element, shape) for element in node.elements]
+            results = list(map(self._new, node.elements, shapes))
             op = f"{node.op} {_names(values)} {node.attribute}".strip()
             signature = f"({_types(values)}) -> ({_types(results)})"
             self._write(f"{_names(results)} = {op} : {signature}")
             return results
+        (shape,) = shapes
         if shape is None:
             return [self._compute(node, operands, compute)]
 
@@ -117,6 +124,16 @@ class _Writer:
         op = "uitofp" if value.element == "i1" else "extf" if is_wider else "truncf"
         text = f"arith.{op} {value.name} : {value.type} to {element}"
         return self._define(text, element)
+
+    def _write_live_rows(self, source: _Value, counts: _Value) -> _Value:
+        if self._is_batched:
+            # The op has no batch dimension. `vmap` takes no `out`, so the dead rows
+            # are unspecified, and computing them is right too.
+            return source
+        result = self._new(source.element, source.shape)
+        operands = f"{_names([source, counts])} : {_types([source, counts])}"
+        self._write(f"{result.name} = {LIVE_ROWS} {operands}")
+        return result
 
     def _write_unsqueeze(self, source: _Value, result: _Value, place: int) -> None:
         assert source.shape is not None
@@ -209,13 +226,16 @@ def write_module(graph: Graph, shapes: Shapes) -> tuple[str, str]:
         for index, parameter in enumerate(graph.parameters)
     ]
     arguments = _declare(values)
-    writer = _Writer()
+    writer = _Writer(graph.batch_rank > 0)
     for node in graph.nodes:
         operands = [
             values[i] if isinstance(i, int) else float(i) for i in node.operands
         ]
-        values += writer.write_node(node, operands, spelled[len(values)])
-    results = [values[index] for index in graph.results]
+        first = len(values)
+        values += writer.write_node(
+            node, operands, spelled[first : first + len(node.elements)]
+        )
+    results = [values[index] for index in graph.outputs]
 
     entry = _identifier(graph.name)
     source = "\n".join(

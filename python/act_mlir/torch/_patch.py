@@ -1,4 +1,4 @@
-"""Makes a `transformers` model call act, and undoes that.
+"""Makes a model of `transformers` or `diffusers` call act, and undoes that.
 
 A patch is an attribute of one module that hides a method of its class. The
 module's parameters, children, hooks and class stay as they are.
@@ -15,6 +15,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ._definitions import check_rounding
+from ._diffusers import find_block, find_obstacle
 from ._functions import Rounding, gelu, gelu_mul, silu, silu_mul, swigluoai_and_mul
 
 # Classes are matched by name, so that transformers need not be installed, and exactly,
@@ -99,14 +100,23 @@ def _find_patch(
     if name == "GptOssExperts" and hasattr(module, "_apply_gate"):
         replacement = _Patch(_gpt_oss_gate, module, rounding)
         return "_apply_gate", replacement, "swigluoai_and_mul"
+    if block := find_block(module):
+        return block.method, _Patch(block.forward, module, rounding), block.description
     return None
 
 
+def _find_obstacle(module: nn.Module, method: str) -> str | None:
+    if method in vars(module):
+        return f"its {method} is already replaced"
+    block = find_block(module)
+    return find_obstacle(module, block) if block else None
+
+
 def patch(model: nn.Module, *, rounding: Rounding = "once") -> dict[str, str]:
-    """Makes the activations and gated MLPs of `model` run on act, in place.
+    """Makes the activations, gates and modulated norms of `model` run on act, in place.
 
     Returns the name of each module that changed, with what it now calls.
-    `rounding` applies to the gates.
+    `rounding` applies to the gates and to modulation.
     """
     check_rounding(rounding)
     unpatch(model)
@@ -115,11 +125,8 @@ def patch(model: nn.Module, *, rounding: Rounding = "once") -> dict[str, str]:
         if not (found := _find_patch(module, rounding)):
             continue
         method, replacement, description = found
-        if method in vars(module):
-            warnings.warn(
-                f"act.patch leaves '{name}' alone: its {method} is already replaced",
-                stacklevel=2,
-            )
+        if obstacle := _find_obstacle(module, method):
+            warnings.warn(f"act.patch leaves '{name}' alone: {obstacle}", stacklevel=2)
             continue
         setattr(module, method, replacement)
         report[name] = description

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ._graph import DTYPES, Graph
 from ._kernel import Kernel
+from ._layout import column_major_strides, dense_strides
 from ._mlir import write_module
 from ._shapes import Shapes, sizes
 
@@ -25,6 +26,8 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 # What a call depends on, of a tensor.
 TensorKey = tuple[torch.dtype, Sequence[int], torch.device]
+# A result, with its strides.
+Layout = tuple[TensorKey, Sequence[int]]
 
 load = functools.cache(Graph.decode)
 _kernels: dict[object, Kernel] = {}
@@ -52,6 +55,13 @@ def _differentiate(program: str, wrt: tuple[int, ...]) -> str:
 def add_batch_dimension(program: str) -> str:
     graph = load(program)
     return graph._replace(batch_rank=graph.batch_rank + 1).encode()
+
+
+@functools.cache
+def find_quantized(program: str) -> tuple[int, ...]:
+    """Returns the places of the results that have no gradient."""
+    graph = load(program)
+    return graph.find_results(graph.quantized)
 
 
 def describe(tensors: Sequence[Tensor]) -> list[TensorKey]:
@@ -83,29 +93,87 @@ def describe_results(program: str, *tensors: TensorKey) -> list[TensorKey]:
     ]
 
 
-def check_out(program: str, out: TensorKey, *tensors: TensorKey) -> None:
-    """Checks that `out` can take the first result."""
-    expected = describe_results(program, *tensors)[0]
-    given = (out[0], tuple(out[1]), out[2])
-    for what, lhs, rhs in zip(
-        ("dtype", "shape", "device"), expected, given, strict=True
-    ):
-        if lhs != rhs:
-            raise RuntimeError(
-                f"{load(program).name}(): 'out' must have {what} {lhs}, but has {rhs}"
-            )
+def lay_out_results(program: str, tensors: Sequence[Tensor]) -> list[Layout]:
+    """Returns what a call allocates, without making one."""
+    graph = load(program)
+    column_major = graph.find_results(graph.column_major)
+    results = describe_results(program, *describe(tensors))
+    return [
+        (key, column_major_strides(key[1]))
+        if place in column_major
+        else (key, dense_strides(key[1], tensors))
+        for place, key in enumerate(results)
+    ]
+
+
+def allocate(layout: Layout) -> Tensor:
+    (dtype, shape, device), strides = layout
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
+def check_out(
+    program: str, outs: Sequence[TensorKey], tensors: Sequence[TensorKey]
+) -> None:
+    """Checks that `outs` can take the results."""
+    function, results = load(program).name, describe_results(program, *tensors)
+    if len(outs) != len(results):
+        raise TypeError(
+            f"{function}(): 'out' must have a tensor for each of {len(results)} "
+            f"results, but has {len(outs)}"
+        )
+    for place, (expected, out) in enumerate(zip(results, outs, strict=True)):
+        name = f"out[{place}]" if len(outs) > 1 else "out"
+        given = (out[0], tuple(out[1]), out[2])
+        for what, lhs, rhs in zip(
+            ("dtype", "shape", "device"), expected, given, strict=True
+        ):
+            if lhs != rhs:
+                raise RuntimeError(
+                    f"{function}(): '{name}' must have {what} {lhs}, but has {rhs}"
+                )
+
+
+class _ColumnMajorKernel(Kernel):
+    """Allocates its column-major results itself, and leaves the rest to `Kernel`."""
+
+    def __init__(self, program: str, shapes: Shapes) -> None:
+        super().__init__(*write_module(load(program), shapes))
+        self._program = program
+
+    def __call__(self, *arguments: Tensor | float) -> tuple[Tensor, ...]:
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        layouts = _lay_out_column_major(self._program, *describe(tensors))
+        outs = [None if each is None else allocate(each) for each in layouts]
+        return self.into(tuple(outs), *arguments)
+
+
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _lay_out_column_major(program: str, *tensors: TensorKey) -> list[Layout | None]:
+    graph = load(program)
+    return [
+        (key, column_major_strides(key[1])) if index in graph.column_major else None
+        for index, key in zip(
+            graph.results, describe_results(program, *tensors), strict=True
+        )
+    ]
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
 def find_kernel(program: str, *tensors: TensorKey) -> Kernel:
-    shapes = check_arguments(program, tensors)
+    graph, shapes = load(program), check_arguments(program, tensors)
     key = (program, frozenset(shapes.broadcast.items()))
     if key not in _kernels:
-        _kernels[key] = Kernel(*write_module(load(program), shapes))
+        _kernels[key] = (
+            _ColumnMajorKernel(program, shapes)
+            if graph.find_results(graph.column_major)
+            else Kernel(*write_module(graph, shapes))
+        )
     return _kernels[key]
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
-def find_kernel_for_out(program: str, out: TensorKey, *tensors: TensorKey) -> Kernel:
-    check_out(program, out, *tensors)
+def find_kernel_for_out(
+    program: str, outs: tuple[TensorKey, ...], *tensors: TensorKey
+) -> Kernel:
+    check_out(program, outs, tensors)
     return find_kernel(program, *tensors)

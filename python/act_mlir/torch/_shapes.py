@@ -4,13 +4,23 @@ Sizes may be symbolic. Each extent remembers the dimensions of arguments that it
 came from, which tells what must be static in MLIR and what may be sharded.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-from ._graph import SPLIT, UNSQUEEZE, Graph, Node
+from ._graph import (
+    LAYER_NORM,
+    LIVE_ROWS,
+    QUANTIZE,
+    RMS_NORM,
+    SPLIT,
+    UNSQUEEZE,
+    Graph,
+    Node,
+)
 
 # The number of a parameter, and one of its dimensions.
 Dimension = tuple[int, int]
@@ -53,7 +63,7 @@ class Shapes:
             self.values += self._infer(node)
 
         self.arguments, self.results = graph.signature([s or () for s in self.values])
-        self.forward_results = self._get(graph.results)
+        self.forward_results = self._get(graph.outputs)
 
     def _get(self, operands: Sequence[int | str]) -> list[Shape]:
         """Returns the shapes of the tensors among `operands`."""
@@ -69,7 +79,42 @@ class Shapes:
             return [(*shapes[0][:place], Extent(1), *shapes[0][place:])]
         if node.op == SPLIT:
             return [(*shapes[0][:-1], self._halve(shapes[0][-1]))] * 2
-        return [tuple(map(self._meet, zip(*shapes, strict=True)))]
+        if node.op == LIVE_ROWS:
+            return [self._mask(*shapes)]
+        shape = tuple(map(self._meet, zip(*shapes, strict=True)))
+        if node.op not in (LAYER_NORM, RMS_NORM, QUANTIZE):
+            return [shape]
+        # The other operands broadcast to the first, and not it to them.
+        for extents in zip(shapes[0], shape, strict=True):
+            self._check_equal(*extents, "match")
+        if node.op != QUANTIZE:
+            self.indivisible |= shape[-1].sources
+        elif len(node.elements) == 2:
+            return [shape, (*shape[:-1], self._count_scales(shape[-1], node))]
+        return [shape]
+
+    def _count_scales(self, width: Extent, node: Node) -> Extent:
+        self.indivisible |= width.sources
+        if not (clause := re.match(r"group\((\d+)\)", node.attribute)):
+            return Extent(1)
+        group = int(clause[1])
+        torch._check(
+            width.size % group == 0,
+            lambda: (
+                f"{self._graph.name}(): 'group_size' {group} must divide the width, "
+                f"but got {self._describe(width)}"
+            ),
+        )
+        return Extent(width.size // group, width.sources)
+
+    def _mask(self, shape: Shape, counts: Shape) -> Shape:
+        leading = shape[: len(counts)]
+        for extents in zip(leading, counts, strict=True):
+            self._check_equal(*extents, "match")
+        # A count is of all an expert's tokens, and not of a shard's.
+        self.indivisible |= shape[len(counts)].sources
+        experts = map(self._meet, zip(leading, counts, strict=True))
+        return (*experts, *shape[len(counts) :])
 
     def _halve(self, width: Extent) -> Extent:
         torch._check(
@@ -92,14 +137,14 @@ class Shapes:
                 self.broadcast[index, dim] = self._sizes[index][dim]
         first, *rest = others or ones
         for extent in rest:
-            self._check_equal(first, extent)
+            self._check_equal(first, extent, "match or be 1")
         return Extent(first.size, first.sources.union(*(e.sources for e in rest)))
 
-    def _check_equal(self, lhs: Extent, rhs: Extent) -> None:
+    def _check_equal(self, lhs: Extent, rhs: Extent, rule: str) -> None:
         torch._check(
             lhs.size == rhs.size,
             lambda: (
-                f"{self._graph.name}(): sizes must match or be 1, "
+                f"{self._graph.name}(): sizes must {rule}, "
                 f"but got {self._describe(lhs)} and {self._describe(rhs)}"
             ),
         )

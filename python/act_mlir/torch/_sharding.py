@@ -9,11 +9,19 @@ from typing import cast
 
 import torch
 from torch import Tensor
+from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from ._library import call, dimension_order, library
-from ._program import check_arguments, check_out, describe, load
-from ._shapes import Dimension, Extent, Shape, Shapes, sizes
+from ._library import call, call_into, library
+from ._program import (
+    Layout,
+    check_arguments,
+    check_out,
+    describe,
+    lay_out_results,
+    load,
+)
+from ._shapes import Dimension, Extent, Shape, Shapes
 
 # The dimensions of arguments that are one dimension of the computation.
 Axis = frozenset[Dimension]
@@ -69,7 +77,10 @@ def _get_shard(tensor: DTensor, placements: Sequence[Placement]) -> Tensor:
     return detached.redistribute(placements=placements).to_local()
 
 
-def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DTensor]:
+def _distribute(
+    program: str, tensors: list[DTensor]
+) -> tuple[DeviceMesh, list[Tensor], list[list[Placement]]]:
+    """Returns the mesh, this rank's arguments, and the placements of each result."""
     mesh = next(each.device_mesh for each in tensors if isinstance(each, DTensor))
     tensors = [
         each
@@ -77,44 +88,60 @@ def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DT
         else DTensor.from_local(each, mesh, run_check=False)
         for each in tensors
     ]
-    if not all(isinstance(t, DTensor) and t.device_mesh == mesh for t in tensors):
-        raise RuntimeError(
-            f"{load(program).name}(): expected all tensors to be DTensors on one mesh"
-        )
+    _check_mesh(program, tensors, mesh)
     shapes = check_arguments(program, describe(tensors))
     axes = [_choose_axis(tensors, shapes, mesh_dim) for mesh_dim in range(mesh.ndim)]
     shards = [
         _get_shard(tensor, _place(shape, axes, Replicate()))
         for tensor, shape in zip(tensors, shapes.arguments, strict=True)
     ]
-    results = []
-    for shard, shape in zip(
-        call(program, shards, numbers), shapes.results, strict=True
-    ):
-        size = torch.Size(sizes(shape))
-        layout = torch.empty_permuted(
-            size, dimension_order(size, tensors), device="meta"
+    # Only a gradient can lack a sharded axis, and it is a sum along that axis.
+    return mesh, shards, [_place(shape, axes, Partial()) for shape in shapes.results]
+
+
+def _check_mesh(program: str, tensors: Sequence[Tensor], mesh: DeviceMesh) -> None:
+    if not all(isinstance(t, DTensor) and t.device_mesh == mesh for t in tensors):
+        raise RuntimeError(
+            f"{load(program).name}(): expected all tensors to be DTensors on one mesh"
         )
-        # Only a gradient can lack a sharded axis, and it is a sum along that axis.
-        placements = _place(shape, axes, Partial())
-        results.append(
-            DTensor.from_local(
-                shard,
-                mesh,
-                placements,
-                run_check=False,
-                shape=size,
-                stride=layout.stride(),
-            )
-        )
-    return results
+
+
+def _join(
+    shard: Tensor, mesh: DeviceMesh, placements: Sequence[Placement], layout: Layout
+) -> DTensor:
+    (_, shape, _), strides = layout
+    return DTensor.from_local(
+        shard,
+        mesh,
+        placements,
+        run_check=False,
+        shape=torch.Size(shape),
+        stride=tuple(strides),
+    )
+
+
+def _call(program: str, tensors: list[DTensor], numbers: list[float]) -> list[DTensor]:
+    mesh, shards, placements = _distribute(program, tensors)
+    results, layouts = call(program, shards, numbers), lay_out_results(program, tensors)
+    return [
+        _join(result, mesh, placed, layout)
+        for result, placed, layout in zip(results, placements, layouts, strict=True)
+    ]
 
 
 def _call_into(
-    program: str, out: DTensor, tensors: list[DTensor], numbers: list[float]
+    program: str, outs: list[DTensor], tensors: list[DTensor], numbers: list[float]
 ) -> None:
-    check_out(program, *describe([out, *tensors]))
-    out.copy_(_call(program, tensors, numbers)[0])
+    check_out(program, describe(outs), describe(tensors))
+    mesh, shards, placements = _distribute(program, tensors)
+    _check_mesh(program, outs, mesh)
+    # The kernel writes to what `outs` hold, since it may leave some rows as they are.
+    results = list(map(_get_shard, outs, placements))
+    call_into(program, results, shards, numbers)
+    for out, result, placed in zip(outs, results, placements, strict=True):
+        if list(out.placements) != placed:
+            out.copy_(_join(result, mesh, placed, (describe([out])[0], out.stride())))
+    torch.autograd.graph.increment_version(outs)
 
 
 def _register(name: str, rule: Callable[..., object]) -> None:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from ._graph import ELEMENTS, FLOAT_TYPES, Graph, Parameter
-from ._trace import Trace, Value
+from ._trace import Trace, Value, refuse_type
 
 # An argument of these types is an option: the function is traced for its value.
 OPTION_TYPES = frozenset({str, bool, type(None), torch.dtype})
@@ -41,6 +42,15 @@ def check_tensor(function: str, name: str, value: object) -> None:
         )
 
 
+def as_option(name: str, number: object) -> str:
+    """Turns a number that is compiled into the kernel into an option."""
+    if not isinstance(number, (float, int, torch.SymFloat, torch.SymInt)):
+        raise TypeError(
+            f"argument '{name}' must be a constant number, not {type(number).__name__}"
+        )
+    return f"{guard_scalar(number)}"
+
+
 def _name_arguments(
     function: Callable[..., Any], count: int, keywords: Sequence[str]
 ) -> list[str]:
@@ -67,11 +77,8 @@ def _check(function: str, names: Sequence[str], kinds: Sequence[Kind]) -> None:
             raise NotImplementedError(
                 f"{function}(): argument '{name}' must not be sparse or nested"
             )
-        if kind[0] == "tensor" and kind[1] not in FLOAT_TYPES:
-            raise NotImplementedError(
-                f"{function}(): argument '{name}' must be float16, bfloat16, float32 "
-                f"or float64, not {kind[1]}"
-            )
+        if kind[0] == "tensor" and kind[1] not in (*FLOAT_TYPES, torch.int32):
+            refuse_type(function, name, kind[1])
     if all(kind[0] != "tensor" for kind in kinds):
         raise TypeError(f"{function}(): argument '{names[0]}' must be a Tensor")
 
@@ -109,7 +116,18 @@ def trace_function(
                 f"{title}() must return float tensors computed from its arguments"
             )
         results.append(int(result.id))
-    return Graph(title, parameters, tuple(trace.nodes), tuple(results))
+    if len({trace.counts.get(result) for result in results}) > 1:
+        raise NotImplementedError(
+            f"{title}(): all results must have the same 'counts', or none"
+        )
+    return Graph(
+        title,
+        parameters,
+        tuple(trace.nodes),
+        tuple(results),
+        tuple(trace.quantized),
+        tuple(trace.column_major),
+    )
 
 
 def apply(

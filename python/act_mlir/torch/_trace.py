@@ -11,6 +11,7 @@ from ._graph import (
     CONVERT,
     ELEMENTS,
     FLOAT_TYPES,
+    LIVE_ROWS,
     SPLIT,
     UNSQUEEZE,
     Node,
@@ -28,6 +29,11 @@ class Trace:
         self.name = name
         self.number_type = number_type
         self.nodes: list[Node] = []
+        self.quantized: list[int] = []
+        self.column_major: list[int] = []
+        # Of each value that has only some rows, the counts of those rows.
+        self.counts: dict[Operand, Operand] = {}
+        self._parameters = parameters
         self._size = len(parameters)
 
     def add(
@@ -38,6 +44,9 @@ class Trace:
         rank: int | None,
         attribute: str = "",
     ) -> list["Value"]:
+        if op != LIVE_ROWS:
+            for operand in operands:
+                self._check_operand(operand)
         elements = tuple(ELEMENTS[dtype] for dtype in dtypes)
         self.nodes.append(Node(op, tuple(v.id for v in operands), elements, attribute))
         first = self._size
@@ -59,6 +68,21 @@ class Trace:
             f"not {type(value).__name__}"
         )
 
+    def _check_operand(self, value: "Value") -> None:
+        if value.id in self.quantized:
+            raise NotImplementedError(
+                f"{self.name}(): quantised values and scales can only be returned"
+            )
+        if value.dtype == torch.int32:
+            refuse_type(self.name, self._parameters[int(value.id)].name, value.dtype)
+
+
+def refuse_type(function: str, name: str, dtype: torch.dtype) -> NoReturn:
+    raise NotImplementedError(
+        f"{function}(): argument '{name}' must be float16, bfloat16, float32 or "
+        f"float64, or int32 if it counts rows, not {dtype}"
+    )
+
 
 def lift(**operands: object) -> list["Value"]:
     trace = next(v.trace for v in operands.values() if isinstance(v, Value))
@@ -72,6 +96,21 @@ def result_type(*values: "Value") -> torch.dtype:
         [v for v in floats if v.rank] or [v for v in floats if v.rank == 0] or floats
     )
     return functools.reduce(torch.promote_types, (v.dtype for v in strongest))
+
+
+def lift_beside(x: object, **operands: object) -> list["Value"]:
+    """As `lift`, for a tensor with rows and for operands that broadcast to it."""
+    values = lift(x=x, **operands)
+    name, rank = values[0].trace.name, values[0].ndim
+    if not rank:
+        raise RuntimeError(f"{name}(): 'x' must have at least one dimension")
+    for operand, value in zip(operands, values[1:], strict=True):
+        if value.ndim > rank:
+            raise RuntimeError(
+                f"{name}(): '{operand}' has {value.ndim} dimensions, "
+                f"but must broadcast to a tensor with {rank}"
+            )
+    return values
 
 
 def elementwise(

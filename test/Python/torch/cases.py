@@ -62,6 +62,18 @@ def gpt_oss(packed):
     return gate * torch.sigmoid(1.75 * gate) * (clamp(up, 1.5) + 1)
 
 
+def rms_norm(x, weight=1.0, bias=0.0, eps=1e-6):
+    return x / (x.square().mean(-1, keepdim=True) + eps).sqrt() * weight + bias
+
+
+def layer_norm(x, *args, **kwargs):
+    return rms_norm(x - x.mean(-1, keepdim=True), *args, **kwargs)
+
+
+def modulated(norm):
+    return lambda x, scale, shift: norm(x) * (1 + scale[:, None]) + shift[:, None]
+
+
 @dataclass
 class Case:
     name: str
@@ -77,6 +89,7 @@ class Case:
 
 
 ONE, TWO, PACKED = [(3, 5)], [(3, 5), (3, 5)], [(3, 10)]
+DIT = [(2, 3, 4), (2, 4), (2, 4)]
 COEFFICIENTS = {"alpha": 1.5, "beta": 0.75, "gamma": 1.25}
 CASES = [
     Case("golu", act.golu, golu, ONE),
@@ -106,7 +119,7 @@ CASES = [
         "modulate",
         act.modulate,
         lambda x, scale, shift: x * (1 + scale[:, None]) + shift[:, None],
-        [(2, 3, 4), (2, 4), (2, 4)],
+        DIT,
     ),
     Case(
         "modulate_without_shift",
@@ -114,6 +127,21 @@ CASES = [
         lambda x, scale: x * (1 + scale),
         [(2, 3, 4), (4,)],
     ),
+    Case(
+        "gated_residual",
+        act.gated_residual,
+        lambda x, gate, branch: x + gate[:, None] * branch,
+        [(2, 3, 4), (2, 4), (2, 3, 4)],
+    ),
+    Case("layer_norm", act.layer_norm, layer_norm, [(3, 5), (5,), (5,)]),
+    Case(
+        "rms_norm",
+        partial(act.rms_norm, eps=0.25),
+        partial(rms_norm, eps=0.25),
+        [(3, 5), (5,)],
+    ),
+    Case("layer_norm_modulate", act.layer_norm_modulate, modulated(layer_norm), DIT),
+    Case("rms_norm_modulate", act.rms_norm_modulate, modulated(rms_norm), DIT),
 ]
 
 
@@ -175,6 +203,13 @@ def assert_matches(function, formula, *tensors):
         assert gradient.dtype == tensor.dtype
         assert_accurate(gradient, wanted)
     return result
+
+
+def distance(tensors, references):
+    """Returns the error of all `tensors` together, relative to their norm."""
+    pairs = list(zip(tensors, references, strict=True))
+    error = sum((a.double() - b).square().sum() for a, b in pairs)
+    return (error / sum(b.square().sum() for _, b in pairs)).sqrt().item()
 
 
 def assert_identical(actual, expected):

@@ -22,7 +22,7 @@ from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_conte
 
 import act_mlir.torch as act
 
-GATED = ("_mul", "clamp", "modulate")
+GATED = ("_mul", "clamp", "modulate", "residual")
 EAGER_CASES = [
     Case(f"{c.name}_eager", partial(c.function, rounding="eager"), c.formula, c.shapes)
     for c in CASES

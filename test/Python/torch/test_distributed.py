@@ -100,7 +100,9 @@ def check_every_function(mesh):
             placements = [Shard(dim)] + [Replicate()] * (len(inputs) - 1)
             result = compare(mesh, case.function, inputs, placements)
             is_split = dim == 1 and case.name.endswith("and_mul")
-            assert result.placements == (Replicate() if is_split else Shard(dim),)
+            is_normed = dim == inputs[0].ndim - 1 and "norm" in case.name
+            is_whole = is_split or is_normed
+            assert result.placements == (Replicate() if is_whole else Shard(dim),)
 
 
 def check_placements(mesh):
@@ -142,10 +144,34 @@ def check_in_place_and_compiled(mesh):
     assert_identical(x.full_tensor(), expected)
 
 
+def check_quantizers(mesh):
+    def assert_same(sharded, whole):
+        for actual, expected in zip(sharded, whole, strict=True):
+            assert_identical(actual.float().full_tensor(), expected.float())
+
+    packed = random((2, 4, 128), "cpu")
+    for dim, placement in enumerate([Shard(0), Shard(1), Replicate()]):
+        sharded = distribute_tensor(packed, mesh, [Shard(dim)])
+        for group_size in (32, None):
+            results = act.quantize(sharded, group_size, column_major_scales=True)
+            assert [each.placements for each in results] == [(placement,)] * 2
+            assert_same(results, act.quantize(packed, group_size))
+
+    counts = torch.tensor([3, 1], dtype=torch.int32)
+    expected = act.silu_and_mul_quant(2 * packed, 32)
+    act.silu_and_mul_quant(packed, 32, counts=counts, out=expected)
+    for dim in (0, 1):
+        sharded = distribute_tensor(packed, mesh, [Shard(dim)])
+        # Tokens are gathered, since a count is of them all.
+        whole = sharded.redistribute(placements=[Replicate()]) if dim else sharded
+        out = act.silu_and_mul_quant(2 * whole, 32)
+        replicated = distribute_tensor(counts, mesh, [Replicate()])
+        act.silu_and_mul_quant(sharded, 32, counts=replicated, out=out)
+        assert_same(out, expected)
+
+
 def run_rank(rank, store, checks):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    # These are tests of CPU tensors, which should not claim a GPU for each rank.
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     dist.init_process_group(
         "gloo",
         init_method=store.as_uri(),
@@ -168,11 +194,15 @@ def run_rank(rank, store, checks):
             check_ddp,
             check_tensor_parallel,
             check_placements,
+            check_quantizers,
             check_in_place_and_compiled,
         ],
         [check_every_function],
     ],
     ids=["models_and_placements", "every_function"],
 )
-def test_on_two_processes(checks, tmp_path):
+def test_on_two_processes(checks, tmp_path, monkeypatch):
+    # These are tests of CPU tensors, which should not claim a GPU for each rank. A rank
+    # has started the driver by the time that it could hide the GPUs itself.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     torch.multiprocessing.spawn(run_rank, (tmp_path / "store", checks), nprocs=2)

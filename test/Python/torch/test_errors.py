@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import torch
 from cases import assert_identical, random
 
 import act_mlir.torch as act
@@ -83,6 +84,75 @@ BAD_CALLS = {
         lambda x: act.gelu_(x[:1].expand(4, 6)),
         RuntimeError,
         "overlaps itself",
+    ),
+    "int32": (lambda x: act.silu_mul(x, x.int()), NotImplementedError, "'up'.*int32"),
+    "fp8": (lambda x: act.gelu(x.to(torch.float8_e5m2)), NotImplementedError, "'x'"),
+    "weight_width": (
+        lambda x: act.layer_norm(x, x[0, :5]),
+        RuntimeError,
+        "6 from dimension 1 of 'x' and 5 from dimension 0 of 'weight'",
+    ),
+    "weight_wider": (
+        lambda x: act.rms_norm(x[:, :1], x[0]),
+        RuntimeError,
+        "1 from dimension 1 of 'x' and 6 from dimension 0 of 'weight'",
+    ),
+    "bias_rank": (lambda x: act.rms_norm(x[0], bias=x), RuntimeError, "'bias' has 2"),
+    "norm_rank_0": (lambda x: act.layer_norm(x[0, 0]), RuntimeError, "'x' must have"),
+    "eps": (lambda x: act.rms_norm(x, eps=-1.0), ValueError, "'eps'"),
+    "eps_type": (lambda x: act.rms_norm(x, eps=x), TypeError, "'eps'.*not Tensor"),
+    "result_type": (
+        lambda x: act.gated_residual(x, x, x, out_dtype=torch.int32),
+        TypeError,
+        "'out_dtype'",
+    ),
+    "group_size": (lambda x: act.quantize(x, 3), ValueError, "'group_size'.*not 3"),
+    "group_width": (
+        lambda x: act.silu_and_mul_quant(x.repeat(1, 16), 32),
+        RuntimeError,
+        "'group_size' 32 must divide the width, but got 48 .* of 'packed'",
+    ),
+    "fp8_type": (lambda x: act.quantize(x, dtype=torch.int8), TypeError, "'dtype'"),
+    "floor": (lambda x: act.quantize(x, floor=0), ValueError, "'floor'"),
+    "scale_and_group": (
+        lambda x: act.quantize(x, 32, scale=x),
+        ValueError,
+        "'group_size'.*'scale'",
+    ),
+    "scale_shape": (
+        lambda x: act.quantize(x, scale=x[:3, :1]),
+        RuntimeError,
+        "4 from dimension 0 of 'x' and 3 from dimension 0 of 'scale'",
+    ),
+    "scales_shape": (
+        lambda x: act.quantize(x, out=(x.to(torch.float8_e4m3fn), x[:, :2])),
+        RuntimeError,
+        r"'out\[1\]' must have shape \(4, 1\), but has \(4, 2\)",
+    ),
+    "scales_missing": (
+        lambda x: act.quantize(x, out=x.to(torch.float8_e4m3fn)),
+        TypeError,
+        "'out'.* 2 results, but has 1",
+    ),
+    "counts_type": (
+        lambda x: act.quantize(x[None], counts=x[0, :1].long()),
+        NotImplementedError,
+        "'counts'.*int32.*int64",
+    ),
+    "counts_float": (
+        lambda x: act.quantize(x[None], counts=x[0, :1]),
+        RuntimeError,
+        "'counts' must be an int32",
+    ),
+    "counts_rank": (
+        lambda x: act.quantize(x, counts=x[:, 0].int()),
+        RuntimeError,
+        "'counts' needs",
+    ),
+    "counts_size": (
+        lambda x: act.quantize(x.view(2, 2, 6), counts=x[0, :1].int()),
+        RuntimeError,
+        "2 from dimension 0 of 'x' and 1 from dimension 0 of 'counts'",
     ),
     "out_with_grad": (
         lambda x: act.silu_and_mul(x.repeat(1, 2).requires_grad_(), out=x),

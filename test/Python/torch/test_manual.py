@@ -1,7 +1,9 @@
 """The examples of docs/pytorch.md run."""
 
 import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -10,10 +12,12 @@ EXAMPLES = re.findall(r"^```python\n(.*?)^```$", MANUAL.read_text(), re.M | re.S
 
 
 @pytest.mark.parametrize("index", range(len(EXAMPLES)))
-def test_example(index):
-    if "transformers" in EXAMPLES[index]:
-        pytest.importorskip("transformers")
-    scope = {"__name__": "manual"}
+def test_example(index, monkeypatch):
+    for package in re.findall(r"^from (\w+) import", EXAMPLES[index], re.M):
+        pytest.importorskip(package)
+    # Dynamo imports the module of a function that it traces.
+    module = ModuleType("manual")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
     # Each example relies on the first for its imports, and on no other.
-    exec(EXAMPLES[0], scope)
-    exec(EXAMPLES[index], scope)
+    exec(EXAMPLES[0], vars(module))
+    exec(EXAMPLES[index], vars(module))

@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 import torch
-from cases import RecordOps, assert_accurate, assert_identical, random
+from cases import RecordOps, assert_accurate, assert_identical, distance, random
 
 import act_mlir.torch as act
 
@@ -65,13 +65,6 @@ def output_and_gradients(model):
     parameters = list(model.parameters())
     gradients = torch.autograd.grad(output, parameters, cotangent, allow_unused=True)
     return output.detach(), [each for each in gradients if each is not None]
-
-
-def distance(tensors, references):
-    """Returns the error of all `tensors` together, relative to their norm."""
-    pairs = list(zip(tensors, references, strict=True))
-    error = sum((a.double() - b).square().sum() for a, b in pairs)
-    return (error / sum(b.square().sum() for _, b in pairs)).sqrt().item()
 
 
 def assert_patch_is_within_rounding(model):

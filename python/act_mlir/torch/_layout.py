@@ -1,0 +1,52 @@
+"""The strides of new results. Sizes may be symbolic."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+# The tensor memory accelerator loads columns that start at a multiple of 16 bytes,
+# which is this many scales.
+_COLUMN_ALIGNMENT = 4
+
+
+def _dimension_order(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
+    """Returns a result's dimensions, outermost first, as `getResultStrides` does."""
+    order = list(range(len(shape)))
+    dims = [dim for dim in order if not guard_or_false(shape[dim] <= 1)]
+    for tensor in tensors:
+        if tensor.ndim != len(shape) or any(
+            guard_or_false(tensor.size(dim) <= 1)
+            or guard_or_false(tensor.stride(dim) == 0)
+            for dim in dims
+        ):
+            continue
+        for position, i in enumerate(dims):
+            for j in dims[position + 1 :]:
+                if guard_or_false(tensor.stride(order[j]) > tensor.stride(order[i])):
+                    order[i], order[j] = order[j], order[i]
+        break
+    return order
+
+
+def _pack(shape: Sequence[int], order: Sequence[int]) -> list[int]:
+    strides, step = [0] * len(shape), 1
+    for dim in reversed(order):
+        strides[dim] = step
+        step *= cast(int, torch.sym_max(shape[dim], 1))
+    return strides
+
+
+def dense_strides(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
+    """Returns the strides that a kernel gives to a result of `tensors`."""
+    return _pack(shape, _dimension_order(shape, tensors))
+
+
+def column_major_strides(shape: Sequence[int]) -> list[int]:
+    """Returns strides with which each matrix is a run of aligned columns."""
+    *batch, rows, columns = shape
+    padded = (rows + _COLUMN_ALIGNMENT - 1) // _COLUMN_ALIGNMENT * _COLUMN_ALIGNMENT
+    order = [*range(len(batch)), len(batch) + 1, len(batch)]
+    return _pack([*batch, padded, columns], order)

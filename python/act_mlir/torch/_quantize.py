@@ -1,0 +1,111 @@
+"""The functions that end in fp8, as their callers see them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _quantizer as quantizer
+from ._functions import Rounding, check_limit
+from ._fuse import Fused
+from ._signature import as_option, check_tensor
+from ._trace import Value
+
+# The fp8 values, and the scales that they are multiplied by to undo it.
+Quantized = tuple[Tensor, Tensor]
+
+
+def quantize(
+    x: Tensor,
+    group_size: int | None = None,
+    *,
+    scale: Tensor | None = None,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    floor: float | None = None,
+    power_of_two: bool = False,
+    column_major_scales: bool = False,
+    counts: Tensor | None = None,
+    out: Quantized | Tensor | None = None,
+) -> Quantized:
+    """Returns `x / scales` in fp8, saturated, and `scales`. Neither has a gradient.
+
+    Args:
+        group_size: How many elements of a row share a scale: 32, 64, 128, or with
+            `None` all. That scale is `max(amax, floor) / torch.finfo(dtype).max`.
+        scale: A scale to use instead, which broadcasts to `x` and is returned as is.
+        floor: By default 1e-10.
+        power_of_two: Whether scales are rounded up to a power of two.
+        column_major_scales: Whether new scales have each column contiguous, and
+            aligned to 16 bytes.
+        counts: For `[experts, tokens, width]`, each expert's number of live tokens,
+            in int32. The other rows are neither read nor written.
+        out: `(values, scales)` with any strides, or beside `scale` the values alone.
+    """
+    _check_input("quantize", "x", x)
+    format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
+    return _call(quantizer.quantize, (x, scale, counts, *format), scale, out)
+
+
+def silu_and_mul_quant(
+    packed: Tensor,
+    group_size: int | None = None,
+    *,
+    limit: float | None = None,
+    rounding: Rounding = "once",
+    scale: Tensor | None = None,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    floor: float | None = None,
+    power_of_two: bool = False,
+    column_major_scales: bool = False,
+    counts: Tensor | None = None,
+    out: Quantized | Tensor | None = None,
+) -> Quantized:
+    """Returns `quantize(silu_and_mul(packed), ...)`, bit for bit, from one kernel.
+
+    With a `limit`, the gate is `silu_and_mul_with_clamp` of the halves.
+    """
+    _check_input("silu_and_mul_quant", "packed", packed)
+    if limit is not None:
+        check_limit(limit)
+    format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
+    arguments = (packed, limit, rounding, scale, counts, *format)
+    return _call(quantizer.silu_and_mul_quant, arguments, scale, out)
+
+
+def _check_input(function: str, name: str, x: object) -> None:
+    if not isinstance(x, Value):
+        check_tensor(function, name, x)
+
+
+def _format(
+    dtype: torch.dtype,
+    group_size: int | None,
+    floor: float | None,
+    power_of_two: bool,
+    column_major_scales: bool,
+) -> tuple[object, ...]:
+    return (
+        dtype,
+        None if group_size is None else as_option("group_size", group_size),
+        None if floor is None else as_option("floor", floor),
+        bool(power_of_two),
+        bool(column_major_scales),
+    )
+
+
+def _call(
+    function: Fused[Any],
+    arguments: tuple[object, ...],
+    scale: Tensor | None,
+    out: Quantized | Tensor | None,
+) -> Quantized:
+    results = function(*arguments) if out is None else out
+    results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
+    if out is not None:
+        # There is no gradient for `out` to lose.
+        detached = [
+            each.detach() if isinstance(each, Tensor) and each.requires_grad else each
+            for each in arguments
+        ]
+        function._into_all(results, detached)
+    return results[0], results[1] if scale is None else scale

@@ -69,6 +69,12 @@ Compilation::create(const CompileRequest &request) {
   std::unique_ptr<Compilation> self(new Compilation(request));
   if (!request.defaultChip.empty())
     self->options.chip = getNearestChip(request.defaultChip);
+  // The parser would report this one on standard error.
+  for (StringRef option : llvm::split(request.options, ' '))
+    if (!option.trim().empty() && !option.contains('='))
+      return actrt::Error{"invalid options '" + request.options +
+                          "': expected name=value, but found '" + option.str() +
+                          "'"};
   if (failed(self->options.parseFromString(request.options, self->stream)))
     return actrt::Error{"invalid options '" + request.options +
                         "': " + self->takeError().message};

@@ -8,11 +8,16 @@ llvm_map_components_to_libnames(act_llvm_libraries
   NVPTX native OrcJIT Passes IRReader Linker BitWriter FrontendOpenMP Remarks
   SupportLSP)
 add_library(ActLLVM INTERFACE)
-target_link_libraries(ActLLVM INTERFACE ${act_llvm_libraries})
 
 if(NOT LLVM_LINK_LLVM_DYLIB)
+  target_link_libraries(ActLLVM INTERFACE ${act_llvm_libraries})
   return()
 endif()
+
+# A project that uses the installed package has MLIR's targets as they were, and
+# must not get a second LLVM.
+target_link_libraries(ActLLVM INTERFACE
+  "$<BUILD_INTERFACE:${act_llvm_libraries}>" $<INSTALL_INTERFACE:LLVM>)
 
 get_property(act_mlir_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
 foreach(library IN LISTS act_mlir_libraries ITEMS MLIROptLib MLIRLspServerLib

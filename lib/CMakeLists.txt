@@ -7,3 +7,6 @@ add_subdirectory(Dialect/Act)
 add_subdirectory(Pipelines)
 add_subdirectory(Registration)
 add_subdirectory(Runtime)
+
+# It collects the libraries above.
+add_subdirectory(Plugin)

@@ -21,8 +21,12 @@ namespace mlir::act {
 /// use.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers the project's passes and pipelines under their flags.
+/// Registers the project's passes and pipelines under their flags. A second
+/// call does nothing.
 void registerPasses();
+
+/// Does both.
+void registerEverything(DialectRegistry &registry);
 
 } // namespace mlir::act
 

@@ -7,4 +7,4 @@ act_add_library(ActArtifact
   Verifier.cpp
   Writer.cpp
   NO_LLVM)
-target_link_libraries(ActArtifact PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ActArtifact PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

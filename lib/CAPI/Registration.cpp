@@ -14,15 +14,10 @@
 #include "act/Registration.h"
 #include "mlir/CAPI/Registration.h"
 
-#include <mutex>
-
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Act, act, mlir::act::ActDialect)
 
 void actRegisterDialects(MlirDialectRegistry registry) {
   mlir::act::registerDialects(*unwrap(registry));
 }
 
-void actRegisterPasses() {
-  static std::once_flag registered;
-  std::call_once(registered, mlir::act::registerPasses);
-}
+void actRegisterPasses() { mlir::act::registerPasses(); }

@@ -37,6 +37,8 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <mutex>
+
 using namespace mlir;
 
 void act::registerDialects(DialectRegistry &registry) {
@@ -60,8 +62,16 @@ void act::registerDialects(DialectRegistry &registry) {
 }
 
 void act::registerPasses() {
-  registerActCodegenPasses();
-  registerActConversionPasses();
-  registerActTransformsPasses();
-  registerPipelines();
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    registerActCodegenPasses();
+    registerActConversionPasses();
+    registerActTransformsPasses();
+    registerPipelines();
+  });
+}
+
+void act::registerEverything(DialectRegistry &registry) {
+  registerDialects(registry);
+  registerPasses();
 }

@@ -23,4 +23,4 @@ target_link_options(ActPython PRIVATE LINKER:--version-script=${exports})
 set_target_properties(ActPython PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so LINK_DEPENDS ${exports})
 
-install(TARGETS ActPython LIBRARY DESTINATION act_mlir COMPONENT Python)
+install(TARGETS ActPython LIBRARY DESTINATION act_mlir COMPONENT Python EXCLUDE_FROM_ALL)

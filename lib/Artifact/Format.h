@@ -10,8 +10,8 @@
 // "version" and "checksum", each on its own line. The checksum is the CRC-32
 // (as in gzip) of every byte after its own line, so it does not depend on how a
 // library prints JSON. The other keys are the fields of `Artifact`. Text is an
-// array of lines, constant data is hexadecimal, and an instruction is an array
-// of its name and its operands.
+// array of lines, binary data is hexadecimal, and an instruction is an array of
+// its name and its operands. "fatbin" is absent if it is empty.
 //
 //===----------------------------------------------------------------------===//
 

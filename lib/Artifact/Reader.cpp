@@ -30,7 +30,9 @@ public:
            field(json, "options", artifact.options) &&
            text(json, "source", artifact.source) &&
            field(json, "functions", artifact.manifest.functions) &&
-           text(json, "ptx", artifact.ptx);
+           text(json, "ptx", artifact.ptx) &&
+           (!json.contains("fatbin") ||
+            binary(json, "fatbin", artifact.fatbin));
   }
 
   std::string getProblem() const { return path + " " + problem; }
@@ -61,6 +63,20 @@ private:
       return false;
     for (size_t i = 0; i < lines.size(); ++i)
       joined.append(i == 0 ? "" : "\n").append(lines[i]);
+    return true;
+  }
+
+  template <typename Bytes>
+  bool binary(const Json &object, const std::string &key, Bytes &bytes) {
+    std::string hex;
+    if (!field(object, key, hex))
+      return false;
+    if (hex.size() % 2 != 0 ||
+        hex.find_first_not_of(format::kHexDigits) != std::string::npos)
+      return fail("is not pairs of hexadecimal digits") || within("/" + key);
+    for (size_t i = 0; i < hex.size(); i += 2)
+      bytes.push_back(format::kHexDigits.find(hex[i]) << 4 |
+                      format::kHexDigits.find(hex[i + 1]));
     return true;
   }
 
@@ -128,16 +144,8 @@ private:
   }
 
   bool read(const Json &json, ConstantBuffer &constant) {
-    std::string hex;
-    if (!field(json, "type", constant.type) || !field(json, "bytes", hex))
-      return false;
-    if (hex.size() % 2 != 0 ||
-        hex.find_first_not_of(format::kHexDigits) != std::string::npos)
-      return fail("is not pairs of hexadecimal digits") || within("/bytes");
-    for (size_t i = 0; i < hex.size(); i += 2)
-      constant.bytes.push_back(format::kHexDigits.find(hex[i]) << 4 |
-                               format::kHexDigits.find(hex[i + 1]));
-    return true;
+    return field(json, "type", constant.type) &&
+           binary(json, "bytes", constant.bytes);
   }
 
   bool read(const Json &json, Instruction &instruction) {

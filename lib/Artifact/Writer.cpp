@@ -44,13 +44,18 @@ static Json toJson(const Temporary &temporary) {
           {"elements", temporary.numElements}};
 }
 
-static Json toJson(const ConstantBuffer &constant) {
+template <typename Bytes>
+static std::string toHex(const Bytes &bytes) {
   std::string hex;
-  for (uint8_t byte : constant.bytes) {
+  for (uint8_t byte : bytes) {
     hex += format::kHexDigits[byte >> 4];
     hex += format::kHexDigits[byte & 0xf];
   }
-  return {{"type", getName(constant.type)}, {"bytes", hex}};
+  return hex;
+}
+
+static Json toJson(const ConstantBuffer &constant) {
+  return {{"type", getName(constant.type)}, {"bytes", toHex(constant.bytes)}};
 }
 
 static Json toJson(const Instruction &instruction) {
@@ -138,13 +143,15 @@ static void print(const Json &value, size_t indent, std::string &out) {
 }
 
 std::string actrt::serialize(const Artifact &artifact) {
+  Json json = {{"chip", artifact.chip},
+               {"options", artifact.options},
+               {"source", splitLines(artifact.source)},
+               {"functions", toJson(artifact.manifest.functions)},
+               {"ptx", splitLines(artifact.ptx)}};
+  if (!artifact.fatbin.empty())
+    json["fatbin"] = toHex(artifact.fatbin);
   std::string body;
-  print({{"chip", artifact.chip},
-         {"options", artifact.options},
-         {"source", splitLines(artifact.source)},
-         {"functions", toJson(artifact.manifest.functions)},
-         {"ptx", splitLines(artifact.ptx)}},
-        /*indent=*/0, body);
+  print(json, /*indent=*/0, body);
   body += '\n';
   // The header opens the object instead.
   body.erase(0, body.find('\n') + 1);

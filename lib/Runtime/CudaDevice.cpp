@@ -249,6 +249,10 @@ public:
     for (const Function &function : artifact.manifest.functions)
       for (const Launch &launch : function.launches)
         names.push_back(launch.kernel);
+    // The driver refuses machine code for other chips or of a newer toolkit.
+    if (!artifact.fatbin.empty())
+      if (auto kernels = loadKernels(artifact.fatbin, names); kernels.ok())
+        return Program::create(artifact.manifest, std::move(*kernels), *this);
     Result<std::unique_ptr<Kernels>> kernels = loadKernels(artifact.ptx, names);
     if (!kernels.ok())
       return kernels.error();

@@ -8,3 +8,6 @@ foreach(part IN ITEMS Compiler Registration Runtime)
   add_executable(act-capi-${name}-test ${name}.c)
   target_link_libraries(act-capi-${name}-test PRIVATE ActMLIROptions ActCAPI${part})
 endforeach()
+
+add_executable(act-capi-errors-test errors.c)
+target_link_libraries(act-capi-errors-test PRIVATE ActCAPICompiler)

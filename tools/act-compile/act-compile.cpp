@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Compiles a module ahead of time, to an artifact or to PTX.
+// Compiles a module ahead of time, and writes it in the form asked for.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,13 +12,17 @@
 #include "Common/Module.h"
 #include "Common/OutputFiles.h"
 #include "Common/Tool.h"
+#include "Header.h"
+#include "Toolkit.h"
+
+#include "llvm/Support/Path.h"
 
 using namespace mlir::act;
 using namespace mlir::act::tool;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Emit : uint8_t { Artifact, Ptx };
+enum class Emit : uint8_t { Artifact, Header, Ptx, Cubin, Fatbin };
 
 /// Not globals, because the Python package holds all tools in one binary.
 struct Flags {
@@ -41,7 +45,22 @@ struct Flags {
       "emit", cl::desc("What to write"), cl::init(Emit::Artifact),
       cl::values(clEnumValN(Emit::Artifact, "artifact",
                             "PTX and its manifest, for act-run (default)"),
-                 clEnumValN(Emit::Ptx, "ptx", "PTX alone")),
+                 clEnumValN(Emit::Header, "header",
+                            "The artifact and its functions, for C and C++"),
+                 clEnumValN(Emit::Ptx, "ptx", "PTX alone"),
+                 clEnumValN(Emit::Cubin, "cubin", "Machine code for one chip"),
+                 clEnumValN(Emit::Fatbin, "fatbin",
+                            "Machine code for several chips, and PTX")),
+      cl::cat(category)};
+
+  cl::list<std::string> machineCode{
+      "machine-code", cl::CommaSeparated, cl::value_desc("chips"),
+      cl::desc("Chips to assemble the PTX for, such as sm_80,sm_90"),
+      cl::cat(category)};
+
+  cl::opt<std::string> prefix{
+      "prefix", cl::value_desc("identifier"),
+      cl::desc("What a header's names start with (default: its file's name)"),
       cl::cat(category)};
 
   cl::opt<bool> remarks{"remarks",
@@ -49,6 +68,28 @@ struct Flags {
                         cl::cat(category)};
 };
 } // namespace
+
+static Status check(const Flags &flags) {
+  if (flags.emit == Emit::Ptx && !flags.machineCode.empty())
+    return makeError("--emit=ptx has no room for --machine-code");
+  if (flags.emit == Emit::Cubin && flags.machineCode.size() > 1)
+    return makeError("a cubin is for one chip; use --emit=fatbin for several");
+  if (flags.prefix.getNumOccurrences() == 0)
+    return {};
+  if (flags.emit != Emit::Header)
+    return makeError("--prefix needs --emit=header");
+  if (toIdentifier(flags.prefix) != flags.prefix)
+    return makeError("--prefix '" + flags.prefix + "' is not a C identifier");
+  return {};
+}
+
+static std::string getPrefix(const Flags &flags) {
+  if (!flags.prefix.empty())
+    return flags.prefix;
+  if (flags.outputPath == "-")
+    return "kernels";
+  return toIdentifier(llvm::sys::path::stem(flags.outputPath));
+}
 
 static Result<actrt::Artifact> compile(const Flags &flags, Module module) {
   if (flags.remarks)
@@ -58,7 +99,32 @@ static Result<actrt::Artifact> compile(const Flags &flags, Module module) {
   return compileToArtifact(module.request);
 }
 
+/// Returns the contents of the output.
+static Result<std::string> emit(const Flags &flags, actrt::Artifact artifact) {
+  llvm::ArrayRef<std::string> chips = flags.machineCode;
+  if (chips.empty())
+    chips = artifact.chip;
+  if (flags.emit == Emit::Ptx)
+    return artifact.ptx;
+  if (flags.emit == Emit::Cubin)
+    return assembleCubin(artifact, chips.front());
+  if (flags.emit == Emit::Fatbin)
+    return assembleFatbin(artifact, chips, /*withPtx=*/true);
+
+  if (!flags.machineCode.empty()) {
+    Result<std::string> fatbin =
+        assembleFatbin(artifact, chips, /*withPtx=*/false);
+    if (!fatbin.ok())
+      return fatbin.error();
+    artifact.fatbin = std::move(*fatbin);
+  }
+  return flags.emit == Emit::Header ? printHeader(artifact, getPrefix(flags))
+                                    : actrt::serialize(artifact);
+}
+
 static Status run(const Flags &flags) {
+  if (Status status = check(flags); !status.ok())
+    return status;
   Result<Module> module = readModule(flags.modulePath, flags.options);
   if (!module.ok())
     return module.error();
@@ -69,10 +135,10 @@ static Status run(const Flags &flags) {
   Result<actrt::Artifact> artifact = compile(flags, std::move(*module));
   if (!artifact.ok())
     return artifact.error();
-  return output.write([&](size_t, llvm::raw_ostream &os) {
-    os << (flags.emit == Emit::Ptx ? artifact->ptx
-                                   : actrt::serialize(*artifact));
-  });
+  Result<std::string> contents = emit(flags, std::move(*artifact));
+  if (!contents.ok())
+    return contents.error();
+  return output.write([&](size_t, llvm::raw_ostream &os) { os << *contents; });
 }
 
 int tool::compileMain(int argc, char **argv) {

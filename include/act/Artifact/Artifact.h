@@ -32,6 +32,8 @@ struct Artifact {
   /// which the tools recompile it for a device that cannot run PTX.
   std::string source;
   std::string options;
+  /// Empty, or a fat binary with the PTX's machine code for some chips.
+  std::string fatbin;
 };
 
 /// Returns whether `bytes` start as an artifact does.

@@ -21,6 +21,8 @@
 
 enum { Success = 0, NoContext = 201, NotFound = 500, NotWhileCapturing = 900 };
 enum { RelaxedCapture = 2, ComputeCapabilityMajor = 75 };
+enum { NoBinaryForGpu = 209, FatbinSizeOffset = 8 };
+static const char fatbinMagic[] = "\x50\xed\x55\xba";
 
 // For tests to read and set.
 atomic_int fakeNumLoads, fakeNumLaunches, fakeNumWaits, fakeIsCapturing;
@@ -106,10 +108,30 @@ int cuStreamSynchronize(void *stream) {
   return fakeIsCapturing && !stream ? NotWhileCapturing : checkUnsafeCall();
 }
 
+/// Takes a fat binary that mentions these GPUs' chip. Each zero byte becomes a
+/// parenthesis, so that a kernel's name is found as it is in PTX.
+static int loadFatbin(char **module, const char *image) {
+  size_t size;
+  memcpy(&size, image + FatbinSizeOffset, sizeof(size));
+  char *text = calloc(size + 1, 1);
+  for (size_t i = 0; i < size; ++i)
+    text[i] = image[i] ? image[i] : '(';
+  if (!strstr(text, "sm_90")) {
+    free(text);
+    return NoBinaryForGpu;
+  }
+  if (getenv("FAKE_DRIVER_LOG"))
+    printf("load machine code\n");
+  *module = text;
+  return checkUnsafeCall();
+}
+
 int cuModuleLoadDataEx(char **module, const char *ptx, unsigned numOptions,
                        int *options, void **values) {
   if (fakeLoadMicroseconds)
     usleep(fakeLoadMicroseconds);
+  if (strncmp(ptx, fatbinMagic, strlen(fatbinMagic)) == 0)
+    return loadFatbin(module, ptx);
   *module = strdup(ptx);
   ++fakeNumLoads;
   return checkUnsafeCall();

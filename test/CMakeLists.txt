@@ -1,9 +1,24 @@
-set(test_dependencies act-compile act-lsp-server act-opt act-run)
-foreach(folder IN ITEMS CAPI Unit)
+set(test_dependencies ActTestInstall)
+foreach(folder IN ITEMS CAPI Unit Unit/Dialect)
   add_subdirectory(${folder})
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   list(APPEND test_dependencies ${targets})
 endforeach()
+
+# The examples are built by their tests, against this installed tree.
+set(installed ${CMAKE_CURRENT_BINARY_DIR}/installed)
+get_property(libraries GLOBAL PROPERTY ACT_LIBRARIES)
+add_custom_target(ActTestInstall
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${installed}
+  COMMAND ${CMAKE_COMMAND} -E env --unset=DESTDIR
+          ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${installed}
+  COMMENT "Installing for the examples"
+  VERBATIM)
+add_dependencies(ActTestInstall ${libraries} act-compile act-lsp-server act-opt act-run ActPlugin)
+
+# This target is never built. It gives clang-tidy and editors the example's flags.
+add_library(ActExampleFlags OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/link/lower.cpp)
+target_link_libraries(ActExampleFlags PRIVATE ActMLIROptions)
 
 set(ACT_TEST_PYTHON "" CACHE FILEPATH
     "A Python with NumPy and mpmath for the tests (default: .venv's, else python3)")

@@ -1,12 +1,19 @@
+include_directories(.)
+
+act_add_library(ActGenerics
+  Generics.cpp
+
+  LINK
+  ActDialect
+  MLIRLinalgDialect)
+
 act_add_library(ActToLinalg
   ActToLinalg/ActToLinalg.cpp
-  ActToLinalg/Generics.cpp
   ActToLinalg/Quantize.cpp
   ActToLinalg/RowMeans.cpp
 
   LINK
-  ActDialect
-  MLIRLinalgDialect
+  ActGenerics
   MLIRPass
   MLIRTransforms
   MLIRTransformUtils)
@@ -18,8 +25,7 @@ act_add_library(ActFromLinalg
   LinalgToAct/Recognize.cpp
 
   LINK
-  ActDialect
-  MLIRLinalgDialect
+  ActGenerics
   MLIRLinalgTransforms
   MLIRPass
   MLIRTransformUtils)

@@ -102,22 +102,6 @@ buildRowSums(OpBuilder &builder, linalg::GenericOp generic, Value term) {
   return {buildReduction(builder, loc, terms, rows, extents, operator+), width};
 }
 
-/// Adds `sums`, one for each row, to the inputs of `generic`.
-static Value addRowInput(RewriterBase &rewriter, linalg::GenericOp generic,
-                         Value sums) {
-  unsigned position = generic.getNumDpsInputs();
-  SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
-  maps.insert(maps.begin() + position,
-              getRowMap(rewriter.getContext(), generic.getNumLoops()));
-  rewriter.modifyOpInPlace(generic, [&] {
-    generic.getInputsMutable().append(sums);
-    generic.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
-    generic.getBody()->insertArgument(position, getElementTypeOrSelf(sums),
-                                      sums.getLoc());
-  });
-  return generic.getBody()->getArgument(position);
-}
-
 static void extractMean(RewriterBase &rewriter, linalg::GenericOp generic,
                         MeanOp op) {
   Location loc = op.getLoc();
@@ -131,7 +115,9 @@ static void extractMean(RewriterBase &rewriter, linalg::GenericOp generic,
   // With a reciprocal, the mean of a constant row would not be that constant.
   rewriter.setInsertionPoint(op);
   ScalarBuilder body(loc, rewriter, ScalarBuilder::Arithmetic::Real);
-  Scalar sum = body.wrap(addRowInput(rewriter, generic, sums));
+  Scalar sum =
+      body.wrap(addInput(rewriter, generic, sums,
+                         getRowMap(op.getContext(), generic.getNumLoops())));
   rewriter.replaceOp(op, divideByCount(sum, body.wrap(count)).getValue());
 }
 

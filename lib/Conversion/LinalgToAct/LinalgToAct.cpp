@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Expression.h"
+#include "Generics.h"
 #include "Recognize.h"
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
@@ -143,7 +144,7 @@ static Value buildMatch(RewriterBase &rewriter, LinalgOp op, Value root,
   }
   if (match.isTanh)
     state.addAttribute(
-        GeluOp::getApproximateAttrName(state.name),
+        ApproximationAttr::getMnemonic(),
         ApproximationAttr::get(op.getContext(), Approximation::Tanh));
 
   SmallVector<int64_t> shape = getBroadcastShape(ValueRange(state.operands));
@@ -155,45 +156,13 @@ static Value buildMatch(RewriterBase &rewriter, LinalgOp op, Value root,
   return rewriter.create(state)->getResult(0);
 }
 
-/// Returns the element of `value` in the body of `generic`. A tensor, which has
-/// a dimension for each loop, becomes an input.
-static Value addInput(RewriterBase &rewriter, GenericOp generic, Value value) {
-  if (!isa<TensorType>(value.getType()))
-    return value;
-  SmallVector<AffineExpr> indices;
-  for (auto [loop, extent] : llvm::enumerate(getShape(value.getType())))
-    indices.push_back(extent == 1 ? rewriter.getAffineConstantExpr(0)
-                                  : rewriter.getAffineDimExpr(loop));
-  unsigned position = generic.getNumDpsInputs();
-  SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
-  maps.insert(
-      maps.begin() + position,
-      AffineMap::get(indices.size(), 0, indices, rewriter.getContext()));
-  rewriter.modifyOpInPlace(generic, [&] {
-    generic.getInputsMutable().append(value);
-    generic.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
-    generic.getBody()->insertArgument(position, getElementTypeOrSelf(value),
-                                      value.getLoc());
-  });
-  return generic.getBody()->getArgument(position);
-}
-
-/// Makes `generic` read `raised`, times `multiplier` if there is one, where it
-/// computed `root`.
-static void replaceInBody(RewriterBase &rewriter, GenericOp generic, Value root,
-                          Value raised, const Node *multiplier) {
-  Location loc = root.getLoc();
-  Value factor = multiplier ? materialize(rewriter, loc, multiplier) : Value();
-  Value element = addInput(rewriter, generic, raised);
-  if (factor) {
-    rewriter.setInsertionPointAfterValue(root);
-    ScalarBuilder builder(loc, rewriter, ScalarBuilder::Arithmetic::Rounded);
-    Type type = getComputeType(factor.getType(), raised.getType());
-    Scalar lhs = builder.wrap(element).convertTo(type);
-    Scalar rhs = builder.wrap(addInput(rewriter, generic, factor));
-    element = (lhs * rhs.convertTo(type)).convertTo(root.getType());
-  }
-  rewriter.replaceAllUsesWith(root, element);
+/// Makes `generic` read `tensor`, which has a dimension for each loop, where it
+/// computed `scalar`.
+static void replaceWithInput(RewriterBase &rewriter, GenericOp generic,
+                             Value scalar, Value tensor) {
+  AffineMap map = getBroadcastMap(tensor.getType(),
+                                  getShape(generic->getResultTypes().front()));
+  rewriter.replaceAllUsesWith(scalar, addInput(rewriter, generic, tensor, map));
   prune(rewriter, generic);
 }
 
@@ -207,11 +176,11 @@ static LogicalResult raiseRoot(PatternRewriter &rewriter, LinalgOp op,
 
   ValueRange yielded = op.getBlock()->getTerminator()->getOperands();
   Value raised = buildMatch(rewriter, op, root, *match);
-  if (!match->multiplier && llvm::equal(yielded, ValueRange(root)) &&
+  if (llvm::equal(yielded, ValueRange(root)) &&
       raised.getType() == op->getResultTypes().front()) {
     rewriter.replaceOp(op, raised);
   } else if (auto generic = dyn_cast<GenericOp>(*op)) {
-    replaceInBody(rewriter, generic, root, raised, match->multiplier);
+    replaceWithInput(rewriter, generic, root, raised);
   } else {
     // Only a generic can take another input. The driver will come back to it.
     rewriter.replaceOp(op, outline(rewriter, op, yielded.front()));

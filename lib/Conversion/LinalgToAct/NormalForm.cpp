@@ -65,6 +65,16 @@ static bool isTractable(const Polynomial &polynomial) {
          });
 }
 
+/// Returns whether `node` is a constant multiple of another.
+static bool isMultiple(const Node *node) {
+  auto isConstant = [&](unsigned i) {
+    return node->operands[i]->kind == Node::Constant;
+  };
+  return node->kind == Node::Neg ||
+         (node->kind == Node::Div && isConstant(1)) ||
+         (node->kind == Node::Mul && (isConstant(0) || isConstant(1)));
+}
+
 Polynomial NormalForm::addAtom(Atom atom) {
   atoms.push_back(std::move(atom));
   return {{Monomial(1, atoms.size() - 1), 1}};
@@ -152,8 +162,7 @@ std::optional<Polynomial> NormalForm::expandAnew(const Node *node) {
       precision = std::min(precision, type.getFPMantissaWidth());
     return constant(node->constant);
   }
-  // A sign is taken out of a variable, to find the beta of exp(-beta * ...).
-  if (node->kind != Node::Neg && !dependsOnX(node))
+  if (!dependsOnX(node) && (multiples == Multiples::Whole || !isMultiple(node)))
     return addAtom({Atom::Variable, node});
 
   SmallVector<Polynomial, 3> args;

@@ -43,7 +43,13 @@ public:
   /// The position of the atom x.
   static constexpr unsigned kX = 0;
 
-  explicit NormalForm(const Node *x) : atoms({{Atom::Variable, x}}) {}
+  /// Whether `c * y`, where `y` does not depend on x, is a variable or a
+  /// multiple of one. The constant may belong to an operand, or to the
+  /// activation.
+  enum class Multiples { Whole, Split };
+
+  NormalForm(const Node *x, Multiples multiples)
+      : atoms({{Atom::Variable, x}}), multiples(multiples) {}
 
   /// Returns the normal form of `node`, unless it has none or a long one.
   std::optional<Polynomial> expand(const Node *node);
@@ -62,6 +68,7 @@ private:
   Polynomial addDistribution(Atom::Kind kind, const Polynomial &argument);
 
   std::vector<Atom> atoms;
+  Multiples multiples;
   DenseMap<const Node *, bool> dependence;
   DenseMap<const Node *, std::optional<Polynomial>> expansions;
   unsigned precision = std::numeric_limits<double>::digits;

@@ -20,6 +20,7 @@
 
 using namespace mlir;
 using namespace mlir::act;
+using Multiples = NormalForm::Multiples;
 using Operand = Match::Operand;
 
 /// The relative error of a constant that is written with five digits.
@@ -101,7 +102,9 @@ static std::optional<Match> matchScaling(const Node *node) {
 static std::optional<Match> matchModulate(const Node *root) {
   for (auto [product, shift] : getBothOrders(root, Node::Add)) {
     if (std::optional<Match> match = matchScaling(product)) {
-      match->operands.push_back(shift);
+      match->operands.push_back(shift->kind == Node::Constant
+                                    ? Operand(shift->constant)
+                                    : Operand(shift));
       return match;
     }
   }
@@ -198,26 +201,34 @@ static std::optional<Match> matchGolu(const NormalForm &form, const Node *x,
   return match;
 }
 
-static Match matchSilu(const Node *x, Operand alpha, const Node *up) {
-  if (up)
-    if (std::optional<Match> match = matchClampedGate(x, up, alpha))
-      return *match;
-  if (alpha != Operand(1.0))
-    return {SiluOp::getOperationName(), {x, alpha}, /*isTanh=*/false, up};
-  if (up)
-    return {SiluMulOp::getOperationName(), {x, up}};
-  return {SiluOp::getOperationName(), {x}};
+static std::optional<Match> matchSilu(const Node *x, Operand alpha,
+                                      const Node *up) {
+  bool isPlain = alpha == Operand(1.0);
+  if (!up && isPlain)
+    return Match{SiluOp::getOperationName(), {x}};
+  if (!up)
+    return Match{SiluOp::getOperationName(), {x, alpha}};
+  std::optional<Match> match = matchClampedGate(x, up, alpha);
+  if (!match && isPlain)
+    return Match{SiluMulOp::getOperationName(), {x, up}};
+  return match;
 }
 
-static std::optional<Match> matchActivation(NormalForm &form,
-                                            const Node *node) {
-  std::optional<Polynomial> polynomial = form.expand(node);
+static Match matchGelu(const Node *x, bool isTanh, const Node *up) {
+  if (up)
+    return {GeluMulOp::getOperationName(), {x, up}, isTanh};
+  return {GeluOp::getOperationName(), {x}, isTanh};
+}
+
+static std::optional<Match> matchActivation(const Node *root, const Node *x,
+                                            Multiples multiples) {
+  NormalForm form(x, multiples);
+  std::optional<Polynomial> polynomial = form.expand(root);
   std::optional<Term> term =
       polynomial ? getOnlyTerm(form, *polynomial) : std::nullopt;
   if (!term || term->power != 1 || !term->function)
     return std::nullopt;
 
-  const Node *x = form.getAtom(kX).node;
   const auto &[kind, unused, u] = *term->function;
   if (kind == Atom::Exp)
     return matchGolu(form, x, *term);
@@ -225,7 +236,7 @@ static std::optional<Match> matchActivation(NormalForm &form,
     return std::nullopt;
   bool isSigmoid = kind == Atom::Sigmoid;
   if (isSigmoid ? isTanhGeluArgument(form, u) : isGeluArgument(form, u))
-    return Match{GeluOp::getOperationName(), {x}, isSigmoid, term->variable};
+    return matchGelu(x, /*isTanh=*/isSigmoid, term->variable);
   if (std::optional<Operand> alpha = getSlope(form, u, 1); alpha && isSigmoid)
     return matchSilu(x, *alpha, term->variable);
   return std::nullopt;
@@ -243,15 +254,9 @@ std::optional<Match> act::recognize(const Expression &expression) {
       continue;
     if (++numCandidates > kMaxCandidates)
       break;
-    NormalForm form(&x);
-    std::optional<Match> match = matchActivation(form, root);
-    if (!match)
-      continue;
-    // A product that already has the activation as a factor can stay.
-    for (auto [factor, other] : getBothOrders(root, Node::Mul))
-      if (match->multiplier && matchActivation(form, factor))
-        return std::nullopt;
-    return match;
+    for (Multiples multiples : {Multiples::Whole, Multiples::Split})
+      if (std::optional<Match> match = matchActivation(root, &x, multiples))
+        return match;
   }
   return std::nullopt;
 }

@@ -24,8 +24,6 @@ struct Match {
   SmallVector<Operand> operands;
   /// Whether the op takes `approximate(tanh)`.
   bool isTanh = false;
-  /// What the op's result has yet to be multiplied by, if anything.
-  const Node *multiplier = nullptr;
 };
 
 std::optional<Match> recognize(const Expression &expression);

@@ -150,3 +150,18 @@ func.func @no_shift(%x: !t, %y: !t) -> !t {
   %2 = arith.mulf %1, %x : !t
   return %2 : !t
 }
+
+// y * 0.5 * x * erfc(x * -0.70710678)
+// CHECK-LABEL: @halved_up(
+// CHECK:       act.gelu_mul %arg0, %arg1 :
+func.func @halved_up(%x: !t, %y: !t) -> !t {
+  %0 = arith.constant dense<0.5> : !t
+  %1 = arith.mulf %y, %0 : !t
+  %2 = arith.mulf %1, %x : !t
+  %3 = arith.constant dense<-0.70710678> : !t
+  %4 = arith.mulf %x, %3 : !t
+  %5 = math.erfc %4 : !t
+  // expected-remark @below {{raised to act.gelu_mul}}
+  %6 = arith.mulf %2, %5 : !t
+  return %6 : !t
+}

@@ -50,13 +50,9 @@ func.func @fused(%x: !t, %bias: tensor<8xf32>) -> !t {
   return %y : !t
 }
 
-// GELU has no gated op, so its factor is multiplied in afterwards.
+// No value here is the GELU itself.
 // CHECK-LABEL: @geglu
-// CHECK:       %[[Y:.*]] = act.gelu %arg0 :
-// CHECK:       linalg.generic {{.*}} ins(%[[Y]], %arg1 :
-// CHECK-NEXT:  ^bb0
-// CHECK-NEXT:    arith.mulf
-// CHECK-NEXT:    linalg.yield
+// CHECK-NEXT:  act.gelu_mul %arg0, %arg1 :
 func.func @geglu(%x: !t, %up: !t) -> !t {
   %half = arith.constant 0.5 : f32
   %slope = arith.constant -0.70710678 : f32
@@ -68,7 +64,7 @@ func.func @geglu(%x: !t, %up: !t) -> !t {
     linalg.yield %cdf : f32
   } -> !t
   %1 = linalg.mul ins(%up, %x : !t, !t) outs(%x : !t) -> !t
-  // expected-remark @below {{raised to act.gelu}}
+  // expected-remark @below {{raised to act.gelu_mul}}
   %2 = linalg.mul ins(%0, %1 : !t, !t) outs(%x : !t) -> !t
   return %2 : !t
 }

@@ -37,4 +37,9 @@ module {
     %19 = act.scalar.quantize %arg3, %arg3 bounded : f32 to f8E4M3FN
     return
   }
+  func.func private @since_version_1(%arg0: tensor<?xf16>) {
+    %0 = act.gelu_mul %arg0, %arg0 approximate(tanh) : tensor<?xf16>
+    %1:2 = act.gelu_mul_vjp %arg0, %arg0, %arg0 : tensor<?xf16>
+    return
+  }
 }

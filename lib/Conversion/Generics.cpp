@@ -12,7 +12,6 @@
 #include "Generics.h"
 
 #include "act/Dialect/Act/IR/Broadcasting.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -79,4 +78,18 @@ Value act::buildReduction(OpBuilder &builder, Location loc, Value terms,
       builder, loc, terms, zeros,
       {builder.getMultiDimIdentityMap(kept.getNumDims()), kept},
       [&](ArrayRef<Scalar> args) { return combine(args[1], args[0]); });
+}
+
+Value act::addInput(RewriterBase &rewriter, linalg::GenericOp generic,
+                    Value tensor, AffineMap map) {
+  unsigned position = generic.getNumDpsInputs();
+  SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
+  maps.insert(maps.begin() + position, map);
+  rewriter.modifyOpInPlace(generic, [&] {
+    generic.getInputsMutable().append(tensor);
+    generic.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    generic.getBody()->insertArgument(position, getElementTypeOrSelf(tensor),
+                                      tensor.getLoc());
+  });
+  return generic.getBody()->getArgument(position);
 }

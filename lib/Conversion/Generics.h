@@ -4,15 +4,16 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The two forms of linalg.generic that the conversion builds: maps and
+// The two forms of linalg.generic that the conversions build: maps and
 // reductions.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef ACT_LIB_CONVERSION_ACTTOLINALG_GENERICS_H
-#define ACT_LIB_CONVERSION_ACTTOLINALG_GENERICS_H
+#ifndef ACT_LIB_CONVERSION_GENERICS_H
+#define ACT_LIB_CONVERSION_GENERICS_H
 
 #include "act/Dialect/Act/Scalar/Scalar.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::act {
 
@@ -34,6 +35,11 @@ Value buildReduction(OpBuilder &builder, Location loc, Value terms,
                      AffineMap kept, ArrayRef<OpFoldResult> extents,
                      Scalar (*combine)(Scalar, Scalar));
 
+/// Adds `tensor`, read through `map`, to the inputs of `generic`. Returns its
+/// element in the body.
+Value addInput(RewriterBase &rewriter, linalg::GenericOp generic, Value tensor,
+               AffineMap map);
+
 } // namespace mlir::act
 
-#endif // ACT_LIB_CONVERSION_ACTTOLINALG_GENERICS_H
+#endif // ACT_LIB_CONVERSION_GENERICS_H

@@ -87,9 +87,8 @@ def find_block(module: Any) -> Block | None:
         _BLOCKS.get(cls.__name__) if cls.__module__.startswith("diffusers.") else None
     )
     # Other models share the class of DiT's block, and have other norms.
-    if block and block.forward is blocks.dit and module.norm_type != "ada_norm_zero":
-        return None
-    return block
+    is_zero = getattr(module, "norm_type", "ada_norm_zero") == "ada_norm_zero"
+    return None if block and block.forward is blocks.dit and not is_zero else block
 
 
 def find_obstacle(module: Any, block: Block) -> str | None:

@@ -3,6 +3,8 @@
 !t = tensor<?x?xbf16>
 !tokens = tensor<?x?x?xbf16>
 !row = tensor<?x1x?xbf16>
+!fp8 = tensor<?x?xf8E4M3FN>
+!scales = tensor<?x?xf32>
 
 func.func @gelu(%x: !t) -> !t {
   %y = act.gelu %x : !t
@@ -128,4 +130,31 @@ func.func @modulate_vjp(%dy: !tokens, %x: !tokens, %scale: !row, %shift: !row)
 func.func @silu_alpha_vjp(%dy: !t, %x: !t, %alpha: f32) -> (!t, f32) {
   %dx, %dalpha = act.silu_vjp %dy, %x, %alpha wrt [0, 1] : (!t, !t, f32) -> (!t, f32)
   return %dx, %dalpha : !t, f32
+}
+
+func.func @halves_quant(%packed: !t) -> (!fp8, !scales) {
+  %y = func.call @halves(%packed) : (!t) -> !t
+  %q, %s = act.quantize %y group(128) : (!t) -> (!fp8, !scales)
+  return %q, %s : !fp8, !scales
+}
+
+func.func @halves_quant_token(%packed: !t) -> (!fp8, tensor<?x1xf32>) {
+  %y = func.call @halves(%packed) : (!t) -> !t
+  %q, %s = act.quantize %y per_token : (!t) -> (!fp8, tensor<?x1xf32>)
+  return %q, %s : !fp8, tensor<?x1xf32>
+}
+
+func.func @norm_modulate(%x: !tokens, %scale: !row, %shift: !row) -> !tokens {
+  %n = act.layer_norm %x epsilon(1.0e-6) : !tokens
+  %y = act.modulate %n, %scale, %shift : (!tokens, !row, !row) -> !tokens
+  return %y : !tokens
+}
+
+func.func @norm_modulate_vjp(%dy: !tokens, %x: !tokens, %scale: !row, %shift: !row)
+    -> (!tokens, !row, !row) {
+  %n = act.layer_norm %x epsilon(1.0e-6) : !tokens
+  %dn, %dscale, %dshift = act.modulate_vjp %dy, %n, %scale, %shift
+      : (!tokens, !tokens, !row, !row) -> (!tokens, !row, !row)
+  %dx = act.layer_norm_vjp %dn, %x epsilon(1.0e-6) : !tokens
+  return %dx, %dscale, %dshift : !tokens, !row, !row
 }

@@ -16,13 +16,16 @@ target_link_libraries(act-unit-tests PRIVATE
 # host that has a GPU and nothing else.
 add_executable(act-execution-tests
   Execution/AccuracyTest.cpp
+  Execution/BlockTest.cpp
   Execution/FusionTest.cpp
   Execution/GeneratedVjpTest.cpp
   Execution/LargeTensorTest.cpp
   Execution/LayoutTest.cpp
+  Execution/LiveRowsTest.cpp
   Execution/NormTest.cpp
   Execution/OpsTest.cpp
   Execution/PropertyTest.cpp
+  Execution/QuantizeTest.cpp
   Execution/ReferenceTest.cpp
   Execution/SplitTest.cpp
   Execution/SumsTest.cpp

@@ -21,6 +21,7 @@
 #include "llvm/ADT/SetVector.h"
 
 #include <map>
+#include <set>
 
 using namespace mlir;
 using namespace mlir::act;
@@ -337,11 +338,35 @@ static DenseMap<Operation *, unsigned> computeLevels(Block &block) {
   return levels;
 }
 
+/// Lets the small maps that finish sums wait for each other, so that the sums
+/// of one shape take one launch whatever their levels.
+static void delayFinishers(Block &block, ExtentClasses &extents,
+                           DenseMap<Operation *, unsigned> &levels) {
+  std::map<SmallVector<void *>, SmallVector<Operation *>> finishers;
+  std::set<SmallVector<void *>> reduced;
+  for (auto generic : block.getOps<linalg::GenericOp>()) {
+    if (isReduction(generic))
+      reduced.insert(extents.getSpace(generic));
+    else if (levels[generic] != 0 &&
+             llvm::all_of(generic->getUsers(), llvm::IsaPred<func::ReturnOp>))
+      finishers[extents.getSpace(generic)].push_back(generic);
+  }
+  for (const auto &[space, ops] : finishers) {
+    unsigned last = 0;
+    for (Operation *op : ops)
+      last = std::max(last, levels[op]);
+    if (reduced.count(space) == 0)
+      for (Operation *op : ops)
+        levels[op] = last;
+  }
+}
+
 Spaces act::mergeGenerics(func::FuncOp function) {
   Block &block = function.front();
   eraseDeadOps(block);
   ExtentClasses extents(block);
   DenseMap<Operation *, unsigned> levels = computeLevels(block);
+  delayFinishers(block, extents, levels);
 
   // The last member is 0, or for statistics their group size.
   using Key = std::tuple<unsigned, SmallVector<void *>, int64_t>;

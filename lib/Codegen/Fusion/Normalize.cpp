@@ -158,7 +158,20 @@ static LogicalResult verifyGeneric(linalg::GenericOp generic) {
   return success();
 }
 
+/// LLVM leaves wider arithmetic to a library, and aborts if a GPU would need
+/// it.
+static WalkResult refuseWideResults(Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (type.isIntOrFloat() && type.getIntOrFloatBitWidth() > 64)
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' op gives " << type
+             << ", but a kernel computes in at most 64 bits";
+  return WalkResult::advance();
+}
+
 static LogicalResult verifySupported(Operation *op) {
+  if (op->walk(refuseWideResults).wasInterrupted())
+    return failure();
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return verifyGeneric(generic);
   if (isa<linalg::LinalgOp>(op))

@@ -129,7 +129,7 @@ Values BlockReduction::finish() const {
     batch->positions.push_back(i);
   }
 
-  ImplicitLocOpBuilder &builder = blockSize.getBuilder();
+  ImplicitLocOpBuilder &builder = thread.threadId.getBuilder();
   Index id = thread.threadId.narrow();
   Index lane = id % kWarpSize;
   for (const Batch &batch : batches) {
@@ -148,7 +148,7 @@ Values BlockReduction::finish() const {
 
   Values results(requests.size());
   for (const Batch &batch : batches) {
-    Value totals = reduceWarps(lane, blockSize.narrow() / kWarpSize,
+    Value totals = reduceWarps(lane, thread.blockSize.narrow() / kWarpSize,
                                batch.shared, batch.isMaximum);
     for (auto [k, i] : llvm::enumerate(batch.positions))
       results[i] = shuffle(builder, totals, static_cast<int32_t>(k),

@@ -29,8 +29,7 @@ Value getMaximumAcross(ImplicitLocOpBuilder &builder, Value value,
 /// alone decides. Every thread must take part.
 class BlockReduction {
 public:
-  BlockReduction(const Thread &thread, Index blockSize)
-      : thread(thread), blockSize(blockSize) {}
+  explicit BlockReduction(const Thread &thread) : thread(thread) {}
 
   void add(Value value, bool isMaximum) {
     requests.push_back({value, isMaximum});
@@ -47,7 +46,6 @@ private:
   };
 
   const Thread &thread;
-  Index blockSize;
   SmallVector<Request> requests;
 };
 

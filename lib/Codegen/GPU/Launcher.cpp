@@ -25,7 +25,7 @@ Value Thread::allocateShared(Type elementType, int64_t size) const {
 void Thread::warmUp(function_ref<void()> prefetches) const {
   // The largest GPUs hold about this many threads.
   constexpr int64_t kResidentThreads = 1 << 18;
-  buildIf(blockId < kResidentThreads / maxBlockSize, prefetches);
+  buildIf(blockId * blockSize < kResidentThreads, prefetches);
 }
 
 void Launcher::launch(const Layout &layout, const Twine &variant,
@@ -59,11 +59,8 @@ void Launcher::launch(const Layout &layout, const Twine &variant,
   Values operands = layout.outline(function, [&](const Layout &inside) {
     Value blockId = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
     Value threadId = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
-    body({inside,
-          {builder, blockId},
-          {builder, threadId},
-          function,
-          maxBlockSize});
+    body(
+        {inside, {builder, blockId}, {builder, threadId}, function, blockSize});
     gpu::ReturnOp::create(builder);
   });
 

@@ -26,8 +26,7 @@ struct Thread {
   Index blockId;
   Index threadId;
   gpu::GPUFuncOp function;
-  /// The most threads that a block can have.
-  int64_t maxBlockSize;
+  Index blockSize;
 
   /// Returns `size` elements of memory that the block shares.
   Value allocateShared(Type elementType, int64_t size) const;

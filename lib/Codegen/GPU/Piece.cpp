@@ -70,6 +70,15 @@ void Piece::share(const Piece &other) {
       value = value ? value : shared;
 }
 
+void Piece::forget(ArrayRef<unsigned> positions, Index always) {
+  ImplicitLocOpBuilder &builder = number.getBuilder();
+  for (Access &access : accesses)
+    for (unsigned i : positions)
+      if (Value &value = access.loaded[i])
+        value = arith::SelectOp::create(builder, always.getValue(), value,
+                                        getZero(builder, value.getType()));
+}
+
 void Piece::appendLoaded(Values &values) const {
   for (const Access &access : accesses)
     llvm::copy_if(access.loaded, std::back_inserter(values),

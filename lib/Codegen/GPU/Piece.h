@@ -37,6 +37,10 @@ public:
   void load(function_ref<bool(const KernelOperand &)> filter = nullptr);
   /// Takes from `other` the inputs that this piece has not loaded.
   void share(const Piece &other);
+  /// Hides from the optimiser that the inputs `positions` are what they were,
+  /// by a condition that `always` holds. What was computed from them is
+  /// computed again, and need not stay in registers meanwhile.
+  void forget(ArrayRef<unsigned> positions, Index always);
   /// These carry the loaded values through a loop. The second takes from the
   /// front of `values` what a piece `like` this one appended, and returns the
   /// rest.

@@ -39,18 +39,20 @@ struct RowShape {
   int64_t rowsInFlight;
   int64_t maxBlockSize;
   bool isVector = true;
+  /// If set, threads get so few registers that a block could have this many.
+  std::optional<int64_t> residentThreads = std::nullopt;
 };
 
 /// Builds one variant's body.
 class RowBuilder {
 public:
   RowBuilder(const Thread &thread, const TileGeometry &geometry,
-             const RowShape &shape, Index blockSize)
+             const RowShape &shape)
       : thread(thread), layout(thread.layout), kernel(*layout.kernel),
-        geometry(geometry), shape(shape), builder(blockSize.getBuilder()),
+        geometry(geometry), shape(shape), builder(thread.threadId.getBuilder()),
         tile(geometry.getTile(thread.blockId)),
         id(shape.isVector ? thread.threadId.narrow() : thread.threadId),
-        blockSize(blockSize), sums(kernel.getSums()) {}
+        blockSize(thread.blockSize), sums(kernel.getSums()) {}
 
   void build();
 
@@ -78,7 +80,13 @@ private:
   forEachPiece(const Row &row, ValueRange state,
                function_ref<Values(const Piece &, ValueRange)> body) const;
   void reduce(Rows &rows, ArrayRef<unsigned> round) const;
-  void finish(const Row &row, MutableArrayRef<Value> totals) const;
+  void finish(const Row &row, const Piece &piece,
+              MutableArrayRef<Value> totals) const;
+  void finishUnheld(const Row &row) const;
+  /// Beside the sums and the next rows, there are no registers for all that the
+  /// rounds computed. What the first did not need is the least to compute
+  /// again.
+  void forgetLateInputs(Rows &rows) const;
   /// Takes `rows` from their loads to their stores.
   void process(Rows &rows, MutableArrayRef<Value> totals) const;
   void buildSummingLoop(const Rows &first) const;
@@ -189,7 +197,7 @@ void RowBuilder::reduce(Rows &rows, ArrayRef<unsigned> round) const {
   ArrayRef<Statistic> statistics = kernel.getStatistics();
   Values zeros = llvm::map_to_vector(
       round, [&](unsigned i) { return getZero(statistics[i].term.getType()); });
-  BlockReduction reduction(thread, blockSize);
+  BlockReduction reduction(thread);
   for (const Row &row : rows) {
     Values own =
         forEachPiece(row, zeros, [&](const Piece &piece, ValueRange totals) {
@@ -205,30 +213,36 @@ void RowBuilder::reduce(Rows &rows, ArrayRef<unsigned> round) const {
       row.known[i] = *result++;
 }
 
-void RowBuilder::finish(const Row &row, MutableArrayRef<Value> totals) const {
-  size_t numTotals = sums.size() * Piece::kLength;
+void RowBuilder::finish(const Row &row, const Piece &piece,
+                        MutableArrayRef<Value> totals) const {
+  Values known = row.known;
+  reduceGroups(layout, piece, known);
+  piece.finish(known, totals);
+}
+
+void RowBuilder::finishUnheld(const Row &row) const {
   forEachPiece(row, {}, [&](const Piece &piece, ValueRange) {
-    Values known = row.known;
-    reduceGroups(layout, piece, known);
-    if (shape.piecesHeld != 0) {
-      piece.finish(known, totals.take_front(numTotals));
-      totals = totals.drop_front(numTotals);
-      return Values();
-    }
     // Without registers for them, the sums stay in the block's part.
-    Values stored;
+    Values totals;
     for (unsigned sum : sums)
-      stored.append(piece.loadPart(layout.views[sum], getPart(sum),
+      totals.append(piece.loadPart(layout.views[sum], getPart(sum),
                                    row.number > tile.rowBegin));
-    piece.finish(known, stored);
-    storeParts(piece, stored);
+    finish(row, piece, totals);
+    storeParts(piece, totals);
     return Values();
   });
-  buildIf(row.exists & (id == 0), [&] {
-    layout.storeSummaries(
-        /*ofGroups=*/false, row.known,
-        SmallVector<Position>(row.origin.begin(), row.origin.end()));
-  });
+}
+
+void RowBuilder::forgetLateInputs(Rows &rows) const {
+  unsigned first = kernel.getRounds().front().back();
+  SmallVector<unsigned> late =
+      llvm::filter_to_vector(llvm::seq(kernel.getNumInputs()), [&](unsigned i) {
+        return geometry.variesWithRow(kernel.getOperands()[i]) &&
+               !kernel.needsInput(first, i);
+      });
+  for (Row &row : rows)
+    for (Piece &piece : row.pieces)
+      piece.forget(late, blockSize.narrow() > 0);
 }
 
 void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
@@ -237,8 +251,23 @@ void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
       piece.share(shared);
   for (ArrayRef<unsigned> round : kernel.getRounds())
     reduce(rows, round);
-  for (const Row &row : rows)
-    finish(row, totals);
+  if (!sums.empty() && !kernel.getRounds().empty())
+    forgetLateInputs(rows);
+
+  // In this order, what the rows share is in registers for one piece at a time.
+  size_t numTotals = sums.size() * Piece::kLength;
+  for (int64_t i : llvm::seq(shape.piecesHeld))
+    for (const Row &row : rows)
+      finish(row, row.pieces[i], totals.slice(i * numTotals, numTotals));
+  for (const Row &row : rows) {
+    if (shape.piecesHeld == 0)
+      finishUnheld(row);
+    buildIf(row.exists & (id == 0), [&] {
+      layout.storeSummaries(
+          /*ofGroups=*/false, row.known,
+          SmallVector<Position>(row.origin.begin(), row.origin.end()));
+    });
+  }
 }
 
 void RowBuilder::buildSummingLoop(const Rows &first) const {
@@ -285,8 +314,8 @@ void RowBuilder::buildSummingLoop(const Rows &first) const {
 void RowBuilder::build() {
   Rows rows = getRows(tile.rowBegin);
   auto run = [&] {
-    load(rows);
     loadCommon();
+    load(rows);
     if (sums.empty())
       process(rows, {});
     else
@@ -308,13 +337,17 @@ static SmallVector<RowShape> getHeldShapes(const Kernel &kernel,
                                            const Tiling &tiling) {
   constexpr int64_t kMaxRowsInFlight = 4;
   int64_t rows = std::min(*tiling.unroll, kMaxRowsInFlight);
-  if (kernel.getSums().empty())
-    return {{kPiecesPerThread, rows, kMaxRowThreads},
-            {2 * kPiecesPerThread, 1, kMaxRowThreads}};
-  SmallVector<RowShape> shapes = {{kPiecesPerThread, rows, kSummingThreads}};
-  if (rows > 1)
-    shapes.push_back({kPiecesPerThread, 1, kMaxRowThreads});
-  return shapes;
+  if (kernel.getSums().empty()) {
+    RowShape usual = {kPiecesPerThread, rows, kMaxRowThreads};
+    // With little to hold, 64 registers do, and more rows are in flight.
+    if (rows <= 2 && kernel.getInputBytes([](const KernelOperand &input) {
+          return input.hasColumns();
+        }) <= 6)
+      usual.residentThreads = 2 * kMaxRowThreads;
+    return {usual, {2 * kPiecesPerThread, 1, kMaxRowThreads}};
+  }
+  return {{kPiecesPerThread, rows, kSummingThreads},
+          {kPiecesPerThread, 1, kMaxRowThreads}};
 }
 
 void act::buildRowKernels(Launcher &launcher, Layout layout,
@@ -371,9 +404,10 @@ void act::buildRowKernels(Launcher &launcher, Layout layout,
                                   shape.piecesHeld != 0
                                       ? "held in registers"
                                       : "read again for each round (slower)"),
-                    geometry.getNumTiles(), blockSize, shape.maxBlockSize,
+                    geometry.getNumTiles(), blockSize,
+                    shape.residentThreads.value_or(shape.maxBlockSize),
                     [&](const Thread &thread) {
-                      RowBuilder(thread, geometry, shape, blockSize).build();
+                      RowBuilder(thread, geometry, shape).build();
                     });
   };
   Index takesVectors = Piece::canBeVectors(layout) & any.isSmall();

@@ -22,11 +22,8 @@ using namespace mlir::act;
 
 /// Returns the rows that a thread of a row kernel has the registers for.
 static int64_t chooseRowsInFlight(const Kernel &kernel) {
-  int64_t bytes = 0;
-  for (const KernelOperand &input :
-       kernel.getOperands().take_front(kernel.getNumInputs()))
-    if (input.usesAllLoops())
-      bytes += input.getElementBytes();
+  int64_t bytes = kernel.getInputBytes(
+      [](const KernelOperand &input) { return input.usesAllLoops(); });
   // A kernel with sums runs on fewer threads, with more registers each.
   return bytes <= (kernel.getSums().empty() ? 2 : 4) ? 2 : 1;
 }

@@ -50,6 +50,14 @@ int64_t Kernel::getWidestPitch() const {
   return widest ? widest : operands.back().getPitchBytes();
 }
 
+int64_t
+Kernel::getInputBytes(function_ref<bool(const KernelOperand &)> filter) const {
+  int64_t bytes = 0;
+  for (const KernelOperand &input : getOperands().take_front(numInputs))
+    bytes += filter(input) ? input.getElementBytes() : 0;
+  return bytes;
+}
+
 DenseSet<Value> Kernel::getSlice(ArrayRef<Value> wanted) const {
   DenseSet<Value> slice(wanted.begin(), wanted.end());
   for (linalg::GenericOp op : ops)
@@ -77,6 +85,13 @@ SmallVector<SmallVector<unsigned>> Kernel::getRounds() const {
   }
   std::reverse(rounds.begin(), rounds.end());
   return rounds;
+}
+
+bool Kernel::needsInput(unsigned position, unsigned input) const {
+  DenseSet<Value> slice = getSlice(statistics[position].term);
+  return llvm::any_of(arguments, [&](std::pair<Value, unsigned> argument) {
+    return argument.second == input && slice.contains(argument.first);
+  });
 }
 
 SmallVector<unsigned> Kernel::getGroupStatistics() const {

@@ -107,6 +107,9 @@ public:
   /// Returns the largest pitch among the operands that are not broadcast.
   int64_t getWidestPitch() const;
 
+  /// Returns the bytes of one element of each input that `filter` accepts.
+  int64_t getInputBytes(function_ref<bool(const KernelOperand &)> filter) const;
+
   /// Each comes after those that it depends on.
   ArrayRef<Statistic> getStatistics() const { return statistics; }
   /// Returns the positions of the statistics of whole rows, in as few rounds as
@@ -115,6 +118,9 @@ public:
   /// Returns the positions of the others. They have one group size, and no
   /// statistic of a whole row depends on them.
   SmallVector<unsigned> getGroupStatistics() const;
+
+  /// Returns whether the statistic at `position` is computed from `input`.
+  bool needsInput(unsigned position, unsigned input) const;
 
   const std::optional<LiveRows> &getLiveRows() const { return liveRows; }
 

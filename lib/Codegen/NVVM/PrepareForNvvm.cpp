@@ -123,6 +123,24 @@ static void widenHighHalf(IRRewriter &rewriter, arith::ExtFOp op) {
   rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), high);
 }
 
+/// Rounds f32 to bf16 and back by rounding it into the high half of a pair. The
+/// instruction for a single value has a quarter of that one's throughput.
+static bool roundInPlace(IRRewriter &rewriter, arith::ExtFOp op) {
+  auto rounding = op.getIn().getDefiningOp<arith::TruncFOp>();
+  if (!rounding || !op.getType().isF32() || !rounding.getType().isBF16() ||
+      !rounding.getIn().getType().isF32() || rounding.getRoundingmode())
+    return false;
+  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+  Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
+  auto pair = LLVM::CallIntrinsicOp::create(
+      builder, VectorType::get(2, rounding.getType()),
+      builder.getStringAttr("llvm.nvvm.ff2bf16x2.rn"),
+      ValueRange{rounding.getIn(), zero});
+  rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(op, op.getType(),
+                                               pair.getResult(0));
+  return true;
+}
+
 /// Rounds f32 to fp8 two at a time. The instruction saturates, so `op` must be
 /// known not to overflow.
 static void roundToFloat8(arith::TruncFOp op) {
@@ -189,7 +207,8 @@ static WalkResult selectInstruction(Operation *op) {
   if (auto branch = dyn_cast<scf::IfOp>(op))
     fenceGuardedLoads(rewriter, branch);
   if (auto extension = dyn_cast<arith::ExtFOp>(op)) {
-    widenHighHalf(rewriter, extension);
+    if (!roundInPlace(rewriter, extension))
+      widenHighHalf(rewriter, extension);
     return WalkResult::advance();
   }
   if (StringRef intrinsic = getIntrinsic(op); !intrinsic.empty()) {

@@ -59,6 +59,9 @@ static const char *const invalidSources[] = {
     "  %y = act.gelu %x : tensor<4xi8> return %y : tensor<4xi8> }",
     "func.func @f(%x: tensor<*xf32>) -> tensor<*xf32> {"
     "  return %x : tensor<*xf32> }",
+    "func.func @f(%x: f32) -> f32 { %0 = arith.extf %x : f32 to f128"
+    "  %1 = arith.mulf %0, %0 : f128 %2 = arith.addf %0, %1 : f128"
+    "  %y = arith.truncf %2 : f128 to f32 return %y : f32 }",
     "func.func @f(%x: memref<4xf32>) { return }",
     "func.func @f(%x: f32) -> f32 {"
     "  %y = call @f(%x) : (f32) -> f32 return %y : f32 }",

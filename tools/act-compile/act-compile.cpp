@@ -15,6 +15,7 @@
 #include "Header.h"
 #include "Toolkit.h"
 
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir::act;
@@ -111,6 +112,11 @@ static Result<std::string> emit(const Flags &flags, actrt::Artifact artifact) {
   if (flags.emit == Emit::Fatbin)
     return assembleFatbin(artifact, chips, /*withPtx=*/true);
 
+  for (const actrt::Function &function : artifact.manifest.functions)
+    if (!llvm::json::isUTF8(function.name))
+      return makeError("an artifact cannot hold the name '" +
+                       llvm::json::fixUTF8(function.name) +
+                       "', which is not UTF-8");
   if (!flags.machineCode.empty()) {
     Result<std::string> fatbin =
         assembleFatbin(artifact, chips, /*withPtx=*/false);

@@ -73,6 +73,11 @@ static PyObject *into(PyObject *self, PyObject *arguments) {
   return run(self, arguments, 1, PyTuple_GetItem(arguments, 0));
 }
 
+Launcher *actpy::findLauncher(PyObject *object) {
+  void *slot = PyType_GetSlot(Py_TYPE(object), Py_tp_call);
+  return slot == reinterpret_cast<void *>(call) ? getLauncher(object) : nullptr;
+}
+
 bool actpy::addLauncherType(PyObject *module) {
   static PyMethodDef methods[] = {{"into", into, METH_VARARGS, nullptr}, {}};
   static PyType_Slot slots[] = {

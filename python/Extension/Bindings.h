@@ -15,10 +15,16 @@
 
 namespace actpy {
 
+class Launcher;
+
 bool addCompilerFunctions(PyObject *module);
 bool addLauncherType(PyObject *module);
 bool addMemoryFunctions(PyObject *module);
+bool addShortcutsType(PyObject *module);
 bool addToolFunction(PyObject *module);
+
+/// Returns the launcher that calling `object` goes straight to, if any.
+Launcher *findLauncher(PyObject *object);
 
 } // namespace actpy
 

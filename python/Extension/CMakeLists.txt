@@ -5,6 +5,7 @@ add_library(ActPython MODULE
   BindCompiler.cpp
   BindLauncher.cpp
   BindMemory.cpp
+  BindShortcuts.cpp
   BindTools.cpp
   Description.cpp
   ElementTypes.cpp
@@ -12,6 +13,7 @@ add_library(ActPython MODULE
   Library.cpp
   Module.cpp
   Operands.cpp
+  Shortcuts.cpp
   Support.cpp)
 target_compile_definitions(ActPython PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_link_libraries(ActPython PRIVATE

@@ -13,13 +13,13 @@
 
 #include "ElementTypes.h"
 
-#include <map>
+#include <utility>
 
 using namespace actpy;
 using Role = Operands::Role;
 
 /// The layouts that a function remembers on each device.
-static constexpr Py_ssize_t kMaxLayouts = 256;
+static constexpr size_t kMaxLayouts = 256;
 
 /// The workspace is allocated as an array of these, of which it holds a whole
 /// number.
@@ -47,26 +47,23 @@ std::shared_ptr<ActProgram> Launcher::compile(dlpack::Device device) const {
   return isGpu ? onGpus.try_emplace(key, program).first->second : program;
 }
 
-const Launcher::Target *Launcher::getTarget(dlpack::Device device) {
-  auto find = [&]() -> const Target * {
-    for (const Target &target : targets)
+Launcher::Target *Launcher::getTarget(dlpack::Device device) {
+  auto find = [&]() -> Target * {
+    for (Target &target : targets)
       if (target.device == device)
         return &target;
     return nullptr;
   };
-  if (const Target *target = find())
+  if (Target *target = find())
     return target;
 
-  Target target = {device, compile(device), nullptr, nullptr};
+  Target target = {device, compile(device), nullptr, {}};
   if (!target.program ||
       !check(actProgramLookup(target.program.get(), entry.c_str(),
                               &target.function)))
     return nullptr;
-  target.allocators.reset(PyDict_New());
-  if (!target.allocators)
-    return nullptr;
   // Another thread may have compiled it too.
-  const Target *rival = find();
+  Target *rival = find();
   return rival ? rival : &targets.emplace_back(std::move(target));
 }
 
@@ -118,22 +115,20 @@ Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
   return allocators;
 }
 
-Ref Launcher::getAllocators(const Target &target, const Operands &operands,
+Ref Launcher::getAllocators(Target &target, const Operands &operands,
                             size_t numArguments) const {
-  PyObject *known = target.allocators.get();
-  Ref key = operands.getLayoutKey();
-  if (!key)
-    return nullptr;
-  if (PyObject *allocators = PyDict_GetItemWithError(known, key.get()))
-    return Ref(Py_NewRef(allocators));
+  auto &known = target.allocators;
+  std::string_view key = operands.getLayoutKey();
+  if (auto found = known.find(key); found != known.end())
+    return Ref(Py_NewRef(found->second.get()));
 
   Ref allocators = makeAllocators(target, operands, numArguments);
   if (!allocators)
     return nullptr;
-  if (PyDict_Size(known) >= kMaxLayouts)
-    PyDict_Clear(known);
-  if (PyDict_SetItem(known, key.get(), allocators.get()) != 0)
-    return nullptr;
+  // Releasing an allocator may run Python code, which must find the map whole.
+  if (known.size() >= kMaxLayouts)
+    (void)std::exchange(known, {});
+  known.emplace(key, Py_NewRef(allocators.get()));
   return allocators;
 }
 
@@ -162,11 +157,15 @@ bool Launcher::launch(const Target &target, ActCall call) const {
 
 Ref Launcher::call(PyObject *arguments, Py_ssize_t first, PyObject *given) {
   Operands operands(library, entry);
-  size_t numArguments = PyTuple_Size(arguments) - first;
-  for (size_t i = 0; i < numArguments; ++i)
-    if (!operands.add(PyTuple_GetItem(arguments, first + i), Role::Argument))
+  for (Py_ssize_t i = first, end = PyTuple_Size(arguments); i < end; ++i)
+    if (!operands.add(PyTuple_GetItem(arguments, i), Role::Argument))
       return nullptr;
-  const Target *target = getTarget(operands.getDevice());
+  return call(operands, given);
+}
+
+Ref Launcher::call(Operands &operands, PyObject *given) {
+  size_t numArguments = operands.getNumArguments();
+  Target *target = getTarget(operands.getDevice());
   if (!target)
     return nullptr;
 

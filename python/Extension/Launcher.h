@@ -14,6 +14,7 @@
 #include "Operands.h"
 
 #include <deque>
+#include <map>
 
 namespace actpy {
 
@@ -28,6 +29,9 @@ public:
   /// or a tuple with an array or None for each result. Returns the results.
   Ref call(PyObject *arguments, Py_ssize_t first, PyObject *given);
 
+  /// The same, for arguments that have been read.
+  Ref call(Operands &operands, PyObject *given);
+
 private:
   /// The function on one device.
   struct Target {
@@ -35,15 +39,15 @@ private:
     std::shared_ptr<ActProgram> program;
     const ActFunction *function;
     /// Maps a layout key to the result of `makeAllocators`.
-    Ref allocators;
+    std::map<std::string, Ref, std::less<>> allocators;
   };
 
   std::shared_ptr<ActProgram> compile(dlpack::Device device) const;
-  const Target *getTarget(dlpack::Device device);
+  Target *getTarget(dlpack::Device device);
 
   /// Each returns a tuple of callables: one that allocates each result, and
   /// then one for the workspace, if one is needed.
-  Ref getAllocators(const Target &target, const Operands &operands,
+  Ref getAllocators(Target &target, const Operands &operands,
                     size_t numArguments) const;
   Ref makeAllocators(const Target &target, const Operands &operands,
                      size_t numArguments) const;

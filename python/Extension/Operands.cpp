@@ -40,17 +40,20 @@ static void blame(const std::string &subject) {
   }
 }
 
-Operands::Operands(const Library &library, const std::string &function)
+Operands::Operands(const Library &library, std::string_view function)
     : library(library), function(function) {
   constexpr size_t kUsualCount = 8;
   operands.reserve(kUsualCount);
 }
 
+int64_t *Operands::allocate(size_t count) const {
+  return std::pmr::polymorphic_allocator<int64_t>(&memory).allocate(count);
+}
+
 const int64_t *Operands::copy(const int64_t *values, size_t count) {
   if (!values || count == 0)
     return nullptr;
-  int64_t *room =
-      std::pmr::polymorphic_allocator<int64_t>(&memory).allocate(count);
+  int64_t *room = allocate(count);
   std::copy_n(values, count, room);
   return room;
 }
@@ -135,25 +138,23 @@ bool Operands::add(PyObject *object, Role role) {
   }
   blame((isArgument ? "argument " + std::to_string(position)
                     : "result " + std::to_string(position - numArguments)) +
-        " of '" + function + "'");
+        " of '" + std::string(function) + "'");
   return false;
 }
 
-Ref Operands::getLayoutKey() const {
+std::string_view Operands::getLayoutKey() const {
   size_t size = 0;
   for (size_t i = 0; i < numArguments; ++i)
     size += 1 + 2 * operands[i].rank;
-  std::pmr::vector<int64_t> key(&memory);
-  key.reserve(size);
+  int64_t *begin = allocate(size);
+  int64_t *end = begin;
   for (size_t i = 0; i < numArguments; ++i) {
     const ActOperand &operand = operands[i];
-    key.push_back(operand.rank << 16 | operand.type << 2 |
-                  (operand.strides != nullptr) << 1 | operand.isScalar);
+    *end++ = operand.rank << 16 | operand.type << 2 |
+             (operand.strides != nullptr) << 1 | operand.isScalar;
     for (const int64_t *list : {operand.shape, operand.strides})
       if (list)
-        key.insert(key.end(), list, list + operand.rank);
+        end = std::copy_n(list, operand.rank, end);
   }
-  return Ref(
-      PyBytes_FromStringAndSize(reinterpret_cast<const char *>(key.data()),
-                                key.size() * sizeof(int64_t)));
+  return {reinterpret_cast<char *>(begin), (end - begin) * sizeof(int64_t)};
 }

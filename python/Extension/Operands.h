@@ -15,6 +15,7 @@
 
 #include <memory_resource>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 namespace actpy {
@@ -25,7 +26,7 @@ class Operands {
 public:
   enum class Role : uint8_t { Argument, GivenResult, Allocated };
 
-  Operands(const Library &library, const std::string &function);
+  Operands(const Library &library, std::string_view function);
 
   /// Appends an operand. Arguments come first.
   bool add(PyObject *object, Role role);
@@ -34,17 +35,20 @@ public:
   dlpack::Device getDevice() const { return device.value_or(dlpack::Device()); }
 
   /// Returns bytes that tell the types, shapes and strides of the arguments.
-  Ref getLayoutKey() const;
+  /// They last as long as this object.
+  std::string_view getLayoutKey() const;
 
+  size_t getNumArguments() const { return numArguments; }
   const ActOperand *data() const { return operands.data(); }
 
 private:
   bool addArray(PyObject *array, Role role);
   bool addTensor(const dlpack::Tensor &tensor);
+  int64_t *allocate(size_t count) const;
   const int64_t *copy(const int64_t *values, size_t count);
 
   const Library &library;
-  const std::string &function;
+  std::string_view function;
   std::optional<dlpack::Device> device;
   size_t numArguments = 0;
 

@@ -1,6 +1,7 @@
 """The extension over the C API. Whatever compiles or launches releases the GIL."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 from act_mlir._library import Description, Device, Library
 
@@ -14,6 +15,35 @@ class Launcher:
         """Allocates the results and the workspace, and launches."""
     def into(self, results: tuple[Any, ...], /, *arguments: Any) -> tuple[Any, ...]:  # noqa: ANN401
         """Writes into `results`, and allocates those that are None."""
+
+class Shortcuts:
+    """The calls of a function of PyTorch tensors whose kernels are known.
+
+    A call is a tuple of tensors, numbers and options. It repeats another if their
+    types, layouts and options are the same.
+    """
+
+    def __new__(
+        cls,
+        library: Library,
+        tensor_types: tuple[type, ...],
+        is_grad_enabled: Callable[[], bool],
+        /,
+    ) -> Self: ...
+    def add(
+        self,
+        call: tuple[object, ...],
+        kernel: Launcher,
+        record: Callable[..., tuple[Any, ...]],
+        /,
+    ) -> None:
+        """Sends what repeats `call` to `kernel(*tensors, *numbers)`.
+
+        A call that needs a gradient goes to `record(numbers, *tensors)` instead.
+        A kernel that overrides `__call__` gets no shortcut.
+        """
+    def take(self, call: tuple[object, ...], /) -> Any:  # noqa: ANN401
+        """Returns the only result or a tuple of several, or None for a new call."""
 
 def list_functions(source: str, options: str, /) -> list[str]:
     """Lowers a module for the CPU, and returns the names of its public functions."""

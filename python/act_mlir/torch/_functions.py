@@ -27,7 +27,7 @@ def golu(
 
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
-    return definitions.gelu._call_unary(x, approximate)
+    return definitions.gelu._call((x, approximate))
 
 
 def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
@@ -43,7 +43,7 @@ def gelu_backward(grad_output: Tensor, x: Tensor, approximate: str = "none") -> 
 
 def silu(x: Tensor) -> Tensor:
     """Returns `x * sigmoid(x)`."""
-    return definitions.silu._call_unary(x)
+    return definitions.silu._call((x,))
 
 
 def silu_mul(gate: Tensor, up: Tensor, *, rounding: Rounding = "once") -> Tensor:

@@ -7,7 +7,7 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ from ._program import (
     find_kernel,
     load,
 )
-from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted
+from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, make_shortcuts
 from ._signature import (
     OPTION_TYPES,
     Kind,
@@ -69,26 +69,12 @@ class Fused(Generic[_Result]):
         )
         # For recent calls on plain tensors: the program and the kernel.
         self._recent: dict[tuple[Any, ...], tuple[str, Kernel]] = {}
+        self._shortcuts = make_shortcuts()
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Result:
-        results: Any
-        keywords: tuple[str, ...] = ()
         if kwargs:
-            args, keywords = (*args, *kwargs.values()), tuple(kwargs)
-        if not is_intercepted() and (direct := self._bind(args, keywords)):
-            (program, kernel), tensors, numbers, requires_grad = direct
-            try:
-                if requires_grad and torch.is_grad_enabled():
-                    results = Act.apply(program, kernel, numbers, *tensors)
-                else:
-                    results = kernel(*tensors, *numbers)
-                return results[0] if len(results) == 1 else results  # type: ignore[no-any-return]
-            except REFUSALS:
-                pass
-        if _is_traced(args):
-            return self._inline(args, keywords)
-        results = call(*self._bind_for_dispatcher(args, keywords))
-        return results[0] if len(results) == 1 else tuple(results)  # type: ignore[return-value]
+            return self._route((*args, *kwargs.values()), tuple(kwargs))
+        return self._call(args)
 
     def ir(self, *args: Any, backward: bool = False, **kwargs: Any) -> str:
         """Returns the MLIR for these arguments, whose tensors may be on "meta".
@@ -108,21 +94,36 @@ class Fused(Generic[_Result]):
         """Is pickled and copied by name, as a function is."""
         return self._function.__qualname__
 
-    def _call_unary(self, x: Tensor, *options: str) -> Tensor:
-        """As `__call__`, in half the host time, for one tensor and one result.
-
-        Such a call may replace a single op of PyTorch's, so it has the least to spare.
-        """
-        if type(x) is Tensor and not is_intercepted() and not x.is_meta:
+    def _call(self, args: tuple[Any, ...]) -> _Result:
+        """As `__call__`, without the time that Python takes to call an object."""
+        if not is_intercepted():
             try:
-                # The key that `_bind` makes for these arguments.
-                program, kernel = self._recent[(x.dtype, x.ndim) + options]  # noqa: RUF005
-                if x.requires_grad and torch.is_grad_enabled():
-                    return Act.apply(program, kernel, (), x)[0]
-                return kernel(x)[0]
-            except (KeyError, *REFUSALS):
+                result: _Result | None = self._shortcuts.take(args)
+                if result is not None:
+                    return result
+            except REFUSALS:
                 pass
-        return cast(Tensor, self(x, *options))
+        return self._route(args, ())
+
+    def _route(self, args: tuple[Any, ...], keywords: tuple[str, ...]) -> _Result:
+        results: Any
+        if not is_intercepted() and (direct := self._bind(args, keywords)):
+            (program, kernel), tensors, numbers, requires_grad = direct
+            record = functools.partial(Act.apply, program, kernel)
+            try:
+                if not keywords:
+                    self._shortcuts.add(args, kernel, record)
+                if requires_grad and torch.is_grad_enabled():
+                    results = record(numbers, *tensors)
+                else:
+                    results = kernel(*tensors, *numbers)
+                return results[0] if len(results) == 1 else results  # type: ignore[no-any-return]
+            except REFUSALS:
+                pass
+        if _is_traced(args):
+            return self._inline(args, keywords)
+        results = call(*self._bind_for_dispatcher(args, keywords))
+        return results[0] if len(results) == 1 else tuple(results)  # type: ignore[return-value]
 
     def _into(self, out: Tensor, *args: Any) -> Tensor:
         """Writes the only result into `out`, as the `out=` of PyTorch's ops does."""

@@ -1,6 +1,6 @@
 """Tells when a call must go through PyTorch's dispatcher, and not past it."""
 
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
 from torch._C import (
     _are_functorch_transforms_active,
     _is_tracing,
@@ -10,12 +10,21 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter
 
+from act_mlir._native import Shortcuts
+
+from ._kernel import LIBRARY
+
 # Any other subclass of Tensor may have no memory of its own, or want to see the call.
 PLAIN_TYPES = frozenset({Tensor, Parameter})
 
 # The direct route leaves most checks to the kernel, which refuses a call before it
 # writes. The dispatcher's route then either serves that call or says what is wrong.
 REFUSALS = (RuntimeError, TypeError, ValueError)
+
+
+def make_shortcuts() -> Shortcuts:
+    """Returns a memory of one function's direct calls, which repeats them in C++."""
+    return Shortcuts(LIBRARY, tuple(PLAIN_TYPES), is_grad_enabled)
 
 
 def is_transformed() -> bool:

@@ -1,0 +1,60 @@
+"""A call that repeats an earlier one skips Python, and only such a call does."""
+
+import pytest
+import torch
+from cases import assert_identical, random
+
+import act_mlir.torch as act
+
+
+def scale(x, lhs, rhs, sign):
+    return x * lhs + rhs if sign == "+" else x * lhs - rhs
+
+
+@pytest.fixture
+def fused():
+    return act.fuse(scale)
+
+
+def test_a_repeat_takes_new_tensors_and_numbers(fused, device, monkeypatch):
+    x = torch.ones(2, 3, device=device)
+    fused(x, 1.0, x, "+")
+    monkeypatch.setattr(fused, "_route", None)
+    # An option is compared by its value.
+    assert (fused(2 * x, 3.0, 4 * x, "+ ".strip()) == 10).all()
+
+
+def test_calls_that_differ_stay_apart(fused, device):
+    x = torch.arange(9.0, device=device).view(3, 3)
+    calls = [
+        (x, 2.0, x, "+"),
+        (x, 2.0, x, "-"),
+        (x, x, 2.0, "+"),
+        (x, 2, x, "+"),
+        (x, 2.0, x.t(), "+"),
+        (x, 2.0, x[:1], "+"),
+        (x, 2.0, x[:, :1], "+"),
+        (x.double(), 2.0, x, "+"),
+        (x, 2.0, torch._neg_view(x), "+"),
+    ]
+    for args in 2 * calls:
+        assert_identical(fused(*args), scale(*args))
+    meta = x.to("meta")
+    assert fused(meta, 2.0, meta, "+").is_meta
+
+
+def test_a_repeat_records_a_gradient_if_one_is_needed(fused, device):
+    x, y = torch.ones(2, 3, device=device)
+    assert not fused(x, 2, y, "-").requires_grad
+    x.requires_grad_()
+    with torch.no_grad():
+        assert not fused(x, 2, y, "-").requires_grad
+    (gradient,) = torch.autograd.grad(fused(x, 3, y, "-").sum(), x)
+    assert (gradient == 3).all()
+
+
+def test_more_layouts_than_are_remembered(device):
+    x = random((600,), device)
+    expected = act.gelu(x)
+    for length in 2 * list(range(len(x))):
+        assert_identical(act.gelu(x[:length]), expected[:length])

@@ -65,6 +65,19 @@ def test_into(device):
     assert (dx == 2).all() and (dscale == 300).all()
 
 
+def test_fp8_results(device):
+    source = """
+        func.func @f(%x: tensor<?x128xf32>)
+            -> (tensor<?x128xf8E4M3FN>, tensor<?x1xf32>) {
+          %q, %scale = act.quantize %x group(128)
+              : (tensor<?x128xf32>) -> (tensor<?x128xf8E4M3FN>, tensor<?x1xf32>)
+          return %q, %scale : tensor<?x128xf8E4M3FN>, tensor<?x1xf32>
+        }"""
+    q, scale = Kernel(source, "f")(torch.full((2, 128), 896.0, device=device))
+    assert q.dtype == torch.float8_e4m3fn
+    assert (q.float() == 448).all() and (scale == 2).all()
+
+
 def test_scalar_result_has_rank_0(device):
     kernel = Kernel(act_mlir.generate_vjp(SOURCE, "silu", [1]), "silu_vjp")
     x = torch.full((4, 4), 2.0, device=device)

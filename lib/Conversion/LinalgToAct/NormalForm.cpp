@@ -25,9 +25,11 @@ static constexpr size_t kMaxDegree = 4;
 namespace mlir::act {
 
 static Polynomial operator+(Polynomial sum, const Polynomial &addend) {
-  for (const auto &[monomial, coefficient] : addend)
-    if ((sum[monomial] += coefficient) == 0)
+  for (const auto &[monomial, coefficient] : addend) {
+    sum[monomial] += coefficient;
+    if (sum[monomial] == 0)
       sum.erase(monomial);
+  }
   return sum;
 }
 

@@ -53,12 +53,12 @@ Piece::Piece(const Layout &layout, bool isVector, ArrayRef<Index> row,
   }
 }
 
-void Piece::prefetch() const {
+void Piece::prefetch(InputFilter filter) const {
   VectorAccess(*layout, width)
-      .prefetch(accesses[0].isInside, accesses[0].positions);
+      .prefetch(accesses[0].isInside, accesses[0].positions, filter);
 }
 
-void Piece::load(function_ref<bool(const KernelOperand &)> filter) {
+void Piece::load(InputFilter filter) {
   for (Access &access : accesses)
     VectorAccess(*layout, width)
         .load(access.isInside, access.positions, access.loaded, filter);

@@ -33,8 +33,8 @@ public:
   Piece(const Layout &layout, bool isVector, ArrayRef<Index> row, Index number,
         Index exists);
 
-  void prefetch() const;
-  void load(function_ref<bool(const KernelOperand &)> filter = nullptr);
+  void prefetch(InputFilter filter = nullptr) const;
+  void load(InputFilter filter = nullptr);
   /// Takes from `other` the inputs that this piece has not loaded.
   void share(const Piece &other);
   /// Hides from the optimiser that the inputs `positions` are what they were,

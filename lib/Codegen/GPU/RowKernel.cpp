@@ -165,12 +165,19 @@ void RowBuilder::load(Rows &rows) const {
 void RowBuilder::loadCommon() {
   SmallVector<Index> origin = geometry.locateRow(layout.views, tile, Index());
   for (int64_t i : llvm::seq(shape.piecesHeld))
-    common
-        .emplace_back(layout, shape.isVector, origin, id + blockSize * i,
-                      Index::getBool(builder, true))
-        .load([&](const KernelOperand &input) {
-          return !geometry.variesWithRow(input);
-        });
+    common.emplace_back(layout, shape.isVector, origin, id + blockSize * i,
+                        Index::getBool(builder, true));
+  auto isCommon = [&](const KernelOperand &input) {
+    return !geometry.variesWithRow(input);
+  };
+  // A sample's own inputs are not in the cache yet, and to spare registers
+  // ptxas may hold their loads back until the rows have arrived.
+  buildIf(geometry.getNumMatrices() > 1, [&] {
+    for (const Piece &piece : common)
+      piece.prefetch(isCommon);
+  });
+  for (Piece &piece : common)
+    piece.load(isCommon);
 }
 
 Values RowBuilder::forEachPiece(

@@ -49,9 +49,8 @@ TileGeometry::TileGeometry(const Layout &layout, const Request &request)
   numRows = isFolded ? ceilDiv(extents.back(), kFoldedColumns)
                      : getProduct(builder, getExtents(rowLoops));
   numRowTiles = tileRows ? ceilDiv(numRows, *tileRows)
-                         : request.chooseNumRowTiles(
-                               getProduct(builder, getExtents(batchLoops)),
-                               numRows, numColumns);
+                         : request.chooseNumRowTiles(getNumMatrices(), numRows,
+                                                     numColumns);
   numColumnTiles = numColumns.constant(1);
   if (tileCols) {
     numColumnTiles = ceilDiv(numColumns, *tileCols);
@@ -83,9 +82,12 @@ SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {
                              [&](unsigned loop) { return extents[loop]; });
 }
 
+Index TileGeometry::getNumMatrices() const {
+  return getProduct(numRows.getBuilder(), getExtents(batchLoops));
+}
+
 Index TileGeometry::getNumTiles() const {
-  return getProduct(numRows.getBuilder(), getExtents(batchLoops)) *
-         numRowTiles * numColumnTiles;
+  return getNumMatrices() * numRowTiles * numColumnTiles;
 }
 
 bool TileGeometry::variesWithRow(const KernelOperand &operand) const {

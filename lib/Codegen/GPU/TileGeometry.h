@@ -60,6 +60,7 @@ public:
 
   int64_t getTileColumns() const { return *tileCols; }
 
+  Index getNumMatrices() const;
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 

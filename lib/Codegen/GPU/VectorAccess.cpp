@@ -65,9 +65,8 @@ SmallVector<Position> VectorAccess::locate(ArrayRef<Index> row,
   return positions;
 }
 
-void VectorAccess::load(
-    Index condition, ArrayRef<Position> positions, Values &loaded,
-    function_ref<bool(const KernelOperand &)> filter) const {
+void VectorAccess::load(Index condition, ArrayRef<Position> positions,
+                        Values &loaded, InputFilter filter) const {
   ArrayRef<KernelOperand> operands = layout.kernel->getOperands();
   loaded.resize(layout.kernel->getNumInputs());
   SmallVector<size_t> chosen =
@@ -86,8 +85,8 @@ void VectorAccess::load(
     loaded[i] = value;
 }
 
-void VectorAccess::prefetch(Index condition,
-                            ArrayRef<Position> positions) const {
+void VectorAccess::prefetch(Index condition, ArrayRef<Position> positions,
+                            InputFilter filter) const {
   // Elements at any strides would take a request each.
   if (width == 1 &&
       !getConstantIntValue(layout.views[0].strides.back().getValue()))
@@ -95,7 +94,7 @@ void VectorAccess::prefetch(Index condition,
   buildIf(condition, [&] {
     for (unsigned i : llvm::seq(layout.kernel->getNumInputs())) {
       const KernelOperand &input = layout.kernel->getOperands()[i];
-      if (input.usesAllLoops() && !input.even)
+      if ((filter ? filter(input) : input.usesAllLoops()) && !input.even)
         layout.views[i].prefetch(positions[i]);
     }
   });

@@ -37,10 +37,12 @@ public:
   /// Loads the inputs that `filter` accepts into their places in `loaded`, if
   /// `condition` holds.
   void load(Index condition, ArrayRef<Position> positions, Values &loaded,
-            function_ref<bool(const KernelOperand &)> filter = nullptr) const;
+            InputFilter filter = nullptr) const;
 
-  /// Prefetches those inputs that no other access shares, if `condition` holds.
-  void prefetch(Index condition, ArrayRef<Position> positions) const;
+  /// Prefetches the inputs that `filter` accepts, if `condition` holds. Without
+  /// one, those that no other access shares.
+  void prefetch(Index condition, ArrayRef<Position> positions,
+                InputFilter filter = nullptr) const;
 
   /// Returns, for each element of a step, the inputs that `loaded` holds.
   SmallVector<Values> unpack(ArrayRef<Value> loaded) const;

@@ -50,8 +50,7 @@ int64_t Kernel::getWidestPitch() const {
   return widest ? widest : operands.back().getPitchBytes();
 }
 
-int64_t
-Kernel::getInputBytes(function_ref<bool(const KernelOperand &)> filter) const {
+int64_t Kernel::getInputBytes(InputFilter filter) const {
   int64_t bytes = 0;
   for (const KernelOperand &input : getOperands().take_front(numInputs))
     bytes += filter(input) ? input.getElementBytes() : 0;

@@ -59,6 +59,8 @@ struct KernelOperand {
   }
 };
 
+using InputFilter = function_ref<bool(const KernelOperand &)>;
+
 /// A sum or maximum along the last loop, which the kernel itself uses.
 struct Statistic {
   Value term;
@@ -108,7 +110,7 @@ public:
   int64_t getWidestPitch() const;
 
   /// Returns the bytes of one element of each input that `filter` accepts.
-  int64_t getInputBytes(function_ref<bool(const KernelOperand &)> filter) const;
+  int64_t getInputBytes(InputFilter filter) const;
 
   /// Each comes after those that it depends on.
   ArrayRef<Statistic> getStatistics() const { return statistics; }

@@ -230,7 +230,11 @@ Scaled act::buildCoarseExp(Scalar z) {
 
 SigmoidPair act::buildCoarseSigmoid(Scalar z) {
   Scalar one = z.constant(1);
-  Scalar root = fastExp2(abs(z) * (-log2e / 2));
+  // The fast exp2 errs low. This is too little to move exp2(0) off 1, and
+  // enough to round bf16 silu correctly at -2^-8, the input nearest to a tie.
+  constexpr double kBias = 0x1p-25;
+  Scalar root =
+      fastExp2(fma(abs(z), z.constant(-log2e / 2), z.constant(kBias)));
   Scalar inverse = reciprocal(fma(root, root, one));
   auto buildSide = [&](Scalar scale) -> Scaled {
     return {scale * inverse, scale};

@@ -87,6 +87,15 @@ ACT_TEST_ON_ALL_DEVICES(Accuracy);
 
 TEST_P(Accuracy, EveryBf16Input) { checkEveryInput(kBF16); }
 
+TEST_P(Accuracy, Bf16SiluIsCorrectlyRounded) {
+  uint64_t bits = 0;
+  Array x = Array(kBF16, {1 << 16}).fill([&] { return decode(bits++, kBF16); });
+  OpCase c = OpCase::get({&kSilu, 1}, kBF16, 1);
+  Outcome outcome = call(c.getSource(), {x});
+  ASSERT_OK(outcome);
+  EXPECT_TRUE(isCorrectlyRounded(c, {x}, outcome.results));
+}
+
 TEST_P(Accuracy, EveryF16Input) { checkEveryInput(kF16); }
 
 TEST_P(Accuracy, DenseF32Sample) { checkSample(kF32, {-5, -15, -50, -112}); }

@@ -27,6 +27,7 @@ act_add_library(ActCodegen
   Kernel/Index.cpp
   Kernel/Kernel.cpp
   Kernel/KernelReader.cpp
+  Kernel/KernelTable.cpp
   Kernel/Layout.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp

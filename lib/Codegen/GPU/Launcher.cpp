@@ -54,7 +54,6 @@ void Launcher::launch(const Layout &layout, const Twine &variant,
     function.setKnownBlockSizeAttr(bound);
   else
     function->setAttr(kMaxBlockSizeAttrName, bound);
-  symbols.insert(function);
 
   Values operands = layout.outline(function, [&](const Layout &inside) {
     Value blockId = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
@@ -63,6 +62,8 @@ void Launcher::launch(const Layout &layout, const Twine &variant,
         {inside, {builder, blockId}, {builder, threadId}, function, blockSize});
     gpu::ReturnOp::create(builder);
   });
+
+  function = cast<gpu::GPUFuncOp>(kernels.insert(function));
 
   Value one = Index(builder, 1);
   auto op = gpu::LaunchFuncOp::create(

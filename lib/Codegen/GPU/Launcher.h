@@ -11,6 +11,7 @@
 #ifndef ACT_LIB_CODEGEN_GPU_LAUNCHER_H
 #define ACT_LIB_CODEGEN_GPU_LAUNCHER_H
 
+#include "../Kernel/KernelTable.h"
 #include "../Kernel/Layout.h"
 #include "Tiling.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -39,7 +40,7 @@ struct Thread {
 class Launcher {
 public:
   Launcher(ImplicitLocOpBuilder &builder, gpu::GPUModuleOp module)
-      : builder(builder), symbols(module) {}
+      : builder(builder), kernels(module) {}
 
   /// Adds a kernel with `body` to the module, and launches it at the builder's
   /// insertion point.
@@ -54,7 +55,7 @@ public:
 
 private:
   ImplicitLocOpBuilder &builder;
-  SymbolTable symbols;
+  KernelTable kernels;
 };
 
 /// A kernel without sums: each thread takes a few vectors of one row.

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Kernel/Buffers.h"
+#include "../Kernel/KernelTable.h"
 #include "Loops.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -53,7 +54,7 @@ static LogicalResult widenSums(linalg::GenericOp op) {
   return success();
 }
 
-static void callKernel(ImplicitLocOpBuilder &builder, SymbolTable &symbols,
+static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
                        const Layout &layout, bool isDense) {
   auto function = func::FuncOp::create(
       builder.getLoc(),
@@ -61,11 +62,12 @@ static void callKernel(ImplicitLocOpBuilder &builder, SymbolTable &symbols,
       builder.getFunctionType({}, {}));
   function.setPrivate();
   function.addEntryBlock();
-  symbols.insert(function);
+
   Values operands = layout.outline(function, [&](const Layout &inside) {
     buildLoops(inside, isDense);
     func::ReturnOp::create(builder);
   });
+  function = cast<func::FuncOp>(kernels.insert(function));
   layout.annotate(
       func::CallOp::create(builder, function, operands),
       !isDense ? "loop over single elements (slower: an operand has gaps "
@@ -74,7 +76,7 @@ static void callKernel(ImplicitLocOpBuilder &builder, SymbolTable &symbols,
                      " elements");
 }
 
-static LogicalResult tile(linalg::GenericOp op, SymbolTable &symbols) {
+static LogicalResult tile(linalg::GenericOp op, KernelTable &kernels) {
   FailureOr<Kernel> kernel = Kernel::analyze(op);
   if (failed(kernel))
     return failure();
@@ -94,9 +96,9 @@ static LogicalResult tile(linalg::GenericOp op, SymbolTable &symbols) {
     Variant vectors{
         Index::getBool(builder, hasRow) &
             layout.hasDenseRows(/*asPairs=*/false),
-        [&] { callKernel(builder, symbols, layout, /*isDense=*/true); }};
+        [&] { callKernel(builder, kernels, layout, /*isDense=*/true); }};
     buildFirstMatch(builder, vectors, [&] {
-      callKernel(builder, symbols, layout, /*isDense=*/false);
+      callKernel(builder, kernels, layout, /*isDense=*/false);
     });
   });
   return eraseKernel(*kernel);
@@ -105,7 +107,7 @@ static LogicalResult tile(linalg::GenericOp op, SymbolTable &symbols) {
 namespace {
 struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
   void runOnOperation() override {
-    SymbolTable symbols(getOperation());
+    KernelTable kernels(getOperation());
     for (auto function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       for (auto op : llvm::to_vector(function.getOps<linalg::GenericOp>()))
@@ -116,7 +118,7 @@ struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
             return op == Kernel::getMembers(op).back();
           });
       for (linalg::GenericOp op : lasts)
-        if (failed(tile(op, symbols)))
+        if (failed(tile(op, kernels)))
           return signalPassFailure();
     }
   }

@@ -245,20 +245,17 @@ static bool accessesMemory(Operation &op) {
 /// Its index arithmetic and its prefetches, which go to the coherent L2 cache,
 /// need not wait.
 static void overlapLaunches(ModuleOp module) {
-  SymbolTableCollection symbols;
-  module.walk([&](gpu::LaunchFuncOp launch) {
-    auto kernel = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(
-        launch, launch.getKernel());
-    if (!kernel)
-      return;
+  module.walk([](gpu::GPUFuncOp kernel) {
     auto access = llvm::find_if(kernel.front(), accessesMemory);
-    if (access == kernel.front().end())
-      return;
-    ImplicitLocOpBuilder builder(kernel.getLoc(), &*access);
+    ImplicitLocOpBuilder builder(kernel.getLoc(), access == kernel.front().end()
+                                                      ? &kernel.front().front()
+                                                      : &*access);
     NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
     NVVM::GriddepcontrolOp::create(builder,
                                    NVVM::GridDepActionKind::launch_dependents);
-    launch->setAttr(kWaitsAttrName, builder.getUnitAttr());
+  });
+  module.walk([](gpu::LaunchFuncOp launch) {
+    launch->setAttr(kWaitsAttrName, UnitAttr::get(launch.getContext()));
   });
 }
 

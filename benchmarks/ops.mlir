@@ -66,6 +66,16 @@ func.func @silu_mul_vjp(%dy: !t, %gate: !t, %up: !t) -> (!t, !t) {
   return %dgate, %dup : !t, !t
 }
 
+func.func @gelu_mul(%gate: !t, %up: !t) -> !t {
+  %y = act.gelu_mul %gate, %up : !t
+  return %y : !t
+}
+
+func.func @gelu_mul_vjp(%dy: !t, %gate: !t, %up: !t) -> (!t, !t) {
+  %dgate, %dup = act.gelu_mul_vjp %dy, %gate, %up : !t
+  return %dgate, %dup : !t, !t
+}
+
 func.func @silu_mul_clamp(%gate: !t, %up: !t, %limit: f32, %alpha: f32, %offset: f32) -> !t {
   %y = act.silu_mul_clamp %gate, %up, %limit, %alpha, %offset
       : (!t, !t, f32, f32, f32) -> !t

@@ -3,8 +3,8 @@
 
     benchmarks/run.py [--act-run PATH] [PATTERN]
 
-Each case of ops.mlir is timed by `act-run --bench`, and as eager PyTorch would
-compute it if that is installed.
+Each case of ops.mlir is timed by `act-run --bench`, and in eager PyTorch if that
+is installed. The fusions with statistics are also timed under `torch.compile`.
 """
 
 import argparse
@@ -29,6 +29,7 @@ class Case:
 
     entry: str
     arguments: tuple[Shape | float, ...]
+    has_statistics: bool = False
 
 
 def format_shape(shape: Shape) -> str:
@@ -44,6 +45,7 @@ def list_cases() -> list[Case]:
         ("golu", (full,)),
         ("golu_scalars", (full, 1.1, 0.9, 1.2)),
         ("silu_mul", (full, full)),
+        ("gelu_mul", (full, full)),
         ("silu_mul_clamp", (full, full, 7.0, 1.702, 1.0)),
         ("modulate_full", (full, full, full)),
         ("halves", ((TOKENS, 2 * WIDTH),)),
@@ -59,6 +61,17 @@ def list_cases() -> list[Case]:
         cases.append(Case("modulate", (shape, row, row)))
         cases.append(Case("modulate_vjp", (shape, shape, row, row)))
     cases.append(Case("silu_alpha_vjp", (full, full, 1.702)))
+    for entry, tokens in [
+        ("halves_quant", TOKENS),
+        ("halves_quant", 16),
+        ("halves_quant_token", TOKENS),
+    ]:
+        cases.append(Case(entry, ((tokens, 2 * WIDTH),), has_statistics=True))
+    for shape in DIFFUSION_SHAPES:
+        row = (shape[0], 1, shape[2])
+        for entry, tensors in [("norm_modulate", 1), ("norm_modulate_vjp", 2)]:
+            arguments = (*[shape] * tensors, row, row)
+            cases.append(Case(entry, arguments, has_statistics=True))
     return cases
 
 
@@ -84,25 +97,29 @@ def main() -> None:
     options = parser.parse_args()
     has_torch = importlib.util.find_spec("torch") is not None
 
-    print("| function | shape | act | limit | ratio | eager PyTorch | workspace |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    columns = ["act", "limit", "ratio", "overlap", "eager", "compile", "workspace"]
+    print("| function | shape |", " | ".join(columns), "|")
+    print("|---|---|" + "--:|" * len(columns))
     device = "no case matched"
     for case in list_cases():
         if not re.search(options.pattern, case.entry):
             continue
         fields = run_act(options.act_run, case)
         device = fields["device"]
-        peer = "not installed"
+        peers = ["not installed", ""]
         if has_torch:
-            from eager import time_eager
+            from peers import time_peer
 
-            peer = f"{time_eager(case.entry, case.arguments):.1f}"
+            for compiled in (False, True)[: 1 + case.has_statistics]:
+                time = time_peer(case.entry, case.arguments, compiled=compiled)
+                peers[compiled] = f"{time:.1f}"
         shape = next(a for a in case.arguments if isinstance(a, tuple))
-        numbers = [fields[key].split()[0] for key in ("time", "limit", "ratio")]
-        cells = [f"`{case.entry}`", format_shape(shape), *numbers, peer]
-        print(
-            "|", " | ".join([*cells, fields["workspace"].split()[0]]), "|", flush=True
+        *numbers, workspace = (
+            fields[key].split()[0]
+            for key in ("time", "limit", "ratio", "overlap", "workspace")
         )
+        cells = [f"`{case.entry}`", format_shape(shape), *numbers, *peers, workspace]
+        print("|", " | ".join(cells), "|", flush=True)
     print(f"\n{device}. Times in microseconds, workspace in bytes.")
 
 

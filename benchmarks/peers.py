@@ -1,4 +1,4 @@
-"""The functions of ops.mlir in eager PyTorch, timed as `act-run --bench` times."""
+"""The functions of ops.mlir in PyTorch, timed as `act-run --bench` times."""
 
 import math
 import statistics
@@ -6,13 +6,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+import torch._functorch.config
 from torch import Tensor
 from torch.nn import functional
 
 # Operands are rotated through this many bytes, several times any L2 cache.
 ROTATION_BYTES = 256 << 20
+# Less than this, as in a decoding step, is in the cache in real use too.
+TINY_BYTES = 4 << 20
 CALLS_PER_GRAPH = 16
+TINY_CALLS_PER_GRAPH = 500
 REPLAYS = 9
+
+Arguments = Sequence[tuple[int, ...] | float]
 
 
 def golu(x: Tensor, alpha: float, beta: float, gamma: float) -> Tensor:
@@ -34,6 +40,22 @@ def modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     return x * (1 + scale) + shift
 
 
+def halves(packed: Tensor) -> Tensor:
+    return silu_mul(*packed.chunk(2, dim=-1))
+
+
+def quantize(x: Tensor, group: int) -> tuple[Tensor, Tensor]:
+    groups = x.float().unflatten(-1, (-1, group))
+    largest = torch.finfo(torch.float8_e4m3fn).max
+    scales = groups.abs().amax(-1, keepdim=True).clamp(min=1e-10) / largest
+    values = (groups / scales).clamp(-largest, largest).to(torch.float8_e4m3fn)
+    return values.flatten(-2), scales.squeeze(-1)
+
+
+def norm_modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return modulate(functional.layer_norm(x, x.shape[-1:], eps=1e-6), scale, shift)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "gelu": functional.gelu,
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
@@ -43,18 +65,21 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "golu_scalars": golu,
     "silu_mul": silu_mul,
     "silu_mul_clamp": silu_mul_clamp,
-    "halves": lambda packed: silu_mul(*packed.chunk(2, dim=-1)),
+    "gelu_mul": lambda gate, up: functional.gelu(gate) * up,
+    "halves": halves,
+    "halves_quant": lambda packed: quantize(halves(packed), 128),
+    "halves_quant_token": lambda packed: quantize(halves(packed), packed.size(1) // 2),
     "interleaved": lambda packed: silu_mul(packed[:, ::2], packed[:, 1::2]),
     "modulate": modulate,
     "modulate_full": modulate,
+    "norm_modulate": norm_modulate,
 }
 
 
 def prepare(
-    entry: str, arguments: Sequence[tuple[int, ...] | float]
+    entry: str, function: Callable[..., Any], arguments: Arguments
 ) -> Callable[[], Any]:
     """Returns one call on fresh operands. A VJP is the backward pass alone."""
-    function = FUNCTIONS[entry.removesuffix("_vjp")]
     values: list[Any] = [
         torch.randn(argument, dtype=torch.bfloat16, device="cuda")
         if isinstance(argument, tuple)
@@ -71,16 +96,21 @@ def prepare(
     return lambda: torch.autograd.grad(output, tensors, cotangent, retain_graph=True)
 
 
-def time_eager(entry: str, arguments: Sequence[tuple[int, ...] | float]) -> float:
+def time_peer(entry: str, arguments: Arguments, *, compiled: bool) -> float:
     """Returns the median microseconds of a call, replayed from a CUDA graph."""
     size = sum(2 * math.prod(a) for a in arguments if isinstance(a, tuple))
+    is_tiny = size <= TINY_BYTES
+    function = FUNCTIONS[entry.removesuffix("_vjp")]
+    if compiled:
+        # A backward pass is replayed, so it may not overwrite what was saved.
+        torch._functorch.config.donated_buffer = False
+        function = torch.compile(function, fullgraph=True, dynamic=False)
     # A backward pass runs on the stream of its forward pass.
     stream = torch.cuda.Stream()
     with torch.cuda.stream(stream):
-        calls = [
-            prepare(entry, arguments) for _ in range(math.ceil(ROTATION_BYTES / size))
-        ]
-        calls *= math.ceil(CALLS_PER_GRAPH / len(calls))
+        count = 1 if is_tiny else math.ceil(ROTATION_BYTES / size)
+        calls = [prepare(entry, function, arguments) for _ in range(count)]
+        calls *= TINY_CALLS_PER_GRAPH if is_tiny else math.ceil(CALLS_PER_GRAPH / count)
         calls[0]()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=stream):

@@ -120,6 +120,14 @@ Values actrt::evaluate(const Function &function,
   return values;
 }
 
+/// Returns whether the result keeps so little of an address or a scalar, such
+/// as its alignment or its sign, that it seldom changes with it.
+static bool isSummary(Opcode opcode) {
+  return opcode == Opcode::And || opcode == Opcode::Eq ||
+         opcode == Opcode::Ne || opcode == Opcode::LtS ||
+         opcode == Opcode::LeS || opcode == Opcode::LeF;
+}
+
 IncrementalEvaluator::IncrementalEvaluator(const Function &function)
     : function(function) {
   std::vector<bool> varies(function.instructions.size());
@@ -132,6 +140,10 @@ IncrementalEvaluator::IncrementalEvaluator(const Function &function)
     else if (opcode != Opcode::Constant)
       varies[id] = varies[operands[0]] || varies[operands[1]] ||
                    (opcode == Opcode::Select && varies[operands[2]]);
+    if (varies[id] && isSummary(opcode)) {
+      varies[id] = false;
+      layout.push_back(id);
+    }
     if (varies[id])
       varying.push_back(id);
   }
@@ -143,12 +155,13 @@ void IncrementalEvaluator::update(const std::vector<Argument> &arguments,
   bool isFirst = values.empty();
   values.resize(function.instructions.size());
   Frame frame{function, arguments, results, values.data()};
-  if (isFirst || std::any_of(layout.begin(), layout.end(), [&](ValueId id) {
-        return static_cast<int64_t>(frame.compute(id)) != values[id];
-      }))
+  if (isFirst)
     return frame.computeAll();
   for (ValueId id : varying)
     values[id] = frame.compute(id);
+  for (ValueId id : layout)
+    if (static_cast<int64_t>(frame.compute(id)) != values[id])
+      return frame.computeAll();
 }
 
 Status actrt::runChecks(const Function &function, const Values &values) {

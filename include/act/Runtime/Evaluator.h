@@ -25,7 +25,8 @@ Values evaluate(const Function &function,
                 const std::vector<Tensor> &results);
 
 /// Evaluates one function for call after call. Most instructions depend on
-/// extents and strides alone, and are skipped while those stay the same.
+/// extents, strides and alignments alone, and are skipped while those stay the
+/// same.
 class IncrementalEvaluator {
 public:
   explicit IncrementalEvaluator(const Function &function);
@@ -37,9 +38,10 @@ public:
 
 private:
   const Function &function;
-  /// The instructions that read an extent or a stride.
+  /// The instructions that read an extent or a stride, or that mask or compare
+  /// a varying value.
   std::vector<ValueId> layout;
-  /// Those that depend on an address or a scalar.
+  /// Those that follow an address or a scalar more closely.
   std::vector<ValueId> varying;
 };
 

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ManifestBuilder.h"
+#include "act/Runtime/Evaluator.h"
 
 #include <cmath>
 
@@ -99,6 +100,23 @@ TEST_F(LaunchTest, RoundsAndChecksScalars) {
   EXPECT_EQ(describe(launch({{-1.0}, {}})), "bad limit: got -1");
   EXPECT_EQ(describe(launch({{std::nan("")}, {}})), "bad limit: got nan");
   EXPECT_ERROR(launch({{at(0, {})}, {}}), "is a tensor, but its type is bf16");
+}
+
+TEST_F(LaunchTest, IncrementalEvaluationFollowsAddressesAndLayouts) {
+  ValueId rows = f.emit(Opcode::Extent, f.addMatrix(), 0);
+  ValueId end = f.emit(Opcode::Add, f.emit(Opcode::Address, 0), rows);
+  ValueId excess = f.emit(Opcode::And, end, f.constant(15));
+  ValueId isAligned = f.emit(Opcode::Eq, excess, f.constant(0));
+  f.emit(Opcode::Select, isAligned, f.emit(Opcode::Sub, end, excess), rows);
+
+  IncrementalEvaluator evaluator(f);
+  Values values;
+  for (int64_t numRows : {16, 4})
+    for (int offset : {0, 0, 4, 1, 5, 3, 0}) {
+      std::vector<Argument> arguments = {at(offset, {numRows, 3})};
+      evaluator.update(arguments, {}, values);
+      EXPECT_EQ(values, evaluate(f, arguments, {}));
+    }
 }
 
 TEST_F(ProgramTest, PassesViewsAsMemRefDescriptors) {

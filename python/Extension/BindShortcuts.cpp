@@ -33,11 +33,13 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *) {
                         &isGradEnabled) ||
       !library.read(object))
     return nullptr;
+  std::vector<Ref> types(PyTuple_Size(tensorTypes));
+  for (size_t i = 0; i < types.size(); ++i)
+    types[i].reset(Py_NewRef(PyTuple_GetItem(tensorTypes, i)));
   PyObject *self = PyType_GenericAlloc(type, 0);
   if (self)
-    getShortcuts(self) =
-        new Shortcuts(std::move(library), Ref(Py_NewRef(tensorTypes)),
-                      Ref(Py_NewRef(isGradEnabled)));
+    getShortcuts(self) = new Shortcuts(std::move(library), std::move(types),
+                                       Ref(Py_NewRef(isGradEnabled)));
   return self;
 }
 

@@ -11,6 +11,7 @@
 
 #include "Shortcuts.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace actpy;
@@ -39,8 +40,9 @@ static bool isNumber(PyObject *object) {
 }
 
 bool Shortcuts::isTensor(PyObject *object) const {
-  return !allOf(tensorTypes.get(),
-                [&](PyObject *type) { return type != getType(object); });
+  return std::any_of(
+      tensorTypes.begin(), tensorTypes.end(),
+      [&](const Ref &type) { return type.get() == getType(object); });
 }
 
 Ref Shortcuts::findAny(PyObject *call, PyObject *attribute) const {

@@ -28,8 +28,8 @@ public:
     Ref record;
   };
 
-  /// `tensorTypes` is a tuple of the exact types that a kernel may be given.
-  Shortcuts(Library library, Ref tensorTypes, Ref isGradEnabled)
+  /// `tensorTypes` are the exact types that a kernel may be given.
+  Shortcuts(Library library, std::vector<Ref> tensorTypes, Ref isGradEnabled)
       : library(std::move(library)), tensorTypes(std::move(tensorTypes)),
         isGradEnabled(std::move(isGradEnabled)) {}
 
@@ -54,7 +54,7 @@ private:
   Ref record(PyObject *call, PyObject *function) const;
 
   Library library;
-  Ref tensorTypes;
+  std::vector<Ref> tensorTypes;
   Ref isGradEnabled;
   /// By layout key.
   std::multimap<std::string, Shortcut, std::less<>> shortcuts;

@@ -13,12 +13,18 @@
 #include "act/Compiler/Jit.h"
 #include "llvm/ADT/STLExtras.h"
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <pthread.h>
 
 using namespace mlir;
 using namespace mlir::act;
+using Clock = std::chrono::steady_clock;
+
+/// First calls come in bursts, and one that meets a job waits for it in the
+/// driver. So jobs start only when no caller has compiled for this long.
+static constexpr std::chrono::milliseconds kQuietTime(250);
 
 namespace {
 struct Job {
@@ -33,6 +39,8 @@ struct State {
   std::condition_variable changed;
   std::deque<Job> jobs;
   const void *runningOwner = nullptr;
+  Clock::time_point quietFrom;
+  int numWaiters = 0;
   int numScopes = 0;
   int numForks = 0;
   bool hasWorker = false;
@@ -42,6 +50,8 @@ struct State {
 
 /// Never destroyed, because threads may still use it while the process exits.
 static State *state = new State();
+
+static thread_local bool isWorker = false;
 
 static void prepareFork() {
   std::unique_lock lock(state->mutex);
@@ -71,6 +81,8 @@ CompilingScope::CompilingScope() {
 CompilingScope::~CompilingScope() {
   std::scoped_lock lock(state->mutex);
   --state->numScopes;
+  if (!isWorker)
+    state->quietFrom = Clock::now() + kQuietTime;
   state->changed.notify_all();
 }
 
@@ -90,6 +102,7 @@ void act::runSideBySide(const std::function<void()> &job,
 }
 
 static void *work(void *) {
+  isWorker = true;
   std::unique_lock lock(state->mutex);
   while (true) {
     state->changed.wait(lock, [] {
@@ -97,6 +110,11 @@ static void *work(void *) {
     });
     if (state->jobs.empty())
       break;
+    if (Clock::time_point start = state->quietFrom;
+        state->numWaiters == 0 && Clock::now() < start) {
+      state->changed.wait_until(lock, start);
+      continue;
+    }
     Job job = std::move(state->jobs.front());
     state->jobs.pop_front();
     state->runningOwner = job.owner;
@@ -138,8 +156,11 @@ void act::cancelBackgroundWork(const void *owner) {
 
 void act::waitForBackgroundWork() {
   std::unique_lock lock(state->mutex);
+  ++state->numWaiters;
+  state->changed.notify_all();
   state->changed.wait(
       lock, [] { return state->jobs.empty() && !state->runningOwner; });
+  --state->numWaiters;
 }
 
 void act::stopBackgroundWork() {

@@ -17,7 +17,8 @@
 namespace mlir::act {
 
 /// Marks this thread as compiling. A fork or an exit waits for the scope to
-/// end, as it may hold locks, and no background job starts meanwhile.
+/// end, as it may hold locks, and no background job starts meanwhile or soon
+/// after.
 class CompilingScope {
 public:
   CompilingScope();

@@ -76,6 +76,19 @@ def test_no_width_compiles_after_the_background_work(run):
     assert run(code) == "0"
 
 
+def test_background_work_starts_by_itself_after_a_pause(run):
+    run(
+        """
+        signal.alarm(60)
+        start = time.monotonic()
+        program.gelu(on_gpu(8, 64))
+        while loads.value == 1:
+            time.sleep(0.001)
+        assert time.monotonic() - start >= 0.25
+        """
+    )
+
+
 def test_kernels_are_those_of_the_whole_module(run, tmp_path):
     run(
         """
@@ -131,7 +144,7 @@ def test_fork_and_exit_during_background_work(run):
         """
         load_time.value = 300_000
         program.gelu(on_gpu(8, 64))
-        time.sleep(0.1)
+        time.sleep(0.4)
         if os.fork() == 0:
             signal.alarm(60)
             act_mlir.wait_for_background_work()
@@ -140,6 +153,6 @@ def test_fork_and_exit_during_background_work(run):
             sys.exit()
         assert os.wait()[1] == 0
         program.silu(on_gpu(8, 64), 1)
-        time.sleep(0.1)
+        time.sleep(0.4)
         """
     )

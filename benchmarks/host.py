@@ -11,111 +11,106 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 import triton
-import triton.language as tl
+import triton_peers as peers
 from torch import Tensor
 
 import act_mlir
 import act_mlir.torch as act
-from act_mlir.torch._kernel import Kernel
 
 # Few enough that the GPU's queue never fills, so the host does not wait.
-CALLS = 500
-ROUNDS = 41
-BLOCK = 1024
-
-GELU = """
-func.func @gelu(%x: tensor<?x?xbf16>) -> tensor<?x?xbf16> {
-  %y = act.gelu %x : tensor<?x?xbf16>
-  return %y : tensor<?x?xbf16>
-}
-"""
+CALLS = 250
+ROUNDS = 81
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def activation(x, y, length, is_gelu: tl.constexpr, block: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-    index = tl.program_id(0) * block + tl.arange(0, block)
-    value = tl.load(x + index, index < length).to(tl.float32)
-    factor = (1 + tl.erf(value * 0.5**0.5)) / 2 if is_gelu else tl.sigmoid(value)
-    tl.store(y + index, value * factor, index < length)
+class Timed(NamedTuple):
+    result: Any
+    seconds: float
 
 
-def run_triton(x: Tensor, is_gelu: bool) -> Tensor:
-    y = torch.empty_like(x)
-    activation[(triton.cdiv(x.numel(), BLOCK),)](x, y, x.numel(), is_gelu, BLOCK)
-    return y
-
-
-def time_once(call: Callable[[], object]) -> float:
+def time_once(function: Callable[..., object], *args: object) -> Timed:
     torch.cuda.synchronize()
     start = time.perf_counter()
-    call()
+    result = function(*args)
     torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return Timed(result, time.perf_counter() - start)
 
 
-def report_first_calls(x: Tensor) -> None:
-    # Each side's first kernel pays for its start-up, which is not the subject.
-    run_triton(x, is_gelu=False)
-    peer = time_once(partial(run_triton, x, is_gelu=True))
-    print(f"\nFirst call{'ms':>26}  of Triton's\n{'Triton gelu':28}{peer * 1e3:8.1f}")
+def time_triton(
+    folder: str, function: Callable[..., object], *args: object
+) -> tuple[Timed, Timed]:
+    """Times a kernel with a new signature, and then one with a known signature.
 
-    def report(name: str, call: Callable[[], object]) -> None:
-        seconds = time_once(call)
-        print(f"{name:28}{seconds * 1e3:8.1f}{seconds / peer:13.2f}")
+    Triton builds a launcher with the C compiler for each list of argument types.
+    """
+    os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+    # This option makes it another kernel to Triton's caches, with the same code.
+    twin = partial(function, num_stages=2)
+    return time_once(function, *args), time_once(twin, *args)
 
+
+def report_first_calls(x: Tensor, folder: str) -> None:
     def make(*shape: int) -> Tensor:
-        return x.new_ones(shape).requires_grad_()
+        return x.new_empty(shape).normal_().requires_grad_()
 
+    # Each side's first kernel pays for its start-up, which is not the subject.
     warm = make(8)
+    peers.gelu(warm.float())
     torch.autograd.grad(act.silu(warm), warm, warm)
-    tokens, row = make(2, 256, 1152), make(2, 1, 1152)
-    cases: dict[str, tuple[Callable[..., Tensor], list[Tensor]]] = {
-        "gelu": (act.gelu, [make(*x.shape)]),
-        "silu_mul": (act.silu_mul, [make(*x.shape), make(*x.shape)]),
-        "modulate": (act.modulate, [tokens, row, make(*row.shape)]),
+
+    cases = {
+        "gelu": [make(*x.shape)],
+        "silu_mul": [make(*x.shape), make(*x.shape)],
+        "modulate": [make(2, 256, 1152), make(2, 1, 1152), make(2, 1, 1152)],
     }
-    # These follow each other at once, as in a model, so each meets the background
-    # work that the last one left.
-    for name, (function, inputs) in cases.items():
-        report(name, partial(function, *inputs))
-        y = function(*inputs)
-        report(f"{name} VJP", partial(torch.autograd.grad, y, inputs, y))
+    # These follow each other at once, as in a model.
+    ours = {}
+    for name, inputs in cases.items():
+        y, _ = ours[name] = time_once(getattr(act, name), *inputs)
+        ours[f"{name}_vjp"] = time_once(torch.autograd.grad, y, inputs, inputs[0])
+    background = time_once(act_mlir.wait_for_background_work)
 
-    seconds = time_once(act_mlir.wait_for_background_work)
-    print(f"All other variants were ready {seconds:.2f} s later.")
+    print(
+        f"\n{'First call, ms':16}{'act':>8}{'Triton, new signature':>26}{'known':>16}"
+    )
+    for forward, inputs in cases.items():
+        for name, args in {
+            forward: inputs,
+            f"{forward}_vjp": inputs[:1] + inputs,
+        }.items():
+            result, seconds = ours[name]
+            line = f"{name:16}{seconds * 1e3:8.1f}{'':10}"
+            for peer in time_triton(folder, getattr(peers, name), *args):
+                torch.testing.assert_close(result, peer.result)
+                line += f"{peer.seconds * 1e3:9.1f} ({seconds / peer.seconds:.2f})"
+            print(line)
+    print(f"All of act's other variants took {background.seconds:.2f} s more.")
 
 
-def report_host_time(x: Tensor) -> None:
-    kernel = Kernel(GELU, "gelu")
-    calls: dict[str, Callable[[], Tensor]] = {
-        "eager F.gelu": lambda: F.gelu(x),
-        "act.gelu": lambda: act.gelu(x),
-        "its kernel alone": lambda: kernel(x)[0],
-        "Triton": lambda: run_triton(x, is_gelu=True),
-    }
+def report_host_time(name: str, calls: dict[str, Callable[[], Tensor]]) -> None:
     for call in calls.values():
-        torch.testing.assert_close(call(), F.gelu(x))
+        torch.testing.assert_close(call(), calls["eager"]())
     act_mlir.wait_for_background_work()
 
     # Taking turns spreads any drift of the host's speed over all of them.
-    samples: dict[str, list[float]] = {name: [] for name in calls}
+    samples: dict[str, list[float]] = {side: [] for side in calls}
     for _ in range(ROUNDS):
-        for name, call in calls.items():
+        for side, call in calls.items():
             torch.cuda.synchronize()
             start = time.perf_counter()
             for _ in range(CALLS):
                 call()
-            samples[name].append((time.perf_counter() - start) / CALLS)
+            samples[side].append((time.perf_counter() - start) / CALLS)
 
-    eager = statistics.median(samples["eager F.gelu"])
-    print(f"\nHost time of a call{'us':>17}   of eager's")
-    for name, seconds in samples.items():
+    eager = statistics.median(samples["eager"])
+    print(f"\nHost time of {name}, us")
+    for side, seconds in samples.items():
         median = statistics.median(seconds)
-        print(f"{name:28}{median * 1e6:8.2f}{median / eager:13.2f}")
+        print(f"{side:16}{median * 1e6:8.2f} ({median / eager:.2f})")
 
 
 def main() -> None:
@@ -129,9 +124,25 @@ def main() -> None:
             f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, "
             f"Triton {triton.__version__}"
         )
-        x = torch.randn(16, 14336, dtype=torch.bfloat16, device="cuda")
-        report_first_calls(x)
-        report_host_time(x)
+        torch.manual_seed(0)
+        x, up = torch.randn(2, 16, 14336, dtype=torch.bfloat16, device="cuda")
+        report_first_calls(x, folder)
+        report_host_time(
+            "gelu",
+            {
+                "eager": lambda: F.gelu(x),
+                "act": lambda: act.gelu(x),
+                "Triton": lambda: peers.gelu(x),
+            },
+        )
+        report_host_time(
+            "silu_mul",
+            {
+                "eager": lambda: F.silu(x) * up,
+                "act": lambda: act.silu_mul(x, up),
+                "Triton": lambda: peers.silu_mul(x, up),
+            },
+        )
 
 
 if __name__ == "__main__":

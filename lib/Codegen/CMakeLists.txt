@@ -17,6 +17,7 @@ act_add_library(ActCodegen
   GPU/TileGeometry.cpp
   GPU/TileKernel.cpp
   GPU/TileToGpu.cpp
+  GPU/TileVariants.cpp
   GPU/Tiling.cpp
   GPU/VectorAccess.cpp
   Host/EmulateGpu.cpp

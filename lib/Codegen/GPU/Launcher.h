@@ -61,9 +61,10 @@ private:
 /// A kernel without sums: each thread takes a few vectors of one row.
 void buildMapKernels(Launcher &launcher, Layout layout, const Tiling &tiling);
 
-/// Is called for each sum, before any launch, with the number of its parts, and
-/// sets up that operand's view.
-using PartAllocator = function_ref<void(const KernelOperand &, Index, View &)>;
+/// Is called for each sum, before any launch, with the number of its parts and
+/// a bound on that which the extents decide. It sets up that operand's view.
+using PartAllocator = function_ref<void(const KernelOperand &, Index count,
+                                        Index capacity, View &)>;
 
 /// A kernel whose blocks each take a tile, and write its part of each sum.
 void buildTileKernels(Launcher &launcher, Layout layout, const Tiling &tiling,

@@ -389,10 +389,10 @@ void act::buildRowKernels(Launcher &launcher, Layout layout,
     return TileGeometry(layout, request);
   };
   TileGeometry any = getGeometry(1);
-  for (unsigned sum : kernel.getSums())
-    allocateParts(kernel.getOperands()[sum],
-                  any.getNumParts(kernel.getOperands()[sum]),
-                  layout.views[sum]);
+  for (unsigned sum : kernel.getSums()) {
+    Index count = any.getNumParts(kernel.getOperands()[sum]);
+    allocateParts(kernel.getOperands()[sum], count, count, layout.views[sum]);
+  }
 
   auto launch = [&](const RowShape &shape) {
     TileGeometry geometry = getGeometry(shape.rowsInFlight);

@@ -15,35 +15,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Launcher.h"
-#include "TileGeometry.h"
+#include "TileKernel.h"
+
 #include "VectorAccess.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/Support/FormatVariadic.h"
-
-#include <numeric>
 
 using namespace mlir;
 using namespace mlir::act;
 
-/// The shared memory that a block gets without asking for more.
-static constexpr int64_t kMaxSharedBytes = 48 * 1024;
-
-/// The columns of a map's tile if only its rows were given.
-static constexpr int64_t kDefaultTileColumns = 256;
-
 namespace {
-/// The arrangement of a block's threads.
-struct BlockShape {
-  int64_t lanes;
-  int64_t threadsPerLane;
-  /// The columns that the block covers at once.
-  int64_t strip;
-
-  /// A gap after each group spreads the groups over the banks.
-  int64_t getSharedPitch() const { return strip + strip / kColumnGroup; }
-};
-
 /// Builds one variant's body.
 class TileBuilder {
 public:
@@ -249,100 +229,8 @@ void TileBuilder::flush(unsigned which, ArrayRef<Value> totals,
   gpu::BarrierOp::create(builder);
 }
 
-/// Returns into how many tiles the rows of each of `numMatrices` are cut.
-static Index chooseNumRowTiles(Index numMatrices, Index numRows,
-                               Index numColumns) {
-  // Parts are written and read once more, so a tile must be tall: with 96 rows,
-  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
-  // slow the kernel that adds them.
-  constexpr int64_t kMinRows = 96;
-  constexpr int64_t kMaxParts = 128;
-  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
-
-  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
-  // while. Unless there are many waves, one is best. These are the figures of a
-  // large GPU and the default tiling, since neither may change a sum's order.
-  constexpr int64_t kColumnsPerBlock = 128;
-  constexpr int64_t kBlocksPerWave = 384;
-  constexpr int64_t kManyWaves = 5;
-  Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
-  Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
-  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
-                most);
-}
-
-static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
-                                int64_t width) {
-  int64_t blockSize = *tiling.blockSize;
-  if (!kernel.getSums().empty()) {
-    int64_t threadsPerLane = blockSize / kSumRowLanes;
-    return {kSumRowLanes, threadsPerLane,
-            std::lcm(threadsPerLane * width, kColumnGroup)};
-  }
-  int64_t vectors = llvm::divideCeilSigned(
-      tiling.tileCols.value_or(kDefaultTileColumns), width);
-  int64_t threadsPerLane =
-      std::gcd<int64_t>(blockSize, llvm::PowerOf2Ceil(vectors));
-  return {blockSize / threadsPerLane, threadsPerLane, threadsPerLane * width};
-}
-
-static int64_t getSharedBytes(const Kernel &kernel, const BlockShape &shape) {
-  // Sums of one type share their memory, and the sizes are distinct bits.
-  int64_t cellBytes = 0;
-  for (unsigned sum : kernel.getSums())
-    cellBytes |= kernel.getOperands()[sum].getElementBytes();
-  return shape.lanes * shape.getSharedPitch() * cellBytes;
-}
-
-void act::buildTileKernels(Launcher &launcher, Layout layout,
-                           const Tiling &tiling, PartAllocator allocateParts) {
-  const Kernel &kernel = *layout.kernel;
-  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
-  bool hasSums = !kernel.getSums().empty();
-
-  SmallVector<int64_t> widths = getVectorWidths(kernel, tiling);
-  llvm::erase_if(widths, [&](int64_t width) {
-    return width > 1 &&
-           (tiling.tileCols.value_or(width) % width != 0 ||
-            getSharedBytes(kernel, getBlockShape(kernel, tiling, width)) >
-                kMaxSharedBytes);
-  });
-  BlockShape shape = getBlockShape(kernel, tiling, widths.front());
-
-  std::optional<int64_t> tileRows = tiling.tileRows;
-  if (!hasSums && !tileRows)
-    tileRows = shape.lanes * *tiling.unroll;
-  TileGeometry geometry(
-      layout,
-      {chooseRowLoops(kernel), tileRows,
-       tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns),
-       shape.lanes, chooseNumRowTiles});
-  for (unsigned sum : kernel.getSums())
-    allocateParts(kernel.getOperands()[sum],
-                  geometry.getNumParts(kernel.getOperands()[sum]),
-                  layout.views[sum]);
-
-  auto launch = [&](int64_t width) {
-    // A narrow variant has more accesses in each row, and so needs fewer rows.
-    int64_t unroll = std::clamp<int64_t>(
-        2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
-    TileGeometry own = width > 1 ? geometry.asSmall() : geometry;
-    launcher.launch(
-        layout, "tiles_v" + Twine(width),
-        llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
-                      hasSums ? "map and partial sums" : "map",
-                      describeAccess(kernel, width, widths.front()), unroll),
-        geometry.getNumTiles(), *tiling.blockSize, [&](const Thread &thread) {
-          TileBuilder(thread, own, shape, width, unroll).build();
-        });
-  };
-  buildIf(layout.getNumPoints() > 0, [&] {
-    SmallVector<Variant> variants;
-    for (int64_t width : ArrayRef(widths).drop_back())
-      variants.push_back({layout.hasAlignedRows(width) &
-                              (layout.extents.back() % width == 0) &
-                              geometry.isSmall(),
-                          [&, width] { launch(width); }});
-    buildFirstMatch(builder, variants, [&] { launch(1); });
-  });
+void act::buildTileBody(const Thread &thread, const TileGeometry &geometry,
+                        const BlockShape &shape, int64_t width,
+                        int64_t unroll) {
+  TileBuilder(thread, geometry, shape, width, unroll).build();
 }

@@ -55,7 +55,8 @@ public:
 
 private:
   LogicalResult tile(const Kernel &kernel);
-  void allocateParts(const KernelOperand &sum, Index count, View &view);
+  void allocateParts(const KernelOperand &sum, Index count, Index capacity,
+                     View &view);
 
   ImplicitLocOpBuilder &builder;
   Launcher &launcher;
@@ -94,7 +95,7 @@ static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
 }
 
 void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
-                                  View &view) {
+                                  Index capacity, View &view) {
   SmallVector<Index> extents;
   for (int64_t dim :
        llvm::seq(cast<MemRefType>(sum.memref.getType()).getRank()))
@@ -103,7 +104,7 @@ void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
   Index size = getProduct(builder, extents);
   // The kernel that adds the parts loads one even if there is none.
   Value buffer = allocateTemporary(
-      builder, OpFoldResult((max(count, 1) * size).getValue()),
+      builder, OpFoldResult((max(capacity, 1) * size).getValue()),
       sum.getElementType());
   Value base =
       memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
@@ -146,8 +147,9 @@ LogicalResult FunctionTiler::tile(const Kernel &kernel) {
     finishForOtherReaders(op, buffer);
   }
 
-  auto allocate = [&](const KernelOperand &sum, Index count, View &view) {
-    allocateParts(sum, count, view);
+  auto allocate = [&](const KernelOperand &sum, Index count, Index capacity,
+                      View &view) {
+    allocateParts(sum, count, capacity, view);
   };
   bool hasSums = !kernel.getSums().empty();
   if (kernel.isRowWise() && (hasSums || !kernel.getRounds().empty()))

@@ -36,6 +36,13 @@ int64_t KernelOperand::getElementBytes() const {
   return getElementType().getIntOrFloatBitWidth() / 8;
 }
 
+Kernel Kernel::withLastLoop(unsigned loop) const {
+  Kernel turned = *this;
+  for (KernelOperand &operand : turned.operands)
+    std::swap(operand.dims[loop], operand.dims.back());
+  return turned;
+}
+
 SmallVector<unsigned> Kernel::getSums() const {
   return llvm::filter_to_vector(
       llvm::seq<unsigned>(operands.size()),

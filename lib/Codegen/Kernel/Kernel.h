@@ -100,6 +100,9 @@ public:
   /// Loops with a static extent of 1 do not count, but there is always one.
   unsigned getNumLoops() const { return operands.front().dims.size(); }
 
+  /// Returns this kernel with `loop` and the last loop exchanged.
+  Kernel withLastLoop(unsigned loop) const;
+
   /// Returns the inputs, then all that is written.
   ArrayRef<KernelOperand> getOperands() const { return operands; }
   unsigned getNumInputs() const { return numInputs; }

@@ -119,6 +119,23 @@ TEST_P(Sums, LearnableScalars) {
       checkRepeatable(c, c.drawArguments(random, shape));
 }
 
+TEST_P(Sums, OfChannelsLastTensors) {
+  Shape shape = {3, 16, 9, 8};
+  Layout channelsLast = {{1152, 1, 128, 16}};
+  Parameter perChannel = tensor(kF32, {1, kAny, 1, 1});
+  for (const Parameter &shift : {perChannel, scalar(kF32)}) {
+    OpCase c = getModulateVjp(kBF16, perChannel, shift);
+    Arrays arguments = c.drawArguments(random, shape);
+    for (Array &argument : arguments)
+      argument.fill([&] { return random.integer(-3, 3); });
+    for (size_t i : {0, 1})
+      arguments[i] = arguments[i].copy(channelsLast);
+    Outcome outcome = call(c.getSource(), arguments);
+    ASSERT_OK(outcome);
+    EXPECT_TRUE(isCorrectlyRounded(c, arguments, outcome.results));
+  }
+}
+
 TEST_P(Sums, OverNothingAreZeros) {
   OpCase c =
       getModulateVjp(kBF16, tensor(kBF16, {kAny, 1, kAny}), scalar(kF32));

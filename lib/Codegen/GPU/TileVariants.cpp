@@ -1,0 +1,193 @@
+//===- TileVariants.cpp ---------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The variants of a tile kernel, and the host code that chooses among them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TileKernel.h"
+#include "VectorAccess.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <list>
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// The shared memory that a block gets without asking for more.
+static constexpr int64_t kMaxSharedBytes = 48 * 1024;
+
+/// The columns of a map's tile if only its rows were given.
+static constexpr int64_t kDefaultTileColumns = 256;
+
+/// Returns into how many tiles the rows of each of `numMatrices` are cut.
+static Index chooseNumRowTiles(Index numMatrices, Index numRows,
+                               Index numColumns) {
+  // Parts are written and read once more, so a tile must be tall: with 96 rows,
+  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
+  // slow the kernel that adds them.
+  constexpr int64_t kMinRows = 96;
+  constexpr int64_t kMaxParts = 128;
+  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
+
+  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
+  // while. Unless there are many waves, one is best. These are the figures of a
+  // large GPU and the default tiling, since neither may change a sum's order.
+  constexpr int64_t kColumnsPerBlock = 128;
+  constexpr int64_t kBlocksPerWave = 384;
+  constexpr int64_t kManyWaves = 5;
+  Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
+  Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
+  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
+                most);
+}
+
+static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
+                                int64_t width) {
+  int64_t blockSize = *tiling.blockSize;
+  if (!kernel.getSums().empty()) {
+    int64_t threadsPerLane = blockSize / kSumRowLanes;
+    return {kSumRowLanes, threadsPerLane,
+            std::lcm(threadsPerLane * width, kColumnGroup)};
+  }
+  int64_t vectors = llvm::divideCeilSigned(
+      tiling.tileCols.value_or(kDefaultTileColumns), width);
+  int64_t threadsPerLane =
+      std::gcd<int64_t>(blockSize, llvm::PowerOf2Ceil(vectors));
+  return {blockSize / threadsPerLane, threadsPerLane, threadsPerLane * width};
+}
+
+static int64_t getSharedBytes(const Kernel &kernel, const BlockShape &shape) {
+  // Sums of one type share their memory, and the sizes are distinct bits.
+  int64_t cellBytes = 0;
+  for (unsigned sum : kernel.getSums())
+    cellBytes |= kernel.getOperands()[sum].getElementBytes();
+  return shape.lanes * shape.getSharedPitch() * cellBytes;
+}
+
+/// Returns the other loops along which a permuted tensor may have its rows, and
+/// which make as good a last loop: no sum is over them, unless it is over all.
+/// The first of three or more loops is a batch, and is not worth a variant.
+static SmallVector<unsigned> getOtherLastLoops(const Kernel &kernel) {
+  unsigned last = kernel.getNumLoops() - 1;
+  if (kernel.getSums().empty())
+    return {};
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(last > 1, last), [&](unsigned loop) {
+        return llvm::all_of(kernel.getSums(), [&](unsigned i) {
+          const KernelOperand &sum = kernel.getOperands()[i];
+          return sum.uses(loop) || sum.usesNoLoop();
+        });
+      });
+}
+
+namespace {
+/// One choice of the last loop.
+struct Orientation {
+  Layout layout;
+  TileGeometry geometry;
+
+  Index takesVectors(int64_t width) const {
+    return layout.hasAlignedRows(width) & (layout.extents.back() % width == 0) &
+           geometry.isSmall();
+  }
+};
+} // namespace
+
+void act::buildTileKernels(Launcher &launcher, Layout layout,
+                           const Tiling &tiling, PartAllocator allocateParts) {
+  const Kernel &kernel = *layout.kernel;
+  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
+  bool hasSums = !kernel.getSums().empty();
+
+  SmallVector<int64_t> widths = getVectorWidths(kernel, tiling);
+  llvm::erase_if(widths, [&](int64_t width) {
+    return width > 1 &&
+           (tiling.tileCols.value_or(width) % width != 0 ||
+            getSharedBytes(kernel, getBlockShape(kernel, tiling, width)) >
+                kMaxSharedBytes);
+  });
+  BlockShape shape = getBlockShape(kernel, tiling, widths.front());
+
+  std::optional<int64_t> tileRows = tiling.tileRows;
+  if (!hasSums && !tileRows)
+    tileRows = shape.lanes * *tiling.unroll;
+  SmallVector<Orientation, 2> orientations;
+  auto addOrientation = [&](const Layout &own) {
+    orientations.push_back(
+        {own,
+         TileGeometry(own, {chooseRowLoops(*own.kernel), tileRows,
+                            tiling.tileCols.value_or(
+                                hasSums ? shape.strip : kDefaultTileColumns),
+                            shape.lanes, chooseNumRowTiles})});
+  };
+  addOrientation(layout);
+  std::list<Kernel> turnedKernels;
+  if (widths.front() > 1) {
+    for (unsigned loop : getOtherLastLoops(kernel)) {
+      Layout turned = layout;
+      turned.kernel = &turnedKernels.emplace_back(kernel.withLastLoop(loop));
+      std::swap(turned.extents[loop], turned.extents.back());
+      for (View &view : turned.views)
+        std::swap(view.strides[loop], view.strides.back());
+      addOrientation(turned);
+    }
+  }
+  auto others = MutableArrayRef(orientations).drop_front();
+
+  // The sums' own strides are to have no say in which variant runs.
+  for (Orientation &own : orientations)
+    for (unsigned sum : kernel.getSums())
+      own.layout.views[sum].numParts = Index(builder, 0);
+  for (unsigned sum : kernel.getSums()) {
+    Index count =
+        orientations.front().geometry.getNumParts(kernel.getOperands()[sum]);
+    Index capacity = count;
+    for (const Orientation &other : llvm::reverse(others)) {
+      Index own =
+          other.geometry.getNumParts(other.layout.kernel->getOperands()[sum]);
+      count = select(other.takesVectors(widths.front()), own, count);
+      capacity = max(capacity, own);
+    }
+    allocateParts(kernel.getOperands()[sum], count, capacity,
+                  layout.views[sum]);
+    for (Orientation &own : orientations) {
+      View &view = own.layout.views[sum];
+      view = {layout.views[sum].base, view.offset, view.strides, count,
+              layout.views[sum].partStride};
+    }
+  }
+
+  auto launch = [&](const Orientation &orientation, int64_t width) {
+    const TileGeometry &geometry = orientation.geometry;
+    bool isTurned = orientation.layout.kernel != &kernel;
+    // A narrow variant has more accesses in each row, and so needs fewer rows.
+    int64_t unroll = std::clamp<int64_t>(
+        2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
+    TileGeometry own = width > 1 ? geometry.asSmall() : geometry;
+    launcher.launch(
+        orientation.layout,
+        (isTurned ? "turned_tiles_v" : "tiles_v") + Twine(width),
+        llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
+                      hasSums ? "map and partial sums" : "map",
+                      describeAccess(kernel, width, widths.front()), unroll),
+        geometry.getNumTiles(), *tiling.blockSize, [&](const Thread &thread) {
+          buildTileBody(thread, own, shape, width, unroll);
+        });
+  };
+  buildIf(layout.getNumPoints() > 0, [&] {
+    SmallVector<Variant> variants;
+    for (const Orientation &other : others)
+      variants.push_back({other.takesVectors(widths.front()),
+                          [&] { launch(other, widths.front()); }});
+    const Orientation &given = orientations.front();
+    for (int64_t width : ArrayRef(widths).drop_back())
+      variants.push_back(
+          {given.takesVectors(width), [&, width] { launch(given, width); }});
+    buildFirstMatch(builder, variants, [&] { launch(given, 1); });
+  });
+}

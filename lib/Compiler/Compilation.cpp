@@ -13,6 +13,7 @@
 #include "ManifestReader.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -44,6 +45,26 @@ private:
   std::function<void(const std::string &)> callback;
 };
 } // namespace
+
+/// MLIR's parser recurses into brackets, on a stack that may be small.
+static constexpr int kMaxNesting = 128;
+
+static bool isNestedTooDeeply(StringRef text) {
+  int depth = 0;
+  while (!text.empty() && depth <= kMaxNesting) {
+    if (text.consume_front("//")) {
+      text = text.split('\n').second;
+    } else if (text.consume_front("\"")) {
+      while (!text.empty() && !text.consume_front("\""))
+        text = text.substr(text.front() == '\\' ? 2 : 1);
+    } else if (!text.consume_front("->")) {
+      depth += StringRef("([{<").contains(text.front());
+      depth -= depth > 0 && StringRef(")]}>").contains(text.front());
+      text = text.drop_front();
+    }
+  }
+  return depth > kMaxNesting;
+}
 
 static DialectRegistry getRegistry() {
   DialectRegistry registry;
@@ -96,6 +117,10 @@ Compilation::create(const CompileRequest &request) {
       return self->takeError();
   }
 
+  if (!isBytecode(llvm::MemoryBufferRef(request.source, request.name)) &&
+      isNestedTooDeeply(request.source))
+    return actrt::Error{request.name + " nests brackets more than " +
+                        std::to_string(kMaxNesting) + " deep"};
   self->module = parseSourceFile<ModuleOp>(self->sources, &self->context);
   if (!self->module)
     return self->takeError();

@@ -63,6 +63,9 @@ static const char *const invalidSources[] = {
     "  %1 = arith.mulf %0, %0 : f128 %2 = arith.addf %0, %1 : f128"
     "  %y = arith.truncf %2 : f128 to f32 return %y : f32 }",
     "func.func @f(%x: memref<4xf32>) { return }",
+    "func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {"
+    "  %i = arith.constant -3 : index %n = tensor.dim %x, %i : tensor<?xf32>"
+    "  %y = tensor.empty(%n) : tensor<?xf32> return %y : tensor<?xf32> }",
     "func.func @f(%x: f32) -> f32 {"
     "  %y = call @f(%x) : (f32) -> f32 return %y : f32 }",
     "func.func @f(%x: f32) -> f32 { cf.br ^loop ^loop: cf.br ^loop }",

@@ -269,6 +269,36 @@ static void widenTo32Bits(Operation *op) {
   }
 }
 
+/// An integer division by zero, or one that overflows, has no defined result,
+/// but must not trap as it does on a CPU.
+static void guardDivision(Operation *op) {
+  bool isSigned = isa<arith::CeilDivSIOp, arith::DivSIOp, arith::FloorDivSIOp,
+                      arith::RemSIOp>(op);
+  if ((!isSigned &&
+       !isa<arith::CeilDivUIOp, arith::DivUIOp, arith::RemUIOp>(op)) ||
+      !isa<IntegerType>(op->getResultTypes().front()))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type type = op->getResultTypes().front();
+  unsigned width = type.getIntOrFloatBitWidth();
+  auto getConstant = [&](const APInt &number) -> Value {
+    return arith::ConstantIntOp::create(builder, type, number);
+  };
+  auto equals = [&](unsigned operand, const APInt &number) {
+    return builder.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::eq, op->getOperand(operand), getConstant(number));
+  };
+  Value traps = equals(1, APInt::getZero(width));
+  if (isSigned)
+    traps = builder.createOrFold<arith::OrIOp>(
+        traps, builder.createOrFold<arith::AndIOp>(
+                   equals(0, APInt::getSignedMinValue(width)),
+                   equals(1, APInt::getAllOnes(width))));
+  op->setOperand(1,
+                 builder.createOrFold<arith::SelectOp>(
+                     traps, getConstant(APInt(width, 1)), op->getOperand(1)));
+}
+
 static bool isMathOp(Operation *op) {
   return isa_and_present<math::MathDialect>(op->getDialect());
 }
@@ -295,6 +325,7 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
         return;
       if (isa<math::FPowIOp, math::PowFOp>(op))
         inlineExponent(op);
+      guardDivision(op);
       if (!isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
                arith::SelectOp, arith::TruncFOp>(op))
         widenTo32Bits(op);

@@ -239,13 +239,28 @@ static void insertChecks(Operation *op) {
       });
 }
 
+/// The verifier lets any index pass, and the canonicalizer crashes on a bad
+/// one.
+static LogicalResult verifyDimIndex(Operation *op) {
+  auto dim = dyn_cast<tensor::DimOp>(op);
+  if (!dim || !dim.getSource().getType().hasRank())
+    return success();
+  int64_t rank = dim.getSource().getType().getRank();
+  std::optional<int64_t> index = dim.getConstantIndex();
+  if (index && *index >= 0 && *index < rank)
+    return success();
+  return dim.emitOpError("cannot be compiled: its index must be a constant "
+                         "from 0 to below the rank, ")
+         << rank;
+}
+
 namespace {
 struct InsertLaunchChecksPass
     : act::impl::InsertLaunchChecksPassBase<InsertLaunchChecksPass> {
   void runOnOperation() override {
     WalkResult result = getOperation().walk([](Operation *op) {
       // Simplification might remove the op before its lowering could object.
-      if (failed(verifyConstantOperands(op)))
+      if (failed(verifyConstantOperands(op)) || failed(verifyDimIndex(op)))
         return WalkResult::interrupt();
       insertChecks(op);
       return WalkResult::advance();

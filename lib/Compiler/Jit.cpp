@@ -130,7 +130,12 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
 //===----------------------------------------------------------------------===//
 
 static FailureOr<actrt::Manifest> getCudaManifest(Compilation &compilation) {
-  OwningOpRef<ModuleOp> module = compilation.getModule().clone();
+  // The manifest needs no kernel, and so the launches are left to dangle.
+  OwningOpRef<ModuleOp> module =
+      ModuleOp::create(compilation.getModule().getLoc());
+  for (Operation &op : compilation.getModule())
+    if (!isa<gpu::GPUModuleOp>(op))
+      module->push_back(op.clone());
   auto build = [&](OpPassManager &pm) {
     buildLaunchesForNvvmPipeline(pm, compilation.getOptions());
   };
@@ -139,15 +144,9 @@ static FailureOr<actrt::Manifest> getCudaManifest(Compilation &compilation) {
   return readManifest(*module);
 }
 
-/// Returns a module with one kernel, and the function that launches it. The
-/// function's other launches dangle, so the module does not verify.
+/// Returns a module with nothing but one kernel.
 static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(all.getLoc());
-  for (auto function : all.getOps<func::FuncOp>())
-    function.walk([&](gpu::LaunchFuncOp launch) {
-      if (launch.getKernelName() == kernel)
-        module->push_back(function.clone());
-    });
   auto kernels = cast<gpu::GPUModuleOp>(all.getBody()->back());
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   gpu::GPUModuleOp::create(builder, kernels.getLoc(), kernels.getName())

@@ -204,13 +204,9 @@ LogicalResult Bufferizer::run() {
   SmallVector<DictionaryAttr> attrs;
   function.getAllArgAttrs(attrs);
   attrs.resize(function.getNumArguments(), builder.getDictionaryAttr({}));
-  for (unsigned result : llvm::seq(function.getNumResults())) {
-    NamedAttrList list;
-    list.set(kResultAttrName, builder.getUnitAttr());
-    if (Attribute counts = function.getResultAttr(result, kLiveRowsAttrName))
-      list.set(kLiveRowsAttrName, counts);
-    attrs.push_back(list.getDictionary(builder.getContext()));
-  }
+  attrs.append(function.getNumResults(),
+               builder.getDictionaryAttr(
+                   NamedAttribute(kResultAttrName, builder.getUnitAttr())));
   function.setType(builder.getFunctionType(block.getArgumentTypes(), {}));
   function.setAllArgAttrs(attrs);
   function.removeResAttrsAttr();

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -27,7 +28,32 @@ static tensor::ExpandShapeOp getCut(Value tensor) {
   return size >= kLeastGroup && llvm::isPowerOf2_64(size) ? op : nullptr;
 }
 
+/// The cut of a constant folds away. If the result of `op` is reshaped back,
+/// this builds the cut again.
+static void restoreCuts(RewriterBase &rewriter, linalg::GenericOp op) {
+  auto back = op->hasOneUse()
+                  ? dyn_cast<tensor::CollapseShapeOp>(*op->user_begin())
+                  : nullptr;
+  if (!back || !back.getType().hasStaticShape())
+    return;
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    DenseElementsAttr groups;
+    if (!matchPattern(input->get(), m_Constant(&groups)) ||
+        groups.getType().getShape() != back.getSrcType().getShape())
+      continue;
+    Value rows = arith::ConstantOp::create(
+        rewriter, op.getLoc(),
+        groups.reshape(back.getType().clone(groups.getElementType())));
+    Value cut =
+        tensor::ExpandShapeOp::create(rewriter, op.getLoc(), groups.getType(),
+                                      rows, back.getReassociationIndices());
+    if (getCut(cut))
+      input->set(cut);
+  }
+}
+
 void act::joinGroups(RewriterBase &rewriter, linalg::GenericOp op) {
+  restoreCuts(rewriter, op);
   auto first = llvm::find_if(op.getInputs(), getCut);
   if (first == op.getInputs().end() || op.getNumResults() != 1 ||
       !(getDefiningMap(op.getResult(0)) || op.getNumReductionLoops() == 1))

@@ -35,6 +35,10 @@ public:
   /// Returns a key that two generics share if their loops have equal extents.
   SmallVector<void *> getSpace(linalg::GenericOp op);
 
+  bool areEqual(OpFoldResult a, OpFoldResult b) {
+    return classes.isEquivalent(getKey(a), getKey(b));
+  }
+
 private:
   SmallVector<SmallVector<void *>> getLoopExtents(linalg::GenericOp op);
   void *getKey(OpFoldResult extent);
@@ -361,15 +365,115 @@ static void delayFinishers(Block &block, ExtentClasses &extents,
   }
 }
 
+static bool isPlainSum(linalg::GenericOp op) {
+  return isReduction(op) && !isStatistic(op);
+}
+
+/// Returns the maps that read, or recompute what reads, one element for each
+/// group. Groups must lie along the last loop, and that of a sum is not walked
+/// in order. So where such a map is transposed or summed, it is stored first.
+static DenseSet<Operation *> confineGroups(Block &block) {
+  DenseSet<Operation *> grouped;
+  for (auto op : block.getOps<linalg::GenericOp>()) {
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      AffineMap map = op.getMatchingIndexingMap(input);
+      Value tensor = input->get();
+      if (getGroupSize(map) == 1) {
+        if (!grouped.contains(tensor.getDefiningOp()))
+          continue;
+        if (isPlainSum(op) || op.getNumLoops() == 0 ||
+            !map.getResults().back().isFunctionOfDim(op.getNumLoops() - 1)) {
+          // Whatever is sliced is stored.
+          OpBuilder builder(op);
+          SmallVector<OpFoldResult> sizes = resolveExtents(builder, tensor);
+          auto repeat = [&](int64_t number) {
+            return SmallVector<OpFoldResult>(sizes.size(),
+                                             builder.getIndexAttr(number));
+          };
+          input->set(tensor::ExtractSliceOp::create(
+              builder, op.getLoc(), tensor, repeat(0), sizes, repeat(1)));
+          continue;
+        }
+      }
+      if (!isReduction(op))
+        grouped.insert(op);
+    }
+  }
+  return grouped;
+}
+
+/// Returns whether each expert and token of the result of `use`'s owner needs
+/// only the same expert and token of `use`.
+static bool keepsRows(OpOperand &use, ExtentClasses &extents) {
+  auto type = dyn_cast<RankedTensorType>(use.get().getType());
+  if (!type || type.getRank() < 2)
+    return false;
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(use.getOwner())) {
+    OpBuilder builder(slice);
+    return areAllConstantIntValue(
+               ArrayRef(slice.getMixedOffsets()).take_front(2), 0) &&
+           areAllConstantIntValue(
+               ArrayRef(slice.getMixedStrides()).take_front(2), 1) &&
+           extents.areEqual(slice.getMixedSizes().front(),
+                            resolveExtent(builder, use.get(), 0));
+  }
+  auto op = dyn_cast<linalg::GenericOp>(use.getOwner());
+  if (!op)
+    return isa<tensor::InsertSliceOp>(use.getOwner()) && type.getRank() > 2;
+  return op.getNumLoops() >= 2 &&
+         llvm::all_of(llvm::seq(2U), [&](unsigned dim) {
+           return op.getMatchingIndexingMap(&use).getResult(dim) ==
+                      getAffineDimExpr(dim, op.getContext()) ||
+                  (type.getDimSize(dim) == 1 &&
+                   op.getStaticLoopRanges()[dim] == 1);
+         });
+}
+
+/// Returns the ops of which only the live rows are ever used, each with the
+/// position of the argument that counts those.
+static DenseMap<Operation *, Attribute> findLiveRows(func::FuncOp function,
+                                                     ExtentClasses &extents) {
+  DenseMap<Operation *, Attribute> counts;
+  auto getCounts = [&](OpOperand &use) {
+    if (isa<func::ReturnOp>(use.getOwner()))
+      return function.getResultAttr(use.getOperandNumber(), kLiveRowsAttrName);
+    Attribute own = counts.lookup(use.getOwner());
+    return own && keepsRows(use, extents) ? own : Attribute();
+  };
+  for (Operation &op : llvm::reverse(function.front())) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (op.use_empty() || (generic && isPlainSum(generic)))
+      continue;
+    SmallVector<Attribute> all = llvm::map_to_vector(op.getUses(), getCounts);
+    if (all.front() && llvm::all_equal(all))
+      counts[&op] = all.front();
+  }
+  return counts;
+}
+
 Spaces act::mergeGenerics(func::FuncOp function) {
   Block &block = function.front();
   eraseDeadOps(block);
+  DenseSet<Operation *> grouped = confineGroups(block);
   ExtentClasses extents(block);
+  DenseMap<Operation *, Attribute> counts = findLiveRows(function, extents);
   DenseMap<Operation *, unsigned> levels = computeLevels(block);
   delayFinishers(block, extents, levels);
 
-  // The last member is 0, or for statistics their group size.
-  using Key = std::tuple<unsigned, SmallVector<void *>, int64_t>;
+  struct Key {
+    unsigned level;
+    SmallVector<void *> space;
+    /// 0 unless the roots are statistics.
+    int64_t groupSize;
+    bool readsGroups;
+    Attribute counts;
+
+    auto tie() const {
+      return std::tuple(level, space, groupSize, readsGroups,
+                        counts.getAsOpaquePointer());
+    }
+    bool operator<(const Key &other) const { return tie() < other.tie(); }
+  };
   llvm::MapVector<Key, SmallVector<Value>, std::map<Key, unsigned>> groups;
   for (auto generic : block.getOps<linalg::GenericOp>())
     for (Value result : generic.getResults())
@@ -377,7 +481,9 @@ Spaces act::mergeGenerics(func::FuncOp function) {
         groups[{levels[generic], extents.getSpace(generic),
                 isReduction(generic) && isStatistic(generic)
                     ? getGroupSize(generic.getIndexingMapsArray().back())
-                    : 0}]
+                    : 0,
+                grouped.contains(generic),
+                generic.getNumLoops() > 2 ? counts.lookup(generic) : nullptr}]
             .push_back(result);
 
   // All bodies are built from the old ops before any of those is replaced.
@@ -386,9 +492,11 @@ Spaces act::mergeGenerics(func::FuncOp function) {
   Spaces spaces;
   for (const auto &[key, roots] : groups) {
     linalg::GenericOp fused = buildFused(builder, roots);
-    spaces[fused] = std::get<1>(key);
-    if (std::get<2>(key) != 0)
+    spaces[fused] = key.space;
+    if (key.groupSize != 0)
       fused->setAttr(kStatisticsAttrName, builder.getUnitAttr());
+    if (key.counts)
+      fused->setAttr(kLiveRowsAttrName, key.counts);
     llvm::append_range(replacements,
                        llvm::zip_equal(roots, fused.getResults()));
   }

@@ -45,6 +45,7 @@ class RowKernel {
 public:
   RowKernel(linalg::GenericOp seed, const Spaces &spaces)
       : space(spaces.at(seed)), spaces(spaces),
+        counts(seed->getAttr(kLiveRowsAttrName)),
         summedLoops(space.size(), true) {}
 
   /// Takes `op` in if it can, and else notes whether it must run later.
@@ -61,6 +62,8 @@ private:
 
   ArrayRef<void *> space;
   const Spaces &spaces;
+  /// All members skip the same rows.
+  Attribute counts;
   SetVector<Operation *> members;
   /// The other ops that need what the members compute.
   SetVector<Operation *> dependents;
@@ -134,7 +137,8 @@ void RowKernel::consider(Operation *op) {
   bool mustWait = llvm::any_of(op->getOperands(), [&](Value operand) {
     return dependents.contains(operand.getDefiningOp());
   });
-  if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !mustWait) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op);
+      generic && !mustWait && op->getAttr(kLiveRowsAttrName) == counts) {
     bool summarizes = isSummary(generic);
     if (summarizes)
       op->setAttr(kStatisticsAttrName, UnitAttr::get(op->getContext()));

@@ -328,9 +328,15 @@ void RowBuilder::build() {
     else
       buildSummingLoop(rows);
   };
-  // If a block's first row is dead, so are the others.
-  if (kernel.getLiveRows())
-    return buildIf(rows.front().exists, run);
+  if (const std::optional<LiveRows> &live = kernel.getLiveRows()) {
+    // If the first of an expert's rows is dead, so are the others. With one
+    // token, a block's rows may be those of several experts.
+    Index isAnyLive = rows.front().exists;
+    if (!live->tokenLoop)
+      for (const Row &row : llvm::drop_begin(rows))
+        isAnyLive = isAnyLive | row.exists;
+    return buildIf(isAnyLive, run);
+  }
   thread.warmUp([&] {
     for (const Row &row : rows)
       for (const Piece &piece : row.pieces)

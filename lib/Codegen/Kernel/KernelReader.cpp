@@ -70,22 +70,6 @@ static void pairInterleaved(MutableArrayRef<KernelOperand> operands) {
   }
 }
 
-/// Returns the counts of the live rows of `memref`, or null if all are live.
-static Value getCounts(Value memref) {
-  while (auto view = memref.getDefiningOp<memref::SubViewOp>())
-    memref = view.getSource();
-  auto argument = dyn_cast<BlockArgument>(memref);
-  auto function =
-      dyn_cast<func::FuncOp>(memref.getParentBlock()->getParentOp());
-  if (!argument || !function)
-    return nullptr;
-  auto position = function.getArgAttrOfType<IntegerAttr>(
-      argument.getArgNumber(), kLiveRowsAttrName);
-  return position && position.getValue().ult(function.getNumArguments())
-             ? function.getArgument(position.getValue().getZExtValue())
-             : nullptr;
-}
-
 SmallVector<linalg::GenericOp> Kernel::getMembers(linalg::GenericOp op) {
   Attribute number = op->getAttr(kRowKernelAttrName);
   if (!number)
@@ -98,8 +82,7 @@ SmallVector<linalg::GenericOp> Kernel::getMembers(linalg::GenericOp op) {
 }
 
 bool Kernel::isRowWise(linalg::GenericOp op) {
-  return op->hasAttr(kRowKernelAttrName) ||
-         llvm::any_of(op.getOutputs(), getCounts) ||
+  return op->hasAttr(kRowKernelAttrName) || op->hasAttr(kLiveRowsAttrName) ||
          llvm::any_of(op.getIndexingMapsArray(),
                       [](AffineMap map) { return getGroupSize(map) != 1; });
 }
@@ -158,9 +141,8 @@ FailureOr<KernelOperand> KernelReader::describe(Value memref, Role role,
       if (dim + 1 != map.getNumResults() ||
           !index.isFunctionOfDim(numAllLoops - 1))
         return emitError(kernel.getOp().getLoc())
-               << "values that were quantised in groups cannot be transposed "
-                  "or "
-                  "broadcast in the same function";
+               << "an index may be divided into groups only if it is the last "
+                  "loop, in an operand's last dimension";
       operand.group = group;
       operand.dims.back().push_back(dim);
       continue;
@@ -267,18 +249,27 @@ LogicalResult KernelReader::readInit(linalg::GenericOp op, OpOperand &init) {
 }
 
 LogicalResult KernelReader::readLiveRows() {
-  Value counts = written.empty() ? nullptr : getCounts(written.front().memref);
-  for (const KernelOperand &operand : written)
-    if (getCounts(operand.memref) != counts)
-      return emitError(kernel.getOp().getLoc())
-             << "this kernel cannot skip dead rows, since not all that it "
-                "computes goes through act.live_rows with the same counts";
-  if (!counts)
+  Attribute mark = kernel.getOp()->getAttr(kLiveRowsAttrName);
+  if (llvm::any_of(kernel.ops, [&](linalg::GenericOp op) {
+        return op->getAttr(kLiveRowsAttrName) != mark;
+      }))
+    return refuse();
+  if (!mark)
     return success();
 
+  auto position = dyn_cast<IntegerAttr>(mark);
+  Block *block = kernel.getOp()->getBlock();
+  Value counts;
+  if (position && position.getValue().ult(block->getNumArguments()))
+    counts = block->getArgument(position.getValue().getZExtValue());
+  auto type = counts ? dyn_cast<MemRefType>(counts.getType()) : nullptr;
+  if (!type || type.getRank() != 1 || !type.getElementType().isInteger(32))
+    return emitError(kernel.getOp().getLoc())
+           << "'" << kLiveRowsAttrName
+           << "' must be the position of an argument of rank 1 that holds i32";
+
   constexpr unsigned kExpertLoop = 0, kTokenLoop = 1;
-  if (numAllLoops <= kTokenLoop + 1 ||
-      !getElementTypeOrSelf(counts).isInteger(32))
+  if (numAllLoops <= kTokenLoop + 1)
     return refuse();
   FailureOr<KernelOperand> input = describe(
       counts, Role::Input,

@@ -14,23 +14,47 @@
 using namespace actrt;
 using namespace actrt::test;
 
+static Names addNormAndTwoQuantizers(Script &script, const std::string &x) {
+  Names results = {script.map("act.layer_norm", {x})};
+  for (int64_t group : {32, 128})
+    for (const std::string &name :
+         Quantizer{kE4M3, group}.addTo(script, results[0]))
+      results.push_back(name);
+  return results;
+}
+
+/// A slice of a norm, whose statistics are stored between two kernels.
+static Names addNormAndGate(Script &script, const std::string &x) {
+  return {addPackedGate(script, script.map("act.rms_norm", {x}))};
+}
+
 namespace {
 /// A packed gate on `[experts, tokens, 2 * hidden]`, which may be quantised.
 struct Experts {
-  explicit Experts(std::optional<Quantizer> quantizer = std::nullopt) {
+  using Tail = std::function<Names(Script &, const std::string &)>;
+
+  explicit Experts(std::optional<Quantizer> quantizer = std::nullopt)
+      : Experts([&](Script &script, const std::string &gated) {
+          return quantizer ? quantizer->addTo(script, gated) : Names{gated};
+        }) {}
+
+  /// The first `numWhole` results of `tail` keep all of their rows.
+  explicit Experts(const Tail &tail, size_t numWhole = 0,
+                   const Shape &shape = {kAny, kAny, kAny})
+      : numWhole(numWhole) {
     Script script;
-    Names results = {addPackedGate(
-        script, script.addArgument(tensor(kBF16, {kAny, kAny, kAny})))};
-    if (quantizer)
-      results = quantizer->addTo(script, results[0]);
+    Names results =
+        tail(script,
+             addPackedGate(script, script.addArgument(tensor(kBF16, shape))));
     plain = script.getSource(results);
 
-    std::string counts = script.addArgument(tensor(kI32, {kAny}));
-    for (std::string &result : results)
-      result = script.keepLiveRows(result, counts);
+    std::string counts = script.addArgument(tensor(kI32, {shape[0]}));
+    for (size_t i = numWhole; i < results.size(); ++i)
+      results[i] = script.keepLiveRows(results[i], counts);
     masked = script.getSource(results);
   }
 
+  size_t numWhole;
   std::string plain;
   std::string masked;
 };
@@ -44,12 +68,16 @@ protected:
     Outcome masked = call(experts.masked, {packed, counts});
     ASSERT_OK(plain);
     ASSERT_OK(masked);
-    EXPECT_EQ(masked.numLaunches, plain.numLaunches);
+    if (experts.numWhole == 0) {
+      EXPECT_EQ(masked.numLaunches, plain.numLaunches);
+    }
+    for (size_t i = 0; i < experts.numWhole; ++i)
+      EXPECT_TRUE(haveSameBits(masked[i], plain[i])) << "result " << i;
     int64_t numTokens = packed.shape[1];
     for (int64_t expert = 0; expert < packed.shape[0]; ++expert) {
       int64_t count =
           std::clamp<int64_t>(counts.getValues()[expert], 0, numTokens);
-      for (size_t i = 0; i < plain.results.size(); ++i) {
+      for (size_t i = experts.numWhole; i < plain.results.size(); ++i) {
         Array rows = masked[i].slice(0, expert, 1);
         Array dead = rows.slice(1, count, numTokens - count);
         EXPECT_TRUE(
@@ -68,7 +96,8 @@ protected:
 
   const std::vector<Experts> forms = {
       Experts(), Experts(Quantizer{kE4M3, 128}),
-      Experts(Quantizer{kE5M2, Quantizer::kPerToken})};
+      Experts(Quantizer{kE5M2, Quantizer::kPerToken}),
+      Experts(addNormAndTwoQuantizers), Experts(addNormAndGate)};
 };
 
 using DeadRows = LiveRows;
@@ -97,12 +126,28 @@ TEST_P(LiveRows, AnyShape) {
   }
 }
 
+TEST_P(LiveRows, StaticExtentsOfOne) {
+  // A block takes several rows, which may then be of different experts.
+  options = "unroll=4";
+  Array counts = Array::of(kI32, {6}, {0, 1, 0, 2, 0, 1});
+  for (const Shape &shape : std::vector<Shape>{
+           {6, 1, 256}, {1, 3, 256}, {1, 1, 256}, {6, 1, 3, 256}})
+    check(Experts(addNormAndTwoQuantizers, 0, shape), drawPacked(shape),
+          counts.slice(0, 6 - shape[0], shape[0]));
+}
+
 TEST_P(LiveRows, AnyLayout) {
   Array counts = Array::of(kI32, {3}, {4, 0, 2}).copy({{2}, 1});
   for (const Experts &experts : forms)
     for (const Layout &layout :
          {Layout{{}, 1}, Layout{{256, 768, 1}}, Layout{{1, 3, 15}}})
       check(experts, drawPacked({3, 5, 256}, layout), counts);
+}
+
+TEST_P(LiveRows, BesideResultsThatKeepAllRows) {
+  for (size_t numWhole : {1, 2, 4})
+    check(Experts(addNormAndTwoQuantizers, numWhole), drawPacked({3, 5, 256}),
+          Array::of(kI32, {3}, {4, 0, 2}));
 }
 
 TEST_P(LiveRows, CountsOfOtherExpertsAreRefused) {

@@ -164,18 +164,21 @@ void RowLoops::build() {
   Index zero = length.constant(0);
   for (ArrayRef<unsigned> round : kernel.getRounds())
     reduce(round, zero, length);
-  layout.storeSummaries(/*ofGroups=*/false, known, locateAll(zero));
 
+  // A summary may overwrite an input, and so is stored after the steps.
   SmallVector<unsigned> groups = kernel.getGroupStatistics();
-  if (groups.empty())
-    return buildSteps(zero, length);
-  int64_t size = *kernel.getStatistics()[groups.front()].group;
-  buildFor(zero, length, zero.constant(size), [&](Index begin) {
-    for (unsigned position : groups)
-      reduce(position, begin, begin + size);
-    layout.storeSummaries(/*ofGroups=*/true, known, locateAll(begin));
-    buildSteps(begin, begin + size);
-  });
+  if (groups.empty()) {
+    buildSteps(zero, length);
+  } else {
+    int64_t size = *kernel.getStatistics()[groups.front()].group;
+    buildFor(zero, length, zero.constant(size), [&](Index begin) {
+      for (unsigned position : groups)
+        reduce(position, begin, begin + size);
+      buildSteps(begin, begin + size);
+      layout.storeSummaries(/*ofGroups=*/true, known, locateAll(begin));
+    });
+  }
+  layout.storeSummaries(/*ofGroups=*/false, known, locateAll(zero));
 }
 
 /// Builds the loops that follow those with the given `coordinates`.

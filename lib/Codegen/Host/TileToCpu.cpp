@@ -10,6 +10,7 @@
 
 #include "../Kernel/Buffers.h"
 #include "../Kernel/KernelTable.h"
+#include "../Math/Conversions.h"
 #include "Loops.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -52,6 +53,13 @@ static LogicalResult widenSums(linalg::GenericOp op) {
     term->getOwner()->getResult(0).setType(f64);
   }
   return success();
+}
+
+/// Neither LLVM nor a math library computes in fp8.
+static void widenFloat8(linalg::GenericOp op) {
+  for (Operation &nested : op.getBody()->without_terminator())
+    if (llvm::any_of(nested.getOperandTypes(), isFloat8))
+      widenTo32Bits(&nested);
 }
 
 static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
@@ -110,9 +118,11 @@ struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
     KernelTable kernels(getOperation());
     for (auto function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      for (auto op : llvm::to_vector(function.getOps<linalg::GenericOp>()))
+      for (auto op : llvm::to_vector(function.getOps<linalg::GenericOp>())) {
         if (failed(Kernel::analyze(op)) || failed(widenSums(op)))
           return signalPassFailure();
+        widenFloat8(op);
+      }
       auto lasts = llvm::filter_to_vector(
           function.getOps<linalg::GenericOp>(), [](linalg::GenericOp op) {
             return op == Kernel::getMembers(op).back();

@@ -27,6 +27,32 @@ bool act::isFloat8(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type));
 }
 
+void act::widenTo32Bits(Operation *op) {
+  if (isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp, arith::SelectOp,
+          arith::TruncFOp>(op))
+    return;
+  auto isNarrow = [](Type type) {
+    return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+  };
+  if (llvm::none_of(op->getOperandTypes(), isNarrow) &&
+      llvm::none_of(op->getResultTypes(), isNarrow))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type f32 = builder.getF32Type();
+  for (OpOperand &operand : op->getOpOperands())
+    if (isNarrow(operand.get().getType()))
+      operand.set(builder.createOrFold<arith::ExtFOp>(f32, operand.get()));
+  builder.setInsertionPointAfter(op);
+  for (OpResult result : op->getResults()) {
+    Type type = result.getType();
+    if (!isNarrow(type))
+      continue;
+    result.setType(f32);
+    auto rounded = arith::TruncFOp::create(builder, type, result);
+    result.replaceAllUsesExcept(rounded, rounded);
+  }
+}
+
 /// Returns `wide` as an f32 that is exact or has an odd significand. Its last
 /// bit then stands for all that was cut off, so a later rounding sees no false
 /// tie.
@@ -170,10 +196,17 @@ Value Float8Converter::extend(Value x, Type type) {
 }
 
 void act::expandFloat8Conversion(Operation *op) {
-  if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+  if (!isa<arith::ExtFOp, arith::SIToFPOp, arith::TruncFOp, arith::UIToFPOp>(
+          op))
     return;
   Value x = op->getOperand(0);
   Type type = op->getResultTypes().front();
+  // An integer that f32 has to round is beyond the range of fp8.
+  if (isFloat8(type) && isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
+    OpBuilder builder(op);
+    x = builder.clone(*op)->getResult(0);
+    x.setType(getLike(x, builder.getF32Type()));
+  }
   if (isFloat8(type))
     IRRewriter(op).replaceOp(op, Float8Converter(op, type).round(x));
   else if (isFloat8(x.getType()))

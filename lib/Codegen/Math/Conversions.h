@@ -19,11 +19,16 @@ namespace mlir::act {
 /// Returns whether the elements of `type` are f8E4M3FN or f8E5M2.
 bool isFloat8(Type type);
 
+/// Makes a scalar arith or math op on narrower floats compute in f32 and round
+/// once. Upstream's patterns for this mark the conversions as removable, which
+/// would drop that rounding.
+void widenTo32Bits(Operation *op);
+
 /// If `op` rounds f64 to less than f32, gives it an f32 operand with the same
 /// result.
 void roundByWayOfF32(arith::TruncFOp op);
 
-/// Replaces `op` if it extends fp8, or rounds at most f32 to it.
+/// Replaces `op` if it extends fp8, or rounds an integer or at most f32 to it.
 void expandFloat8Conversion(Operation *op);
 
 } // namespace mlir::act

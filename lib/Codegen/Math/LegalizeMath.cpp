@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversions.h"
 #include "Exponentials.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -244,31 +245,6 @@ static void inlineExponent(Operation *power) {
                                    splat.getSplatValue<TypedAttr>()));
 }
 
-/// Makes a narrower op compute in f32 and round once. Upstream's patterns for
-/// this mark the conversions as removable, which would drop that rounding.
-static void widenTo32Bits(Operation *op) {
-  auto isNarrow = [](Type type) {
-    return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
-  };
-  if (llvm::none_of(op->getOperandTypes(), isNarrow) &&
-      llvm::none_of(op->getResultTypes(), isNarrow))
-    return;
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Type f32 = builder.getF32Type();
-  for (OpOperand &operand : op->getOpOperands())
-    if (isNarrow(operand.get().getType()))
-      operand.set(builder.createOrFold<arith::ExtFOp>(f32, operand.get()));
-  builder.setInsertionPointAfter(op);
-  for (OpResult result : op->getResults()) {
-    Type type = result.getType();
-    if (!isNarrow(type))
-      continue;
-    result.setType(f32);
-    auto rounded = arith::TruncFOp::create(builder, type, result);
-    result.replaceAllUsesExcept(rounded, rounded);
-  }
-}
-
 /// An integer division by zero, or one that overflows, has no defined result,
 /// but must not trap as it does on a CPU.
 static void guardDivision(Operation *op) {
@@ -326,9 +302,7 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
       if (isa<math::FPowIOp, math::PowFOp>(op))
         inlineExponent(op);
       guardDivision(op);
-      if (!isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
-               arith::SelectOp, arith::TruncFOp>(op))
-        widenTo32Bits(op);
+      widenTo32Bits(op);
       if (!needsNoLibrary(op) || (!hasFastExp2 && isFastEstimate(op)))
         ops.push_back(op);
     });

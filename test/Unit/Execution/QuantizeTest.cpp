@@ -267,3 +267,144 @@ TEST_P(Quantize, WrongShapesAreRefused) {
   EXPECT_ERROR(scales, "5");
   EXPECT_ERROR(scales, "7");
 }
+
+TEST_P(Quantize, AConstantInGroups) {
+  Array x(kF32, {2, 64});
+  Names literals;
+  x.fill([&] {
+    int64_t number = random.integer(-999, 999);
+    literals.push_back(std::to_string(number) + ".0");
+    return number;
+  });
+  Names rows = {join({literals.begin(), literals.begin() + 64}),
+                join({literals.begin() + 64, literals.end()})};
+  Outcome outcome = call(replaceAll(R"(
+    func.func @f() -> (tensor<2x64xf8E4M3FN>, tensor<2x2xf32>) {
+      %x = arith.constant dense<[[ROWS]]> : tensor<2x64xf32>
+      %q, %s = act.quantize %x group(32)
+          : (tensor<2x64xf32>) -> (tensor<2x64xf8E4M3FN>, tensor<2x2xf32>)
+      return %q, %s : tensor<2x64xf8E4M3FN>, tensor<2x2xf32>
+    })",
+                                    "ROWS", join(rows, "], [")),
+                         {});
+  ASSERT_OK(outcome);
+  EXPECT_TRUE(
+      areSameNumbers(outcome.results, Quantizer{kE4M3, 32}.quantize(x)));
+}
+
+TEST_P(Quantize, GroupsThenTransposed) {
+  Array x = Array(kBF16, {40, 64}).fillUniform(random, -3, 3);
+  Outcome outcome = call(R"(
+    !q = tensor<40x64xf8E4M3FN>
+    !t = tensor<64x40xf8E4M3FN>
+    func.func @f(%x: tensor<40x64xbf16>) -> !t {
+      %q, %s = act.quantize %x group(32)
+          : (tensor<40x64xbf16>) -> (!q, tensor<40x2xf32>)
+      %init = tensor.empty() : !t
+      %t = linalg.transpose ins(%q : !q) outs(%init : !t) permutation = [1, 0]
+      return %t : !t
+    })",
+                         {x});
+  ASSERT_OK(outcome);
+  Array expected = Quantizer{kE4M3, 32}.quantize(x)[0];
+  std::swap(expected.shape[0], expected.shape[1]);
+  std::swap(expected.strides[0], expected.strides[1]);
+  EXPECT_TRUE(haveSameBits(outcome[0], expected));
+}
+
+TEST_P(Quantize, GroupsThenSummed) {
+  // The values are whole numbers, so their sum is exact in any order.
+  Array x = Array(kF32, {3, 128}).fill([&] { return random.integer(-9, 9); });
+  Outcome outcome = call(R"(
+    !x = tensor<3x128xf32>
+    !q = tensor<3x128xf8E4M3FN>
+    func.func @f(%x: !x) -> (!q, tensor<3xf32>) {
+      %q, %s = act.quantize %x group(64) : (!x) -> (!q, tensor<3x2xf32>)
+      %wide = arith.extf %q : !q to !x
+      %zeros = arith.constant dense<0.0> : tensor<3xf32>
+      %sums = linalg.reduce { arith.addf } ins(%wide : !x)
+          outs(%zeros : tensor<3xf32>) dimensions = [1]
+      return %q, %sums : !q, tensor<3xf32>
+    })",
+                         {x});
+  ASSERT_OK(outcome);
+  Array q = Quantizer{kE4M3, 64}.quantize(x)[0];
+  std::vector<double> sums(3);
+  size_t position = 0;
+  for (double value : q.getValues())
+    sums[position++ / 128] += value;
+  EXPECT_TRUE(haveSameBits(outcome[0], q));
+  EXPECT_EQ(outcome[1].getValues(), sums);
+}
+
+static std::string getConversion(const std::string &op, ElementType from,
+                                 ElementType to) {
+  std::string in = toString(tensor(from, {kAny}));
+  std::string out = toString(tensor(to, {kAny}));
+  return makeFunction({in}, "%y = " + op + " %a0 : " + in + " to " + out + "\n",
+                      {"%y"}, {out});
+}
+
+TEST_P(Quantize, ExtendsEveryCode) {
+  for (ElementType narrow : kFp8Types) {
+    Array codes(narrow, {256});
+    std::vector<double> values;
+    for (int64_t offset : codes.getByteOffsets()) {
+      (*codes.memory)[offset] = values.size();
+      values.push_back(decode(values.size(), narrow));
+    }
+    for (ElementType wide : kAllTypes) {
+      Outcome outcome =
+          call(getConversion("arith.extf", narrow, wide), {codes});
+      ASSERT_OK(outcome);
+      EXPECT_TRUE(
+          areSameNumbers(outcome.results, {Array::of(wide, {256}, values)}))
+          << getName(narrow) << " to " << getName(wide);
+    }
+  }
+}
+
+TEST_P(Quantize, TruncatesAroundEveryCodeWithoutSaturating) {
+  for (ElementType narrow : kFp8Types) {
+    for (ElementType wide : kAllTypes) {
+      // Each code, the tie beyond it, and that tie's neighbours.
+      std::vector<double> values = {kInf, -kInf, 1e30, -1e30, 1e-30};
+      for (uint64_t code = 0; code < 256; ++code) {
+        double value = decode(code, narrow);
+        values.push_back(value);
+        if (!std::isfinite(value))
+          continue;
+        Real tie = value + std::copysign(getUlp(value, narrow) / 2, value);
+        for (int step : {-1, 0, 1})
+          values.push_back(static_cast<double>(tie + step * getUlp(tie, wide)));
+      }
+      Array x = Array::of(wide, {static_cast<int64_t>(values.size())}, values);
+      Outcome outcome = call(getConversion("arith.truncf", wide, narrow), {x});
+      ASSERT_OK(outcome);
+      EXPECT_TRUE(areSameNumbers(outcome.results,
+                                 {Array::of(narrow, x.shape, x.getValues())}))
+          << getName(wide) << " to " << getName(narrow);
+    }
+  }
+}
+
+TEST_P(Quantize, ConvertsIntegersWithOneRounding) {
+  int64_t next = -600;
+  Array x = Array(kI32, {1201}).fill([&] { return next++; });
+  for (ElementType narrow : kFp8Types) {
+    Outcome outcome = call(getConversion("arith.sitofp", kI32, narrow), {x});
+    ASSERT_OK(outcome);
+    EXPECT_TRUE(areSameNumbers(outcome.results,
+                               {Array::of(narrow, x.shape, x.getValues())}));
+  }
+}
+
+TEST_P(Quantize, ScalesOverAnInputOfWidthOne) {
+  Quantizer quantizer{kE4M3, Quantizer::kPerToken};
+  Array x = Array(kF32, {5, 1}).fillUniform(random, -3, 3);
+  Arrays expected = quantizer.quantize(x);
+  Outcome outcome = call(getSource(quantizer, tensor(kF32, {kAny, kAny})), {x},
+                         {Array::poisoned(kE4M3, x.shape), x});
+  ASSERT_OK(outcome);
+  EXPECT_TRUE(areSameNumbers(outcome.results, expected));
+}

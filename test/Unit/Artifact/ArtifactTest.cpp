@@ -115,6 +115,17 @@ TEST(Artifact, ReadsVersion1AndWritesItBack) {
   expectVersion1Contents(*copy);
 }
 
+TEST(Artifact, KeepsADynamicBlockSize) {
+  Result<Artifact> original =
+      readEdited("\"block_size\": 256", "\"dynamic_block_size\": 7");
+  ASSERT_OK(original);
+  Result<Artifact> copy = deserialize(serialize(*original));
+  ASSERT_OK(copy);
+  EXPECT_EQ(copy->manifest.functions.at(0).launches.at(0).dynamicBlockSize, 7U);
+  EXPECT_ERROR(readEdited("\"block_size\": 256", "\"dynamic_block_size\": 99"),
+               "launch 0: it uses value 99");
+}
+
 TEST(Artifact, UsesTheStandardCrc32) {
   EXPECT_EQ(format::getChecksum("123456789"), "crc32:cbf43926");
 }

@@ -1,0 +1,18 @@
+// From sm_90 on, a kernel prefetches, waits for its predecessor, and only then loads.
+
+// RUN: act-compile %s --emit=ptx --options chip=sm_90 -o - | FileCheck %s
+// RUN: act-compile %s --emit=ptx --options chip=sm_89 -o - | FileCheck %s --check-prefix=OLDER \
+// RUN:   --implicit-check-not=prefetch --implicit-check-not=griddepcontrol
+
+// CHECK: .entry
+// CHECK-NOT: ld.global
+// CHECK: prefetch.global.L2
+// CHECK-NOT: ld.global
+// CHECK: griddepcontrol.wait
+// CHECK: ld.global
+
+// OLDER: ld.global
+func.func @f(%x: tensor<?xbf16>) -> tensor<?xbf16> {
+  %y = act.gelu %x : tensor<?xbf16>
+  return %y : tensor<?xbf16>
+}

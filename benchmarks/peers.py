@@ -86,6 +86,9 @@ def prepare(
         else argument
         for argument in arguments
     ]
+    if entry == "norm_modulate_vjp" and values[-1].size(0) == 1:
+        # Inductor 2.11 gives such a gradient of rank 3 the wrong shape, and fails.
+        values[-2:] = [row.flatten() for row in values[-2:]]
     if not entry.endswith("_vjp"):
         return lambda: function(*values)
     cotangent, *inputs = values

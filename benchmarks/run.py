@@ -93,7 +93,9 @@ def run_act(act_run: Path, case: Case) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--act-run", type=Path, default=HERE / "../build/bin/act-run")
-    parser.add_argument("pattern", nargs="?", default="", help="functions to time")
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="picks by 'function shape'"
+    )
     options = parser.parse_args()
     has_torch = importlib.util.find_spec("torch") is not None
 
@@ -102,7 +104,8 @@ def main() -> None:
     print("|---|---|" + "--:|" * len(columns))
     device = "no case matched"
     for case in list_cases():
-        if not re.search(options.pattern, case.entry):
+        shape = next(a for a in case.arguments if isinstance(a, tuple))
+        if not re.search(options.pattern, f"{case.entry} {format_shape(shape)}"):
             continue
         fields = run_act(options.act_run, case)
         device = fields["device"]
@@ -113,7 +116,6 @@ def main() -> None:
             for compiled in (False, True)[: 1 + case.has_statistics]:
                 time = time_peer(case.entry, case.arguments, compiled=compiled)
                 peers[compiled] = f"{time:.1f}"
-        shape = next(a for a in case.arguments if isinstance(a, tuple))
         *numbers, workspace = (
             fields[key].split()[0]
             for key in ("time", "limit", "ratio", "overlap", "workspace")

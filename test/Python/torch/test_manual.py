@@ -1,4 +1,4 @@
-"""The examples of docs/pytorch.md run."""
+"""The examples of docs/pytorch.md and the README run."""
 
 import re
 import sys
@@ -7,8 +7,12 @@ from types import ModuleType
 
 import pytest
 
-MANUAL = Path(__file__).parents[3] / "docs" / "pytorch.md"
-EXAMPLES = re.findall(r"^```python\n(.*?)^```$", MANUAL.read_text(), re.M | re.S)
+ROOT = Path(__file__).parents[3]
+EXAMPLES = [
+    example
+    for page in (ROOT / "docs" / "pytorch.md", ROOT / "README.md")
+    for example in re.findall(r"^```python\n(.*?)^```$", page.read_text(), re.M | re.S)
+]
 
 
 @pytest.mark.parametrize("index", range(len(EXAMPLES)))

@@ -13,6 +13,7 @@ act_add_library(ActCodegen
   GPU/MapKernel.cpp
   GPU/Piece.cpp
   GPU/RowKernel.cpp
+  GPU/RowVariants.cpp
   GPU/SelectTiling.cpp
   GPU/TileGeometry.cpp
   GPU/TileKernel.cpp

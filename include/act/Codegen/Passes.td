@@ -82,7 +82,8 @@ def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
 
     A sum or maximum along the last dimension that is broadcast back, such as a
     norm's mean, is marked `act.statistics`. Generics that share only these get
-    the same `act.row_kernel` number, and become one kernel.
+    the same `act.row_kernel` number, and become one kernel. A generic that may
+    skip dead rows gets the `act.live_rows` of the results that it serves.
 
     ```mlir
     %a = linalg.generic ins(%x, %bias) ...    // add

@@ -43,9 +43,9 @@ namespace {
 /// One kernel, as it grows.
 class RowKernel {
 public:
-  RowKernel(linalg::GenericOp seed, const Spaces &spaces)
-      : space(spaces.at(seed)), spaces(spaces),
-        counts(seed->getAttr(kLiveRowsAttrName)),
+  RowKernel(linalg::GenericOp founder, const Spaces &spaces)
+      : space(spaces.at(founder)), spaces(spaces),
+        counts(founder->getAttr(kLiveRowsAttrName)),
         summedLoops(space.size(), true) {}
 
   /// Takes `op` in if it can, and else notes whether it must run later.
@@ -173,14 +173,14 @@ void act::formRowKernels(func::FuncOp function, const Spaces &spaces) {
     return op && !op->hasAttr(kRowKernelAttrName);
   };
   int64_t numKernels = 0;
-  for (auto seed : llvm::to_vector(function.getOps<linalg::GenericOp>())) {
-    // A kernel may form ahead of its seed and leave that for the next.
-    while (isFree(seed) && seed->hasAttr(kStatisticsAttrName)) {
+  for (auto founder : llvm::to_vector(function.getOps<linalg::GenericOp>())) {
+    // A kernel may form ahead of its founder and leave that for the next.
+    while (isFree(founder) && founder->hasAttr(kStatisticsAttrName)) {
       // Kernels that are already formed keep their order.
-      Operation *op = seed;
+      Operation *op = founder;
       while (isFree(op->getPrevNode()))
         op = op->getPrevNode();
-      RowKernel kernel(seed, spaces);
+      RowKernel kernel(founder, spaces);
       for (; isFree(op); op = op->getNextNode())
         kernel.consider(op);
       kernel.mark(numKernels++);

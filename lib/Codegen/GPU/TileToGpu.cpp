@@ -135,11 +135,14 @@ LogicalResult FunctionTiler::tile(const Kernel &kernel) {
   FailureOr<Tiling> tiling = Tiling::read(op);
   if (failed(tiling))
     return failure();
-  remark::passed(op.getLoc(),
-                 remark::RemarkOpts::name("tiling").category(kRemarkCategory))
-      << remark::add("blocks of {0} threads, vectors of up to {1} bytes, "
-                     "unrolled {2} times",
-                     *tiling->blockSize, *tiling->vectorBytes, *tiling->unroll);
+  // A row kernel's launch decides its shape.
+  if (kernel.getRounds().empty())
+    remark::passed(op.getLoc(),
+                   remark::RemarkOpts::name("tiling").category(kRemarkCategory))
+        << remark::add("blocks of {0} threads, vectors of up to {1} bytes, "
+                       "unrolled {2} times",
+                       *tiling->blockSize, *tiling->vectorBytes,
+                       *tiling->unroll);
   for (unsigned sum : kernel.getSums()) {
     Value buffer = kernel.getOperands()[sum].memref;
     if (failed(takeZeroFill(op, buffer)))

@@ -121,7 +121,9 @@ def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
     Records the choice in an attribute, for `--act-tile-to-gpu` to apply. An
     option overrides the compiler's choice.
 
-    `block-size`, `vector-bytes` and `unroll` never change a bit of a result.
+    `block-size`, `vector-bytes` and `unroll` change no bit of a result, except
+    that `vector-bytes` decides whether the sums of a channels-last tensor take
+    vectors, and with that their order.
     `tile-rows` and `tile-cols` give each block a rectangle of the tensor, whose
     columns are the last dimension. They also decide how a sum is split, and so
     may change its last bits. A kernel with statistics of whole rows takes only

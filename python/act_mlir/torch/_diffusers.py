@@ -86,9 +86,11 @@ def find_block(module: Any) -> Block | None:
     block = (
         _BLOCKS.get(cls.__name__) if cls.__module__.startswith("diffusers.") else None
     )
+    if block is None or block.forward is not blocks.dit:
+        return block
     # Other models share the class of DiT's block, and have other norms.
     is_zero = getattr(module, "norm_type", "ada_norm_zero") == "ada_norm_zero"
-    return None if block and block.forward is blocks.dit and not is_zero else block
+    return block if is_zero else None
 
 
 def find_obstacle(module: Any, block: Block) -> str | None:

@@ -45,7 +45,7 @@ def halves(packed: Tensor) -> Tensor:
 
 
 def quantize(x: Tensor, group: int) -> tuple[Tensor, Tensor]:
-    groups = x.float().unflatten(-1, (-1, group))
+    groups = torch.unflatten(x.float(), -1, (-1, group))
     largest = torch.finfo(torch.float8_e4m3fn).max
     scales = groups.abs().amax(-1, keepdim=True).clamp(min=1e-10) / largest
     values = (groups / scales).clamp(-largest, largest).to(torch.float8_e4m3fn)

@@ -2,6 +2,7 @@ act_add_library(ActCodegen
   BufferizeResults.cpp
   Fusion/DistributeSlices.cpp
   Fusion/FuseKernels.cpp
+  Fusion/FusedGeneric.cpp
   Fusion/JoinGroups.cpp
   Fusion/MergeGenerics.cpp
   Fusion/Normalize.cpp

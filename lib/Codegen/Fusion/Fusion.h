@@ -54,6 +54,10 @@ LogicalResult normalizeToGenerics(func::FuncOp function);
 /// sums. Each result then comes from maps that serve it alone.
 void distributeSlices(func::FuncOp function);
 
+/// Builds one generic for `roots`, whose generics have the same loops. It
+/// recomputes all maps between them and the tensors that are stored.
+linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots);
+
 /// For each generic, a key that two share if their loops have equal extents.
 using Spaces = DenseMap<Operation *, SmallVector<void *>>;
 

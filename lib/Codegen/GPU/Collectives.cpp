@@ -88,8 +88,7 @@ static Value reduceWarps(Index lane, Index numWarps, Value shared,
                          bool isMaximum) {
   ImplicitLocOpBuilder &builder = lane.getBuilder();
   constexpr int64_t kWarpsPerLane = kMaxWarps * kBatch / kWarpSize;
-  Value zero = arith::ConstantOp::create(
-      builder, builder.getZeroAttr(getElementTypeOrSelf(shared)));
+  Value zero = buildZero(builder, getElementTypeOrSelf(shared));
   Index first = lane / kBatch * kWarpsPerLane;
   Values totals;
   for (int64_t i : llvm::seq(kWarpsPerLane)) {

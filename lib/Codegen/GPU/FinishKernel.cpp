@@ -42,8 +42,7 @@ static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
                           Index lane, Index lanes, Index mostParts) {
   ImplicitLocOpBuilder &builder = lane.getBuilder();
   Values zeros = llvm::map_to_vector(views, [&](const View &view) -> Value {
-    return arith::ConstantOp::create(
-        builder, builder.getZeroAttr(getElementTypeOrSelf(view.base)));
+    return buildZero(builder, getElementTypeOrSelf(view.base));
   });
   return buildFor(
       lane, mostParts, lanes * kPartsPerTrip, zeros,

@@ -17,10 +17,6 @@
 using namespace mlir;
 using namespace mlir::act;
 
-static Value getZero(ImplicitLocOpBuilder &builder, Type type) {
-  return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-}
-
 /// Returns `total + term`, with one rounding if the term is a product.
 static Value addTerm(ImplicitLocOpBuilder &builder, Value total, Value term) {
   if (auto product = term.getDefiningOp<arith::MulFOp>())
@@ -76,7 +72,7 @@ void Piece::forget(ArrayRef<unsigned> positions, Index always) {
     for (unsigned i : positions)
       if (Value &value = access.loaded[i])
         value = arith::SelectOp::create(builder, always.getValue(), value,
-                                        getZero(builder, value.getType()));
+                                        buildZero(builder, value.getType()));
 }
 
 void Piece::appendLoaded(Values &values) const {
@@ -185,7 +181,7 @@ Values Piece::loadPart(const View &view, Index start, Index condition) const {
                      : Values(vector::ToElementsOp::create(builder, loaded)
                                   .getResults());
         },
-        Values(width, getZero(builder, getElementTypeOrSelf(view.base)))));
+        Values(width, buildZero(builder, getElementTypeOrSelf(view.base)))));
   return values;
 }
 
@@ -208,7 +204,7 @@ void act::reduceGroups(const Layout &layout, ArrayRef<Piece> pieces,
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   for (unsigned position : layout.kernel->getGroupStatistics()) {
     const Statistic &statistic = layout.kernel->getStatistics()[position];
-    Value total = getZero(builder, statistic.term.getType());
+    Value total = buildZero(builder, statistic.term.getType());
     for (const Piece &piece : pieces)
       total = piece.accumulate(position, known, total).front();
     known[position] = getMaximumAcross(builder, total,

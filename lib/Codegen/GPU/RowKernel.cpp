@@ -78,9 +78,6 @@ private:
     return geometry.locatePart(kernel.getOperands()[sum], layout.views[sum],
                                tile, Index(), id.constant(0));
   }
-  Value getZero(Type type) const {
-    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  }
   void storeParts(const Piece &piece, ArrayRef<Value> totals) const {
     for (auto [i, sum] : llvm::enumerate(sums))
       piece.storePart(layout.views[sum], getPart(sum),
@@ -185,8 +182,9 @@ Values RowBuilder::forEachPiece(
 
 void RowBuilder::reduce(Rows &rows, ArrayRef<unsigned> round) const {
   ArrayRef<Statistic> statistics = kernel.getStatistics();
-  Values zeros = llvm::map_to_vector(
-      round, [&](unsigned i) { return getZero(statistics[i].term.getType()); });
+  Values zeros = llvm::map_to_vector(round, [&](unsigned i) {
+    return buildZero(builder, statistics[i].term.getType());
+  });
   BlockReduction reduction(thread);
   for (const Row &row : rows) {
     Values own =
@@ -270,8 +268,9 @@ void RowBuilder::buildSummingLoop(const Rows &first) const {
   Values initial;
   for (int64_t piece = 0; piece < shape.piecesHeld; ++piece)
     for (unsigned sum : sums)
-      initial.append(Piece::kLength,
-                     getZero(kernel.getOperands()[sum].getElementType()));
+      initial.append(
+          Piece::kLength,
+          buildZero(builder, kernel.getOperands()[sum].getElementType()));
   size_t numTotals = initial.size();
   appendLoaded(first, initial);
 

@@ -73,7 +73,7 @@ struct SelectTilingPass : act::impl::SelectTilingPassBase<SelectTilingPass> {
   void runOnOperation() override {
     std::optional<int64_t> narrowest;
     for (auto op : getOperation().getOps<linalg::GenericOp>()) {
-      if (op != Kernel::getMembers(op).back())
+      if (!Kernel::isLastMember(op))
         continue;
       FailureOr<Kernel> kernel = Kernel::analyze(op);
       if (failed(kernel))

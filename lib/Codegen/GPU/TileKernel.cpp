@@ -78,8 +78,7 @@ private:
     return (vector * sums.size() + which) * width + element;
   }
   Value getZero(unsigned which) {
-    return arith::ConstantOp::create(
-        builder, builder.getZeroAttr(getSum(which).getElementType()));
+    return buildZero(builder, getSum(which).getElementType());
   }
 
   void clear(unsigned which, Values &totals) {

@@ -171,7 +171,7 @@ LogicalResult FunctionTiler::run() {
   // Tiling one kernel may add another after it.
   for (Operation *op = &function.front().front(); op;) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (!generic || generic != Kernel::getMembers(generic).back()) {
+    if (!generic || !Kernel::isLastMember(generic)) {
       op = op->getNextNode();
       continue;
     }

@@ -118,7 +118,7 @@ void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
         auto type =
             VectorType::get(kVectorWidth, s.isMaximum ? s.term.getType()
                                                       : builder.getF64Type());
-        return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+        return buildZero(builder, type);
       });
   Index middle = end / kVectorWidth * kVectorWidth;
   totals = walk(begin, middle, kVectorWidth, totals);

@@ -40,9 +40,7 @@ static LogicalResult widenSums(linalg::GenericOp op) {
       return failure();
     builder.setInsertionPoint(op);
     init.set(allocateLike(builder, sum, f64));
-    buildConvertingCopy(
-        builder, arith::ConstantOp::create(builder, builder.getZeroAttr(f64)),
-        init.get());
+    buildConvertingCopy(builder, buildZero(builder, f64), init.get());
     builder.setInsertionPointAfter(Kernel::getMembers(op).back());
     buildConvertingCopy(builder, init.get(), sum);
 
@@ -123,10 +121,8 @@ struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
           return signalPassFailure();
         widenFloat8(op);
       }
-      auto lasts = llvm::filter_to_vector(
-          function.getOps<linalg::GenericOp>(), [](linalg::GenericOp op) {
-            return op == Kernel::getMembers(op).back();
-          });
+      auto lasts = llvm::filter_to_vector(function.getOps<linalg::GenericOp>(),
+                                          Kernel::isLastMember);
       for (linalg::GenericOp op : lasts)
         if (failed(tile(op, kernels)))
           return signalPassFailure();

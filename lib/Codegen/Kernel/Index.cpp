@@ -160,6 +160,10 @@ SmallVector<Index> Space::delinearize(Index linear) const {
   return coordinates;
 }
 
+Value act::buildZero(ImplicitLocOpBuilder &builder, Type type) {
+  return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+}
+
 void act::buildIf(Index condition, function_ref<void()> body) {
   if (matchPattern(condition.getValue(), m_One()))
     return body();

@@ -116,6 +116,8 @@ private:
 
 using Values = SmallVector<Value>;
 
+Value buildZero(ImplicitLocOpBuilder &builder, Type type);
+
 /// Builds `body` under `condition`.
 void buildIf(Index condition, function_ref<void()> body);
 

@@ -85,6 +85,10 @@ public:
   /// Returns the generics that form a kernel with `op`. It runs at the last.
   static SmallVector<linalg::GenericOp> getMembers(linalg::GenericOp op);
 
+  static bool isLastMember(linalg::GenericOp op) {
+    return op == getMembers(op).back();
+  }
+
   /// Returns whether the kernel of `op` has statistics, groups or live rows.
   /// Its last loop then stays its last.
   static bool isRowWise(linalg::GenericOp op);

@@ -55,7 +55,8 @@ struct ActProgram {
 namespace actrt::capi {
 
 inline ActError *wrap(ActErrorKind kind, const Error &error) {
-  return new ActError{kind, error.message};
+  return new ActError{error.isFromDevice ? ActErrorKindDevice : kind,
+                      error.message};
 }
 
 /// Indexed by `ActElementType`.

@@ -28,13 +28,14 @@ static int parseChip(std::string_view chip) {
   return number;
 }
 
-static std::string getPtxVersion(const std::string &ptx) {
-  constexpr std::string_view kDirective = ".version ";
-  size_t begin = ptx.find(kDirective);
+/// Returns the word that follows a directive, such as ".target ".
+static std::string getDirective(const std::string &ptx,
+                                std::string_view directive) {
+  size_t begin = ptx.find(directive);
   if (begin == std::string::npos)
     return "(unknown)";
-  begin += kDirective.size();
-  return ptx.substr(begin, ptx.find_first_not_of("0123456789.", begin) - begin);
+  begin += directive.size();
+  return ptx.substr(begin, ptx.find_first_of(" ,\n", begin) - begin);
 }
 
 namespace {
@@ -86,13 +87,16 @@ private:
 class CudaKernels final : public Kernels {
 public:
   CudaKernels(const Driver &driver, Handle context, Handle module)
-      : driver(driver), context(context), module(module) {}
+      : driver(driver), context(context), module(module),
+        mayStartEarly(driver.getVersionNumber() >=
+                      kFirstVersionWithProgrammaticEdges) {}
   CudaKernels(const CudaKernels &) = delete;
   CudaKernels &operator=(const CudaKernels &) = delete;
   ~CudaKernels() override {
     ContextScope scope(driver, context);
     RelaxedCaptureScope relaxed(driver);
-    driver.cuModuleUnload(module);
+    if (scope.ok())
+      driver.cuModuleUnload(module);
   }
 
   /// Finds every kernel now, so that a launch changes nothing and needs no
@@ -116,7 +120,7 @@ public:
     config.block[0] = static_cast<unsigned>(grid.blockSize);
     config.stream = stream;
     LaunchAttribute startEarly = {kProgrammaticStreamSerialization, {1}};
-    if (launch.waitsForPredecessor) {
+    if (launch.waitsForPredecessor && mayStartEarly) {
       config.attributes = &startEarly;
       config.numAttributes = 1;
     }
@@ -134,6 +138,8 @@ private:
   const Driver &driver;
   Handle context;
   Handle module;
+  /// Any launch may be captured. Started in order, a kernel's wait is no wait.
+  bool mayStartEarly;
   std::unordered_map<std::string, Handle> kernels;
 };
 
@@ -181,15 +187,17 @@ public:
     size_t total = 0;
     if (code == kOutOfMemory && driver.cuMemGetInfo(&free, &total) == kSuccess)
       return Error{"out of memory: cannot allocate " + to_string(bytes) +
-                   " bytes on " + name + ", which has " + to_string(free) +
-                   " of " + to_string(total) + " bytes free"};
+                       " bytes on " + name + ", which has " + to_string(free) +
+                       " of " + to_string(total) + " bytes free",
+                   /*isFromDevice=*/true};
     if (code != kSuccess)
       return driver.makeError(code, "allocate " + to_string(bytes) +
                                         " bytes on " + name);
     return Allocation(memory, [this](void *pointer) {
       ContextScope scope(driver, context);
       RelaxedCaptureScope relaxed(driver);
-      driver.cuMemFree(pointer);
+      if (scope.ok())
+        driver.cuMemFree(pointer);
     });
   }
 
@@ -308,10 +316,14 @@ private:
                                           std::size(options), options, values);
     if (code == kSuccess)
       return module;
+    if (std::string target = getDirective(ptx, ".target ");
+        parseChip(target) > chip)
+      return Error{"the kernels need " + target + " or later, but " + name +
+                   " is " + getChip()};
     if (code == kUnsupportedPtxVersion)
       return Error{"the NVIDIA driver supports CUDA " + driver.getVersion() +
                    ", which is older than the artifact's PTX " +
-                   getPtxVersion(ptx) +
+                   getDirective(ptx, ".version ") +
                    "; update the driver, or compile for an older chip"};
     Error error = driver.makeError(code, "load the PTX on " + getName() + ", " +
                                              getChip());

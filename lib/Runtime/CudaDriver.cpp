@@ -10,6 +10,7 @@
 
 #include "CudaDriver.h"
 
+#include <algorithm>
 #include <dlfcn.h>
 
 using namespace actrt;
@@ -40,12 +41,43 @@ Result<Driver> Driver::load(const char *library) {
   return driver;
 }
 
-std::string Driver::getVersion() const {
+int Driver::getVersionNumber() const {
   int version = 0;
-  if (!cuDriverGetVersion || cuDriverGetVersion(&version) != kSuccess)
+  return cuDriverGetVersion && cuDriverGetVersion(&version) == kSuccess
+             ? version
+             : 0;
+}
+
+std::string Driver::getVersion() const {
+  int version = getVersionNumber();
+  if (version == 0)
     return "(unknown)";
   return std::to_string(version / 1000) + "." +
          std::to_string(version % 1000 / 10);
+}
+
+static const char *getAdvice(Code code) {
+  if (std::count(std::begin(kStickyCodes), std::end(kStickyCodes), code) != 0)
+    return "; a kernel has failed, perhaps an earlier one of another library, "
+           "and this process cannot use the GPU again";
+  switch (code) {
+  case kNotInitialized:
+    return "; if this process was forked after CUDA had started, spawn it "
+           "instead";
+  case kStubLibrary:
+    return "; libcuda.so.1 is the toolkit's stub, so take its folder off the "
+           "library path";
+  case kJitCompilerNotFound:
+  case kJitCompilationDisabled:
+    return "; this driver compiles no PTX, so it needs an artifact from "
+           "act-compile --machine-code";
+  case kInvalidHandle:
+  case kContextIsDestroyed:
+    return "; a stream must belong to this GPU's primary context, and nothing "
+           "outlasts a reset of that context";
+  default:
+    return "";
+  }
 }
 
 Error Driver::makeError(Code code, const std::string &action) const {
@@ -53,5 +85,6 @@ Error Driver::makeError(Code code, const std::string &action) const {
   if (cuGetErrorString(code, &reason) != kSuccess || !reason)
     reason = "unknown error";
   return {"cannot " + action + ": " + reason + " (CUDA error " +
-          std::to_string(code) + ")"};
+              std::to_string(code) + ")" + getAdvice(code),
+          /*isFromDevice=*/true};
 }

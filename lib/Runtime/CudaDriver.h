@@ -20,8 +20,23 @@ namespace actrt::cuda {
 using Code = int;
 inline constexpr Code kSuccess = 0;
 inline constexpr Code kOutOfMemory = 2;
+inline constexpr Code kNotInitialized = 3;
+inline constexpr Code kStubLibrary = 34;
 inline constexpr Code kNoDevice = 100;
+inline constexpr Code kJitCompilerNotFound = 221;
 inline constexpr Code kUnsupportedPtxVersion = 222;
+inline constexpr Code kJitCompilationDisabled = 223;
+inline constexpr Code kInvalidHandle = 400;
+inline constexpr Code kContextIsDestroyed = 709;
+
+/// The faults of a kernel, such as an illegal address. Every later call of the
+/// process returns the same code.
+inline constexpr Code kStickyCodes[] = {226, 700, 702, 710, 714, 715,
+                                        716, 717, 718, 719, 721};
+
+/// CUDA 12.3 gave graphs the kind of edge that a dependent launch is captured
+/// as.
+inline constexpr int kFirstVersionWithProgrammaticEdges = 12030;
 
 // Values of `CUdevice_attribute`.
 inline constexpr int kL2CacheSize = 38;
@@ -114,7 +129,11 @@ struct Driver {
   /// Returns the newest CUDA that the driver supports, such as "12.4".
   std::string getVersion() const;
 
-  /// Returns "cannot <action>: <the driver's reason>".
+  /// Returns the same as a number, such as 12040, or 0 if it is unknown.
+  int getVersionNumber() const;
+
+  /// Returns "cannot <action>: <the driver's reason>", and what to do if the
+  /// reason does not tell.
   Error makeError(Code code, const std::string &action) const;
 
   Status check(Code code, const char *action) const {

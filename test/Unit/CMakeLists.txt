@@ -3,11 +3,13 @@ find_package(GTest REQUIRED CONFIG)
 add_executable(act-unit-tests
   Artifact/ArtifactTest.cpp
   Runtime/AliasingTest.cpp
+  Runtime/CudaAbiTest.cpp
   Runtime/CudaTest.cpp
   Runtime/ElementsTest.cpp
   Runtime/HostDevicesTest.cpp
   Runtime/OverlapTest.cpp
-  Runtime/ProgramTest.cpp)
+  Runtime/ProgramTest.cpp
+  Runtime/ThreadsTest.cpp)
 target_include_directories(act-unit-tests PRIVATE . ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(act-unit-tests PRIVATE
   ActOptions ActRuntime GTest::gmock GTest::gtest_main)
@@ -26,6 +28,7 @@ add_executable(act-execution-tests
   Execution/OpsTest.cpp
   Execution/PropertyTest.cpp
   Execution/QuantizeTest.cpp
+  Execution/RandomProgramTest.cpp
   Execution/ReferenceTest.cpp
   Execution/SplitTest.cpp
   Execution/SumsTest.cpp
@@ -38,8 +41,10 @@ add_executable(act-execution-tests
   Execution/Support/Numbers.cpp
   Execution/Support/OpCase.cpp
   Execution/Support/Quantizer.cpp
+  Execution/Support/RandomProgram.cpp
   Execution/Support/Reference.cpp
   Execution/Support/Script.cpp
+  Execution/ThreadsTest.cpp
   Execution/TilingTest.cpp)
 target_include_directories(act-execution-tests PRIVATE .)
 target_link_libraries(act-execution-tests PRIVATE

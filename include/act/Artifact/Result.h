@@ -21,6 +21,8 @@ namespace actrt {
 /// Why something failed, as a sentence for the user.
 struct Error {
   std::string message;
+  /// The cause is a device or its driver, and not what the caller gave.
+  bool isFromDevice = false;
 };
 
 /// Success, or an error.

@@ -174,6 +174,8 @@ TEST_F(CudaTest, NamesBothSidesOfAVersionMismatch) {
   driver.cuModuleLoadDataEx = [](auto...) { return kUnsupportedPtxVersion; };
   EXPECT_ERROR(open()->load(artifact),
                "CUDA 12.2, which is older than the artifact's PTX 8.7;");
+  EXPECT_ERROR(open()->loadKernels(".version 8.6\n.target sm_100\n", {}),
+               "the kernels need sm_100 or later, but Fake is sm_86");
   artifact.chip = "sm_100";
   EXPECT_ERROR(open()->load(artifact), "sm_100 or later, but Fake is sm_86");
   artifact.chip = "gfx942";
@@ -227,14 +229,49 @@ TEST_F(CudaTest, LaunchesWithTheContextCurrent) {
   EXPECT_ERROR(program->launch(f, {}), "cannot launch kernel 'k0': it broke");
 }
 
-TEST_F(CudaTest, LetsAKernelThatWaitsStartEarly) {
+TEST_F(CudaTest, LetsAKernelThatWaitsStartEarlyIfAGraphCanHoldThat) {
   artifact.manifest.functions[0].launches[0].waitsForPredecessor = true;
   std::unique_ptr<CudaDevice> device = open();
-  Result<Program> program = device->load(artifact);
-  ASSERT_OK(program);
-  ASSERT_OK(program->launch(program->getManifest().functions[0], {}));
+  auto launch = [&] {
+    Result<Program> program = device->load(artifact);
+    ASSERT_OK(program);
+    ASSERT_OK(program->launch(program->getManifest().functions[0], {}));
+  };
+  launch();
+  EXPECT_EQ(state.config.numAttributes, 0U);
+
+  driver.cuDriverGetVersion = [](int *out) { return give(out, 12030); };
+  launch();
   EXPECT_EQ(state.attribute.id, kProgrammaticStreamSerialization);
   EXPECT_EQ(state.attribute.value[0], 1);
+}
+
+TEST_F(CudaTest, SaysWhatToDoAboutAnObscureCode) {
+  auto explain = [&](Code code) {
+    return Status(driver.makeError(code, "go"));
+  };
+  EXPECT_ERROR(explain(3), "forked after CUDA had started");
+  EXPECT_ERROR(explain(34), "the toolkit's stub");
+  EXPECT_ERROR(explain(223), "act-compile --machine-code");
+  EXPECT_ERROR(explain(400), "primary context");
+  EXPECT_ERROR(explain(716), "this process cannot use the GPU again");
+  EXPECT_EQ(explain(701).error().message,
+            "cannot go: it broke (CUDA error 701)");
+}
+
+TEST_F(CudaTest, UnloadsNothingFromAnotherContext) {
+  std::unique_ptr<CudaDevice> device = open();
+  driver.cuMemAlloc = acquire;
+  driver.cuMemFree = release;
+  {
+    Result<Program> program = device->load(artifact);
+    Result<Allocation> memory = device->allocate(8);
+    state.current = &driver;
+    driver.cuCtxPushCurrent = [](Handle) { return kContextIsDestroyed; };
+  }
+  // They went with their context.
+  EXPECT_EQ(state.liveHandles, 3);
+  state.liveHandles -= 2;
 }
 
 TEST_F(CudaTest, TimesReplaysOfWhatWasCaptured) {

@@ -47,7 +47,9 @@ config.environment.update(
     (name, value) for name, value in os.environ.items() if name.startswith("CUDA_")
 )
 
+fake_driver = shlex.quote(f"{config.test_exec_root}/CAPI/fake-driver")
 config.substitutions += [
+    ("%fake_driver", f"env FAKE_DRIVER_LOG=1 LD_LIBRARY_PATH={fake_driver}"),
     ("%python", shlex.quote(find_python())),
     ("%act_source", shlex.quote(config.act_source)),
     ("%act_build", shlex.quote(config.act_build)),

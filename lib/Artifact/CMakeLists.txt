@@ -3,6 +3,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 act_add_library(ActArtifact
   Format.cpp
   Manifest.cpp
+  PendingFile.cpp
   Reader.cpp
   Verifier.cpp
   Writer.cpp

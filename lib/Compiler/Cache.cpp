@@ -11,6 +11,7 @@
 #include "Cache.h"
 
 #include "BuildId.h"
+#include "act/Artifact/PendingFile.h"
 #include "act/Compiler/Jit.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/StringExtras.h"
@@ -21,7 +22,7 @@
 #include "llvm/Support/xxhash.h"
 
 #include <atomic>
-#include <fcntl.h>
+#include <sys/resource.h>
 #include <utime.h>
 
 using namespace mlir;
@@ -103,21 +104,26 @@ static std::optional<std::string> readEntry(const std::string &path,
 
 static void writeEntry(const std::string &path, StringRef name,
                        StringRef contents) {
+  std::string entry = (hash({name, contents}) + "\n" + contents).str();
+  // A write beyond this limit would end the host's process with a signal.
+  if (rlimit limit = {};
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && entry.size() > limit.rlim_cur)
+    return;
   // Entries are machine code, which no one else should be able to replace.
   if (fs::create_directories(llvm::sys::path::parent_path(path),
                              /*IgnoreExisting=*/true, fs::owner_all))
     return;
   // LLVM's temporary files would install signal handlers, or misread a '%'.
-  std::string temporary = (path + ".XXXXXX" + kSuffix).str();
-  int descriptor = mkostemps(temporary.data(), kSuffix.size(), O_CLOEXEC);
-  if (descriptor < 0)
+  auto file = actrt::PendingFile::create(path, kSuffix);
+  if (!file.ok())
     return;
-  (void)fs::setPermissions(descriptor, fs::all_read | fs::owner_write);
-  llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/true);
-  stream << hash({name, contents}) << '\n' << contents;
-  stream.close();
-  if (stream.has_error() || fs::rename(temporary, path))
-    (void)fs::remove(temporary);
+  (void)fs::setPermissions(file->getDescriptor(),
+                           fs::all_read | fs::owner_write);
+  llvm::raw_fd_ostream stream(file->getDescriptor(), /*shouldClose=*/false,
+                              /*unbuffered=*/true);
+  stream << entry;
+  if (!stream.has_error() && file->close().ok())
+    (void)file->commit();
   // A stream that still holds an error aborts.
   stream.clear_error();
 }

@@ -12,16 +12,19 @@
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
+
+#include <csignal>
+#include <unistd.h>
 
 using namespace mlir::act::tool;
 using llvm::StringRef;
 namespace fs = llvm::sys::fs;
 
 static actrt::Error cannotWrite(StringRef path, const llvm::Twine &cause) {
+  if (path == "-")
+    return makeError("cannot write to standard output: " + cause);
   return makeError("cannot write '" + path + "': " + cause);
 }
 
@@ -38,12 +41,6 @@ static std::error_code resolve(StringRef path,
   return {};
 }
 
-OutputFiles::~OutputFiles() {
-  for (Output &output : outputs)
-    if (!output.temporary.empty())
-      (void)fs::remove(output.temporary);
-}
-
 Status OutputFiles::add(StringRef path) {
   if (path.empty())
     return makeError("an output's file name is empty");
@@ -57,70 +54,87 @@ Status OutputFiles::add(StringRef path) {
   if (exists && !fs::can_write(path))
     return cannotWrite(path, "it is read-only");
   if (path == "-" || (exists && !fs::is_regular_file(existing))) {
-    outputs.push_back({path.str(), "", ""});
+    outputs.push_back({path.str(), std::nullopt});
     return {};
   }
 
+  // The rename must not replace a symbolic link.
   llvm::SmallString<128> destination;
   error = resolve(path, destination);
   if (error)
     return cannotWrite(path, error.message());
   for (const Output &output : outputs)
-    if (output.destination == destination)
+    if (output.file && output.file->getDestination() == destination)
       return cannotWrite(path, "two outputs name this file");
 
-  // fs::TempFile would also replace each '%' in the folder's name.
-  std::string temporary = llvm::formatv(
-      "{0}/.act-{1}-{2:x-}.tmp", llvm::sys::path::parent_path(destination),
-      llvm::sys::Process::getProcessId(),
-      llvm::sys::Process::GetRandomNumber());
-  llvm::raw_fd_ostream created(temporary, error, fs::CD_CreateNew);
-  if (error)
-    return cannotWrite(path, error.message());
-  llvm::sys::RemoveFileOnSignal(temporary);
+  auto file = actrt::PendingFile::create(std::string(destination), ".tmp");
+  if (!file.ok())
+    return cannotWrite(path, file.error().message);
+  llvm::sys::RemoveFileOnSignal(file->getTemporaryPath());
   // Some file systems have no permissions, which is no reason to fail.
   if (exists)
-    (void)fs::setPermissions(temporary, existing.permissions());
-  outputs.push_back({path.str(), std::string(destination), temporary});
+    (void)fs::setPermissions(file->getDescriptor(), existing.permissions());
+  outputs.push_back({path.str(), std::move(*file)});
   return {};
 }
 
-Status OutputFiles::writeOne(size_t index, Writer writer) {
-  const Output &output = outputs[index];
-  bool isFile = !output.temporary.empty();
+using Contents = llvm::function_ref<void(llvm::raw_ostream &)>;
+
+static Status writeAndFlush(llvm::raw_fd_ostream &os, Contents contents) {
+  contents(os);
+  os.flush();
+  std::error_code error = os.error();
+  // A stream that still holds an error aborts.
+  os.clear_error();
+  return error ? makeError(error.message()) : Status();
+}
+
+static Status writeFile(actrt::PendingFile &file, Contents contents) {
+  llvm::raw_fd_ostream os(file.getDescriptor(), /*shouldClose=*/false);
+  if (Status status = writeAndFlush(os, contents); !status.ok())
+    return status;
+  // A full disk may show only now. Some file systems have nothing to sync.
+  if (fsync(file.getDescriptor()) != 0 && errno != EINVAL)
+    return makeError(llvm::errnoAsErrorCode().message());
+  return file.close();
+}
+
+static Status writeStream(StringRef path, Contents contents) {
   std::error_code error;
-  llvm::raw_fd_ostream os(isFile ? output.temporary : output.path, error);
-  if (!error) {
-    writer(index, os);
-    // A full disk may show only on closing.
-    if (isFile)
-      os.close();
-    else
-      os.flush();
-    error = os.error();
-    os.clear_error();
-  }
-  if (error)
-    return cannotWrite(output.path, error.message());
-  return {};
+  llvm::raw_fd_ostream os(path, error);
+  return error ? makeError(error.message()) : writeAndFlush(os, contents);
 }
 
 Status OutputFiles::write(Writer writer) {
-  // What went to a stream cannot be taken back, so streams come last.
-  for (bool isStream : {false, true})
-    for (auto [index, output] : llvm::enumerate(outputs))
-      if (output.temporary.empty() == isStream)
-        if (Status status = writeOne(index, writer); !status.ok())
-          return status;
+  // Beyond a limit on the size of files, a write then fails as on a full disk.
+  // LLVM's handler would report a crash.
+  std::signal(SIGXFSZ, SIG_IGN);
 
-  for (Output &output : outputs) {
-    if (output.temporary.empty())
+  // A run whose report was lost has failed, and so writes no file.
+  if (Status status = writeAndFlush(llvm::outs(), [](llvm::raw_ostream &) {});
+      !status.ok())
+    return cannotWrite("-", status.error().message);
+
+  // What went to a stream cannot be taken back, so streams come last.
+  for (bool isFile : {true, false}) {
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      auto &[path, file] = outputs[index];
+      if (file.has_value() != isFile)
+        continue;
+      auto contents = [&](llvm::raw_ostream &os) { writer(index, os); };
+      Status status =
+          file ? writeFile(*file, contents) : writeStream(path, contents);
+      if (!status.ok())
+        return cannotWrite(path, status.error().message);
+    }
+  }
+
+  for (auto &[path, file] : outputs) {
+    if (!file)
       continue;
-    if (std::error_code error =
-            fs::rename(output.temporary, output.destination))
-      return cannotWrite(output.path, error.message());
-    llvm::sys::DontRemoveFileOnSignal(output.temporary);
-    output.temporary.clear();
+    if (Status status = file->commit(); !status.ok())
+      return cannotWrite(path, status.error().message);
+    llvm::sys::DontRemoveFileOnSignal(file->getTemporaryPath());
   }
   return {};
 }

@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Common/Mains.h"
+#include "Common/OutputFiles.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
 #include "mlir/Conversion/Passes.h"
@@ -17,6 +18,7 @@
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -24,6 +26,8 @@
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
 
@@ -41,6 +45,30 @@ static void registerUpstreamPasses() {
   registerLowerAffinePass();
   registerReconcileUnrealizedCastsPass();
   registerSCFToControlFlowPass();
+}
+
+/// Upstream's driver empties its output first, and removes it after an error,
+/// even if it is the input.
+static LogicalResult optimizeToFile(StringRef inputPath, StringRef outputPath,
+                                    DialectRegistry &registry) {
+  auto report = [](const actrt::Status &status) {
+    if (!status.ok())
+      llvm::errs() << status.error().message << '\n';
+    return success(status.ok());
+  };
+  actrt::Error error;
+  auto input = openInputFile(inputPath, &error.message);
+  if (!input)
+    return report(error);
+  act::tool::OutputFiles output;
+  std::string contents;
+  llvm::raw_string_ostream stream(contents);
+  if (failed(report(output.add(outputPath))) ||
+      failed(MlirOptMain(stream, std::move(input), registry,
+                         MlirOptMainConfig::createFromCLOptions())))
+    return failure();
+  return report(
+      output.write([&](size_t, llvm::raw_ostream &os) { os << contents; }));
 }
 
 int act::tool::optMain(int argc, char **argv) {
@@ -61,6 +89,10 @@ int act::tool::optMain(int argc, char **argv) {
           llvm::cl::getRegisteredOptions()["remarks-filter"]->addOccurrence(
               0, "remarks-filter", act::kRemarkCategory);
       }));
-  return asMainReturnCode(
-      MlirOptMain(argc, argv, "act optimizer driver\n", registry));
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "act optimizer driver\n", registry);
+  if (output == "-")
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM init(argc, argv);
+  return asMainReturnCode(optimizeToFile(input, output, registry));
 }

@@ -6,14 +6,16 @@
 //
 // A stand-in for libcuda.so.1 with two GPUs, whose memory is the host's and
 // whose kernels do nothing. It holds its callers to the driver's rules on
-// contexts and on graph capture.
+// contexts, forks and graph capture.
 //
-// With FAKE_DRIVER_LOG set, it prints each launch. FAKE_DRIVER_DUMP names a
-// folder for the PTX of each kernel.
+// With FAKE_DRIVER_LOG set, it prints each launch, and with
+// FAKE_DRIVER_PARAMETERS its grid and parameters too. FAKE_DRIVER_DUMP names a
+// folder for the PTX of each kernel. FAKE_DRIVER_MEMORY is the bytes of memory.
 //
 //===----------------------------------------------------------------------===//
 
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,21 +23,48 @@
 
 enum { Success = 0, NoContext = 201, NotFound = 500, NotWhileCapturing = 900 };
 enum { RelaxedCapture = 2, ComputeCapabilityMajor = 75 };
+enum { OutOfMemory = 2, NotInitialized = 3, Version = 13000, Alignment = 256 };
 enum { NoBinaryForGpu = 209, FatbinSizeOffset = 8 };
 static const char fatbinMagic[] = "\x50\xed\x55\xba";
 
 // For tests to read and set.
 atomic_int fakeNumLoads, fakeNumLaunches, fakeNumWaits, fakeIsCapturing;
 atomic_int fakeLoadMicroseconds, fakeLastGpu;
+/// The code of a kernel's fault, which every later call returns.
+atomic_int fakeFault;
+/// With none, no module can be loaded either.
+atomic_long fakeFreeBytes = 1L << 32;
 
+static long totalBytes;
+static pid_t initializer;
 static int contexts[2] = {0, 1};
 static _Thread_local int *current;
 static _Thread_local int captureMode;
 
+int cuInit(unsigned flags) {
+  const char *memory = getenv("FAKE_DRIVER_MEMORY");
+  if (!initializer) {
+    initializer = getpid();
+    totalBytes = memory ? (fakeFreeBytes = atol(memory)) : fakeFreeBytes;
+  }
+  return initializer == getpid() ? Success : NotInitialized;
+}
+
+int cuDriverGetVersion(int *version) {
+  *version = Version;
+  return Success;
+}
+
+static int checkCall(void) {
+  if (initializer != getpid())
+    return NotInitialized;
+  return current ? fakeFault : NoContext;
+}
+
 /// Checks a call that a capture forbids, unless its thread is relaxed.
 static int checkUnsafeCall(void) {
-  if (!current)
-    return NoContext;
+  if (checkCall() != Success)
+    return checkCall();
   return fakeIsCapturing && captureMode != RelaxedCapture ? NotWhileCapturing
                                                           : Success;
 }
@@ -59,6 +88,11 @@ int cuDeviceGetCount(int *count) {
 
 int cuDeviceGet(int *device, int ordinal) {
   *device = ordinal;
+  return Success;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  snprintf(name, size, "Fake GPU");
   return Success;
 }
 
@@ -88,13 +122,29 @@ int cuCtxPopCurrent_v2(int **context) {
   return Success;
 }
 
-int cuMemAlloc_v2(void **memory, size_t size) {
-  *memory = aligned_alloc(256, (size + 255) / 256 * 256);
-  return checkUnsafeCall();
+int cuMemGetInfo_v2(size_t *free, size_t *total) {
+  *free = fakeFreeBytes;
+  *total = totalBytes;
+  return checkCall();
 }
 
-int cuMemFree_v2(void *memory) {
-  free(memory);
+/// An allocation's size is kept in front of it.
+int cuMemAlloc_v2(char **memory, size_t size) {
+  if (checkUnsafeCall() != Success)
+    return checkUnsafeCall();
+  if (size > (size_t)fakeFreeBytes)
+    return OutOfMemory;
+  fakeFreeBytes -= size;
+  size_t *header = aligned_alloc(Alignment, (size / Alignment + 2) * Alignment);
+  *header = size;
+  *memory = (char *)header + Alignment;
+  return Success;
+}
+
+int cuMemFree_v2(char *memory) {
+  size_t *header = (size_t *)(memory - Alignment);
+  fakeFreeBytes += *header;
+  free(header);
   return checkUnsafeCall();
 }
 
@@ -130,6 +180,8 @@ int cuModuleLoadDataEx(char **module, const char *ptx, unsigned numOptions,
                        int *options, void **values) {
   if (fakeLoadMicroseconds)
     usleep(fakeLoadMicroseconds);
+  if (fakeFreeBytes == 0)
+    return OutOfMemory;
   if (strncmp(ptx, fatbinMagic, strlen(fatbinMagic)) == 0)
     return loadFatbin(module, ptx);
   *module = strdup(ptx);
@@ -165,25 +217,50 @@ struct LaunchConfig {
   unsigned numAttributes;
 };
 
+/// Reads the parameters as the PTX declares them. An address is "p".
+static void printParameters(const char *function, void **parameters) {
+  const char *end = strchr(function, ')');
+  for (const char *text = function;
+       (text = strstr(text + 1, ".param .")) && text < end; ++parameters) {
+    // A 16-bit float is an array of as many bytes as its alignment.
+    int bits = 0;
+    if (sscanf(text, ".param .align %d", &bits) == 1)
+      bits *= 8;
+    else
+      bits = atoi(text + strlen(".param .u"));
+    int64_t value = 0;
+    memcpy(&value, *parameters, bits / 8);
+    if (bits != 64)
+      printf(" %#llx", (long long)value);
+    else if (strncmp(text, ".param .u64 .ptr", strlen(".param .u64 .ptr")) == 0)
+      printf(value ? " p" : " null");
+    else
+      printf(" %lld", (long long)value);
+  }
+  printf("\n");
+}
+
 int cuLaunchKernelEx(const struct LaunchConfig *config, const char *function,
                      void **parameters, void **extra) {
-  if (!current)
-    return NoContext;
+  if (checkCall() != Success)
+    return checkCall();
   fakeLastGpu = *current;
   ++fakeNumLaunches;
   if (getenv("FAKE_DRIVER_LOG"))
     printf("launch %.*s on GPU %d, stream %p, with %u attributes\n",
            (int)strcspn(function, "("), function, *current, config->stream,
            config->numAttributes);
+  if (getenv("FAKE_DRIVER_PARAMETERS")) {
+    printf("%u blocks of %u:", config->grid[0], config->block[0]);
+    printParameters(function, parameters);
+  }
   return Success;
 }
 
 #define SUCCEED(name)                                                          \
   int name(void) { return Success; }
 
-SUCCEED(cuDeviceGetName)
 SUCCEED(cuDevicePrimaryCtxRelease_v2)
-SUCCEED(cuDriverGetVersion)
 SUCCEED(cuEventCreate)
 SUCCEED(cuEventDestroy_v2)
 SUCCEED(cuEventElapsedTime)
@@ -192,8 +269,6 @@ SUCCEED(cuGraphDestroy)
 SUCCEED(cuGraphExecDestroy)
 SUCCEED(cuGraphInstantiateWithFlags)
 SUCCEED(cuGraphLaunch)
-SUCCEED(cuInit)
-SUCCEED(cuMemGetInfo_v2)
 SUCCEED(cuMemcpyDtoH_v2)
 SUCCEED(cuMemcpyHtoDAsync_v2)
 SUCCEED(cuMemcpyHtoD_v2)

@@ -36,6 +36,8 @@ func.func @activations(%x: tensor<?xf16>, %s: f32) {
 
 // CHECK-LABEL: @gradients
 func.func @gradients(%x: tensor<?xbf16>, %s: f32) {
+  // CHECK: act.gelu_mul_vjp %arg0, %arg0, %arg0 : tensor<?xbf16>
+  %geglu:2 = act.gelu_mul_vjp %x, %x, %x : tensor<?xbf16>
   // CHECK: act.golu_vjp %arg0, %arg0 : tensor<?xbf16>
   %0 = act.golu_vjp %x, %x : tensor<?xbf16>
   // CHECK: act.gelu_vjp %arg0, %arg0 approximate(tanh) : tensor<?xbf16>

@@ -187,6 +187,26 @@ typedef struct ActCall {
 /// no memory, copies nothing and does not wait.
 ActError *actFunctionLaunch(const ActFunction *function, const ActCall *call);
 
+/// What each thread that takes part in a job calls.
+typedef void (*ActWork)(void *job);
+
+/// The threads among which the CPU shares a large call. They change no bit of a
+/// result.
+typedef struct ActThreads {
+  /// The most, with the caller. 0 stands for `ACT_NUM_THREADS`, or else for the
+  /// CPUs on which the caller may run.
+  size_t count;
+  /// Calls `work(job)` at least once, at best on `count` threads side by side,
+  /// and returns when every call has. Null stands for the library's own pool.
+  void (*run)(ActWork work, void *job, size_t count, void *context);
+  void *context;
+} ActThreads;
+
+/// `actFunctionLaunch` is this with all of `threads` zero. A GPU ignores them.
+ActError *actFunctionLaunchOnThreads(const ActFunction *function,
+                                     const ActCall *call,
+                                     const ActThreads *threads);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Handles.h"
+#include "act/Runtime/Threads.h"
 
 #include <algorithm>
 
@@ -111,4 +112,11 @@ ActError *actFunctionLaunch(const ActFunction *function, const ActCall *call) {
     return wrap(ActErrorKindType, types.error());
   bool isValid = function->program.explain(callee, *operands).ok();
   return wrap(isValid ? ActErrorKindDevice : ActErrorKindValue, status.error());
+}
+
+ActError *actFunctionLaunchOnThreads(const ActFunction *function,
+                                     const ActCall *call,
+                                     const ActThreads *threads) {
+  ThreadsScope scope({threads->count, threads->run, threads->context});
+  return actFunctionLaunch(function, call);
 }

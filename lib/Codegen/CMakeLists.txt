@@ -16,6 +16,7 @@ act_add_library(ActCodegen
   GPU/RowKernel.cpp
   GPU/RowVariants.cpp
   GPU/SelectTiling.cpp
+  GPU/Sums.cpp
   GPU/TileGeometry.cpp
   GPU/TileKernel.cpp
   GPU/TileToGpu.cpp
@@ -25,6 +26,7 @@ act_add_library(ActCodegen
   Host/EmulateGpu.cpp
   Host/ExpandNarrowing.cpp
   Host/Loops.cpp
+  Host/Tasks.cpp
   Host/TileToCpu.cpp
   Kernel/Buffers.cpp
   Kernel/Index.cpp
@@ -35,6 +37,7 @@ act_add_library(ActCodegen
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
   Math/Conversions.cpp
+  Math/ElementaryFunctions.cpp
   Math/Exponentials.cpp
   Math/LegalizeMath.cpp
   NVVM/PrepareForNvvm.cpp

@@ -27,8 +27,8 @@ enum class Stop : uint8_t { Shuffle, Barrier, End };
 
 class Grid {
 public:
-  Grid(PackedFunction kernel, const actrt::Launch &launch, int64_t blockSize,
-       void **parameters);
+  Grid(PackedFunction kernel, void **parameters, int64_t blockSize)
+      : kernel(kernel), parameters(parameters), blockSize(blockSize) {}
 
   void runBlock(int64_t block, bool threadsMeet);
   void wait(Stop stop);
@@ -46,6 +46,7 @@ private:
     std::array<uint32_t, 2> offered = {};
   };
 
+  void runThread() const { kernel(parameters, blockId, threadId); }
   static void runFibre();
   void runFibres();
   Stop runWarp(int64_t first);
@@ -56,10 +57,10 @@ private:
   }
 
   PackedFunction kernel;
+  void **parameters;
   int64_t blockSize;
   int64_t blockId = 0;
   int64_t threadId = 0;
-  std::vector<void *> parameters;
   std::vector<Fibre> fibres;
   ucontext_t scheduler = {};
   size_t numShuffles = 0;
@@ -68,21 +69,8 @@ private:
 
 static thread_local Grid *currentGrid = nullptr;
 
-Grid::Grid(PackedFunction kernel, const actrt::Launch &launch,
-           int64_t blockSize, void **given)
-    : kernel(kernel), blockSize(blockSize) {
-  size_t count = 0;
-  for (const actrt::KernelOperand &operand : launch.operands)
-    count += operand.kind == actrt::KernelOperand::Kind::View
-                 ? 3 + 2 * operand.view.extents.size()
-                 : 1;
-  parameters.assign(given, given + count);
-  parameters.push_back(&blockId);
-  parameters.push_back(&threadId);
-}
-
 void Grid::runFibre() {
-  currentGrid->kernel(currentGrid->parameters.data());
+  currentGrid->runThread();
   currentGrid->fibres[currentGrid->threadId].stop = Stop::End;
 }
 
@@ -139,7 +127,7 @@ void Grid::runBlock(int64_t block, bool threadsMeet) {
   if (threadsMeet)
     return runFibres();
   for (threadId = 0; threadId < blockSize; ++threadId)
-    kernel(parameters.data());
+    runThread();
 }
 
 void mlir::act::emulateBarrier() { currentGrid->wait(Stop::Barrier); }
@@ -156,7 +144,7 @@ void mlir::act::checkEmulatedAlignment(uint64_t address, uint64_t alignment) {
 actrt::Status mlir::act::emulateLaunch(PackedFunction kernel, bool threadsMeet,
                                        const actrt::Launch &launch,
                                        actrt::Grid size, void **parameters) {
-  Grid grid(kernel, launch, size.blockSize, parameters);
+  Grid grid(kernel, parameters, size.blockSize);
   currentGrid = &grid;
   for (int64_t block = 0; block < size.numBlocks && !grid.fault; ++block)
     grid.runBlock(block, threadsMeet);

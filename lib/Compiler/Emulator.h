@@ -15,8 +15,9 @@
 
 namespace mlir::act {
 
-/// A compiled function that takes the address of each of its parameters.
-using PackedFunction = void (*)(void **);
+/// A compiled kernel. It takes the address of each of its parameters but the
+/// last two, which say what to run: a block and a thread, or a range of tasks.
+using PackedFunction = void (*)(void **, int64_t, int64_t);
 
 /// Calls `kernel`, as `--act-emulate-gpu` leaves it, for each thread of each
 /// block. `threadsMeet` if it has a barrier or a shuffle. Fails if it did what

@@ -13,6 +13,7 @@
 #include "Emulator.h"
 #include "HostObject.h"
 #include "act/Codegen/Passes.h"
+#include "act/Runtime/Threads.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
@@ -68,7 +69,9 @@ public:
 
   actrt::Status launch(const actrt::Launch &launch, actrt::Grid grid,
                        void **parameters, actrt::Stream stream) override {
-    kernel.function(parameters);
+    actrt::runTasks(grid.numBlocks, [&](int64_t begin, int64_t end) {
+      kernel.function(parameters, begin, end);
+    });
     return {};
   }
 
@@ -130,6 +133,8 @@ static LoadedKernel load(StringRef object, StringRef kernel) {
 
 LoadedKernel act::loadCpuKernel(const std::string &object,
                                 const std::string &kernel) {
+  if (actrt::Status status = actrt::checkThreadSetting(); !status.ok())
+    return status.error();
   return load<CpuKernel>(object, kernel);
 }
 

@@ -12,8 +12,11 @@
 
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -63,27 +66,54 @@ static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
   return module;
 }
 
-/// Adds a function that takes the address of each parameter of `kernel`, as a
-/// GPU's launch does, and is the only way in.
+/// Adds a `PackedFunction` that calls `kernel`, and is the only way in.
 static void addPackedFunction(llvm::Function &kernel) {
   llvm::IRBuilder<> builder(kernel.getContext());
   llvm::Type *pointer = builder.getPtrTy();
+  llvm::Type *index = builder.getInt64Ty();
   llvm::Function *packed = llvm::Function::Create(
-      llvm::FunctionType::get(builder.getVoidTy(), pointer, /*isVarArg=*/false),
+      llvm::FunctionType::get(builder.getVoidTy(), {pointer, index, index},
+                              /*isVarArg=*/false),
       llvm::Function::ExternalLinkage, getPackedName(kernel.getName()),
       kernel.getParent());
   builder.SetInsertPoint(
       llvm::BasicBlock::Create(kernel.getContext(), "", packed));
   SmallVector<llvm::Value *> arguments;
-  for (llvm::Argument &parameter : kernel.args()) {
+  for (llvm::Argument &parameter : llvm::drop_end(kernel.args(), 2)) {
     llvm::Value *slot = builder.CreateConstGEP1_32(pointer, packed->getArg(0),
                                                    parameter.getArgNo());
     arguments.push_back(builder.CreateLoad(parameter.getType(),
                                            builder.CreateLoad(pointer, slot)));
   }
+  arguments.append({packed->getArg(1), packed->getArg(2)});
   builder.CreateCall(&kernel, arguments);
   builder.CreateRetVoid();
   kernel.setLinkage(llvm::Function::InternalLinkage);
+}
+
+/// Runs LLVM's code generator without its scheduler. A kernel's wide vectors
+/// become independent chains of instructions, side by side. To save registers
+/// the scheduler would put one after another, and leave the core waiting.
+static actrt::Result<std::string> emitObject(llvm::TargetMachine &machine,
+                                             llvm::Module &ir) {
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  llvm::TargetPassConfig *config = machine.createPassConfig(passes);
+  auto *info = new llvm::MachineModuleInfoWrapperPass(&machine);
+  passes.add(config);
+  passes.add(info);
+  config->setDisableVerify(true);
+  config->disablePass(&llvm::MachineSchedulerID);
+  bool hasFailed = config->addISelPasses();
+  config->addMachinePasses();
+  config->setInitialized();
+  if (hasFailed || machine.addAsmPrinter(passes, stream, /*DwoOut=*/nullptr,
+                                         llvm::CodeGenFileType::ObjectFile,
+                                         info->getMMI().getContext()))
+    return actrt::Error{"LLVM cannot make object files for this machine"};
+  passes.run(ir);
+  return std::string(object);
 }
 
 actrt::Result<std::string>
@@ -109,8 +139,5 @@ act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
   if (llvm::Error error = makeOptimizingTransformer(
           /*optLevel=*/1, /*sizeLevel=*/0, machine->get())(ir.get()))
     return toError(std::move(error));
-  auto object = llvm::orc::SimpleCompiler(**machine)(*ir);
-  if (!object)
-    return toError(object.takeError());
-  return (*object)->getBuffer().str();
+  return emitObject(**machine, *ir);
 }

@@ -373,8 +373,11 @@ LogicalResult FunctionReader::readBlock(Block &block, ValueId condition) {
               return success();
             })
             .Case([&](func::CallOp call) {
-              readLaunch(call, call.getCallee(), call.getOperands(), condition,
-                         emit(Opcode::Constant, 1), /*blockSize=*/nullptr);
+              // The last two operands are the range of all tasks: the grid.
+              OperandRange operands = call.getOperands();
+              readLaunch(call, call.getCallee(), operands.drop_back(2),
+                         condition, get(operands.back()),
+                         /*blockSize=*/nullptr);
               return success();
             })
             .Default([](Operation *other) {

@@ -1,3 +1,5 @@
+find_package(Threads REQUIRED)
+
 act_add_library(ActRuntime
   Aliasing.cpp
   CudaDevice.cpp
@@ -10,5 +12,7 @@ act_add_library(ActRuntime
   Plan.cpp
   Program.cpp
   Strides.cpp
+  ThreadPool.cpp
+  Threads.cpp
   NO_LLVM
-  LINK ActArtifact ${CMAKE_DL_LIBS})
+  LINK ActArtifact Threads::Threads ${CMAKE_DL_LIBS})

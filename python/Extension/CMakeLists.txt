@@ -7,6 +7,7 @@ add_library(ActPython MODULE
   BindMemory.cpp
   BindShortcuts.cpp
   BindTools.cpp
+  Cpu.cpp
   Description.cpp
   ElementTypes.cpp
   Launcher.cpp

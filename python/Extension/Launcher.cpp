@@ -150,6 +150,8 @@ bool Launcher::launch(const Target &target, ActCall call) const {
 
   // A launch may compile, run on the CPU, or wait for room in the GPU's queue.
   return check(withoutGil([&] {
+    if (target.device.type == dlpack::kCpu)
+      return launchOnCpu(target.function, call, library.parallelApi);
     ActError *error = actFunctionLaunch(target.function, &call);
     return !error && toAwait ? actDeviceSynchronize(toAwait) : error;
   }));
@@ -190,6 +192,8 @@ Ref Launcher::call(Operands &operands, PyObject *given) {
     if (!result || PyTuple_SetItem(results.get(), i, result) != 0 ||
         !operands.add(result, role))
       return nullptr;
+    if (role == Role::Allocated && target->device.type == dlpack::kCpu)
+      adviseHugePages(operands.data()[numArguments + i]);
   }
 
   ActCall call = {};

@@ -12,6 +12,7 @@
 #ifndef ACT_PYTHON_EXTENSION_LIBRARY_H
 #define ACT_PYTHON_EXTENSION_LIBRARY_H
 
+#include "Cpu.h"
 #include "Support.h"
 
 namespace actpy {
@@ -27,6 +28,7 @@ struct Library {
   Ref isNegated;
   Ref makeAllocator;
   Ref getStream;
+  ParallelApi parallelApi;
 };
 
 } // namespace actpy

@@ -9,7 +9,6 @@ Shape = tuple[int, ...]
 Device = tuple[int, int]
 CPU: Final = 1
 CUDA: Final = 2
-CUDA_MANAGED: Final = 13
 
 # The first element's address, an element type such as "bfloat16", the device, the
 # shape, and the strides in elements.
@@ -31,3 +30,6 @@ class Library(NamedTuple):
     make_allocator: Callable[[str, Device, Shape, Shape], Callable[[], object]]
     # Returns whether memory holds the negation of the array's values.
     is_negated: Callable[[Any], bool] | None = None
+    # The addresses of `torch_get_num_threads` and `torch_parallel_for`, if CPU kernels
+    # are to run on the library's threads.
+    parallel_api: tuple[int, int] = (0, 0)

@@ -13,7 +13,7 @@ foreach(part IN ITEMS Compiler Registration Runtime)
   target_link_libraries(act-capi-${name}-test PRIVATE ActMLIROptions ActCAPI${part})
 endforeach()
 
-foreach(name IN ITEMS errors faults)
+foreach(name IN ITEMS errors faults threads)
   add_executable(act-capi-${name}-test ${name}.c)
   target_link_libraries(act-capi-${name}-test PRIVATE ActCAPICompiler)
 endforeach()

@@ -202,15 +202,19 @@ def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
 def TileToCpuPass : Pass<"act-tile-to-cpu", "::mlir::ModuleOp"> {
   let summary = "Turn each generic into loops over vectors";
   let description = [{
-    Each generic becomes two functions: one over vectors, for rows without gaps,
-    and one over scalars, for any strides. The host function chooses between
-    them as it does between GPU kernels. Sums accumulate in `f64`.
+    Each generic becomes two functions: one loads whole vectors, for rows without
+    gaps, and one gathers their elements, for any strides. The host function
+    chooses between them as it does between GPU kernels.
+
+    The last two operands of a call are a range of tasks: all of them. A runtime
+    may split that range among threads. Sums accumulate in `f64`, in parts that
+    the extents alone decide, so no result depends on the split.
 
     ```mlir
     scf.if %rows_are_dense {
-      func.call @f_vector(%x, %y, ...)
+      func.call @f_vector(%x, %y, ..., %c0, %tasks)
     } else {
-      func.call @f_scalar(%x, %y, ...)
+      func.call @f_strided(%x, %y, ..., %c0, %tasks)
     }
     ```
   }];
@@ -244,13 +248,13 @@ def ExpandNarrowingPass : Pass<"act-expand-narrowing"> {
   let summary = "Expand the float conversions that CPUs lack";
   let description = [{
     `f64` goes to a narrower type by way of `f32`, which is harmless if that step
-    rounds to odd. This, and conversions to and from fp8, become integer
-    arithmetic.
+    rounds to odd. This, rounding to `bf16`, and conversions to and from fp8 become
+    integer arithmetic.
 
     ```mlir
-    %y = arith.truncf %x : f64 to bf16
+    %y = arith.truncf %x : f64 to f16
     // becomes a round to odd, then
-    %y = arith.truncf %odd : f32 to bf16
+    %y = arith.truncf %odd : f32 to f16
     ```
   }];
   let dependentDialects = ["::mlir::math::MathDialect"];

@@ -29,6 +29,8 @@ struct ExpandNarrowingPass
         roundByWayOfF32(rounding);
       expandFloat8Conversion(op);
     });
+    // Extending fp8 to bf16 has made more of these.
+    getOperation()->walk(expandBFloat16Rounding);
   }
 };
 } // namespace

@@ -4,23 +4,56 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The loops of a kernel on one CPU thread. A row is walked once for each round
-// of its statistics, and once more for the results.
+// The loops of a CPU kernel along a row. It is walked once for each round of
+// its statistics, and once more for the results.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Loops.h"
 
+#include "act/Dialect/Act/Scalar/Scalar.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::act;
 using Role = KernelOperand::Role;
 
-static_assert(kLeastGroup % kVectorWidth == 0);
+/// The running totals of a statistic, on which its last bits depend.
+static constexpr int64_t kStatisticLanes = 16;
+static_assert(kLeastGroup % kStatisticLanes == 0);
+
+/// The lanes of a step whose elements are fetched one by one.
+static constexpr int64_t kGatherLanes = 8;
+
+bool act::canReorderLoops(const Kernel &kernel) {
+  return kernel.getSums().empty() && !kernel.isRowWise();
+}
+
+int64_t act::getStepWidth(const Kernel &kernel) {
+  // A formula is one long chain of dependent instructions, so a core is kept
+  // busy only by several vectors at once. LLVM cuts these into registers.
+  int64_t width = kernel.getWidestPitch() < 8 ? 32 : 16;
+  for (const KernelOperand &operand : kernel.getOperands())
+    if (operand.group != 1)
+      width = std::min(width, operand.group);
+  for (const Statistic &statistic : kernel.getStatistics())
+    width = std::min(width, statistic.group.value_or(width));
+  return width;
+}
 
 namespace {
-/// Builds the work on one row.
+/// The columns that one step works on.
+struct Step {
+  Index first;
+  int64_t width;
+  /// If present, the lanes are accessed one by one, and those from here on
+  /// repeat the column before it.
+  Index end = {};
+
+  Index getColumn(int64_t lane) const { return min(first + lane, end - 1); }
+};
+
+/// Builds the work on one strip.
 class RowLoops {
 public:
   RowLoops(const Layout &layout, bool isDense, ArrayRef<Index> row)
@@ -28,7 +61,7 @@ public:
         builder(layout.extents.front().getBuilder()),
         known(kernel.getStatistics().size()) {}
 
-  void build();
+  void build(Index begin, Index end);
 
 private:
   Index locate(size_t i, Index column) const {
@@ -40,13 +73,18 @@ private:
       return Position(locate(i, column));
     });
   }
-  Value load(size_t i, Index column, int64_t width) const;
-  Values evaluate(Index column, int64_t width, ArrayRef<Value> wanted) const;
+  Value load(size_t i, const Step &step, Index offset) const;
+  void store(size_t i, const Step &step, Value value) const;
+  /// Adds up the parts of an input that has some.
+  Value loadInput(size_t i, const Step &step) const;
+  Values evaluate(const Step &step, ArrayRef<Value> wanted) const;
 
   /// Computes the statistics at `positions` over the given columns.
   void reduce(ArrayRef<unsigned> positions, Index begin, Index end);
-  /// Computes and stores `width` elements of each output and sum.
-  void buildStep(Index column, int64_t width) const;
+  /// Returns what the sum `i` comes to with `terms`.
+  Value accumulate(size_t i, const Step &step, Value terms) const;
+  /// Computes and stores some elements of each output and sum.
+  void buildStep(const Step &step) const;
   void buildSteps(Index begin, Index end) const;
 
   const Layout &layout;
@@ -59,35 +97,49 @@ private:
 };
 } // namespace
 
-Value RowLoops::load(size_t i, Index column, int64_t width) const {
+Value RowLoops::load(size_t i, const Step &step, Index offset) const {
   const View &view = layout.views[i];
-  if (!kernel.getOperands()[i].hasColumns())
-    width = 1;
-  if (isDense || width == 1)
-    return view.load(locate(i, column), width);
-  Values elements = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
-    return view.load(locate(i, column + lane));
+  const KernelOperand &operand = kernel.getOperands()[i];
+  bool mayBeAnyLoop = !isDense && canReorderLoops(kernel);
+  if (mayBeAnyLoop ? operand.usesNoLoop() : !operand.hasColumns())
+    return view.load(locate(i, step.first) + offset);
+  if (!step.end)
+    return view.load(locate(i, step.first) + offset, step.width);
+  Values lanes = llvm::map_to_vector(llvm::seq(step.width), [&](int64_t lane) {
+    return view.load(locate(i, step.getColumn(lane)) + offset);
   });
   return vector::FromElementsOp::create(
-      builder, VectorType::get(width, elements[0].getType()), elements);
+      builder, VectorType::get(step.width, lanes[0].getType()), lanes);
 }
 
-Values RowLoops::evaluate(Index column, int64_t width,
-                          ArrayRef<Value> wanted) const {
+void RowLoops::store(size_t i, const Step &step, Value value) const {
+  const View &view = layout.views[i];
+  if (!step.end || !isa<VectorType>(value.getType()))
+    return view.store(value, locate(i, step.first));
+  for (int64_t lane : llvm::seq(step.width))
+    view.store(vector::ExtractOp::create(builder, value, lane),
+               locate(i, step.getColumn(lane)));
+}
+
+Value RowLoops::loadInput(size_t i, const Step &step) const {
+  const View &view = layout.views[i];
+  Value first = load(i, step, step.first.constant(0));
+  if (!view.numParts)
+    return first;
+  Index one = step.first.constant(1);
+  return buildFor(
+      one, view.numParts, one, first, [&](Index part, ValueRange total) {
+        return Values{arith::AddFOp::create(
+            builder, total[0], load(i, step, part * view.partStride))};
+      })[0];
+}
+
+Values RowLoops::evaluate(const Step &step, ArrayRef<Value> wanted) const {
   Values lane =
       llvm::map_to_vector(llvm::seq(kernel.getNumInputs()),
-                          [&](unsigned i) { return load(i, column, width); });
+                          [&](unsigned i) { return loadInput(i, step); });
   lane.append(known);
-  return kernel.evaluate(builder, lane, wanted, width).front();
-}
-
-/// Converts a float, or a vector of them.
-static Value convert(ImplicitLocOpBuilder &builder, Value value, Type type) {
-  if (value.getType() == type)
-    return value;
-  if (getElementTypeOrSelf(type).isF64())
-    return arith::ExtFOp::create(builder, type, value);
-  return arith::TruncFOp::create(builder, type, value);
+  return kernel.evaluate(builder, lane, wanted, step.width).front();
 }
 
 void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
@@ -99,109 +151,118 @@ void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
     return statistics[i].isMaximum ? vector::CombiningKind::MAXIMUMF
                                    : vector::CombiningKind::ADD;
   };
+  auto convert = [&](Value value, Type type) -> Value {
+    ScalarBuilder scalars(builder.getLoc(), builder,
+                          ScalarBuilder::Arithmetic::Rounded);
+    return scalars.wrap(value).convertTo(type);
+  };
   auto walk = [&](Index from, Index to, int64_t width, ValueRange initial) {
-    return buildFor(from, to, from.constant(width), initial,
-                    [&](Index column, ValueRange totals) {
-                      Values updated = evaluate(column, width, terms);
-                      for (auto [i, term, total] :
-                           llvm::enumerate(updated, totals))
-                        term = vector::makeArithReduction(
-                            builder, builder.getLoc(), getKind(i),
-                            convert(builder, term, total.getType()), total);
-                      return updated;
-                    });
+    return buildFor(
+        from, to, from.constant(width), initial,
+        [&](Index column, ValueRange totals) {
+          Index stepEnd = isDense || width == 1 ? Index() : column + width;
+          Values updated = evaluate({column, width, stepEnd}, terms);
+          for (auto [i, term, total] : llvm::enumerate(updated, totals))
+            term = vector::makeArithReduction(
+                builder, builder.getLoc(), getKind(i),
+                convert(term, total.getType()), total);
+          return updated;
+        });
   };
 
   // Each lane adds many terms in turn, so sums are f64.
   Values totals =
       llvm::map_to_vector(statistics, [&](const Statistic &s) -> Value {
-        auto type =
-            VectorType::get(kVectorWidth, s.isMaximum ? s.term.getType()
-                                                      : builder.getF64Type());
-        return buildZero(builder, type);
+        Type type = s.isMaximum ? s.term.getType() : builder.getF64Type();
+        return buildZero(builder, VectorType::get(kStatisticLanes, type));
       });
-  Index middle = end / kVectorWidth * kVectorWidth;
-  totals = walk(begin, middle, kVectorWidth, totals);
+  Index middle = end / kStatisticLanes * kStatisticLanes;
+  totals = walk(begin, middle, kStatisticLanes, totals);
   for (auto [i, total] : llvm::enumerate(totals))
     total = vector::ReductionOp::create(builder, getKind(i), total);
-  totals = walk(middle, end, 1, totals);
+  if (!statistics.front().group)
+    totals = walk(middle, end, 1, totals);
   for (auto [position, term, total] : llvm::zip_equal(positions, terms, totals))
-    known[position] = convert(builder, total, term.getType());
+    known[position] = convert(total, term.getType());
 }
 
-void RowLoops::buildStep(Index column, int64_t width) const {
+Value RowLoops::accumulate(size_t i, const Step &step, Value terms) const {
+  Value total = load(i, step, step.first.constant(0));
+  if (total.getType() == terms.getType())
+    return arith::AddFOp::create(builder, total, terms);
+  if (step.end) {
+    Values flags =
+        llvm::map_to_vector(llvm::seq(step.width), [&](int64_t lane) {
+          return (step.first + lane < step.end).getValue();
+        });
+    Value isNew = vector::FromElementsOp::create(
+        builder, VectorType::get(step.width, builder.getI1Type()), flags);
+    terms = arith::SelectOp::create(builder, isNew, terms,
+                                    buildZero(builder, terms.getType()));
+  }
+  // The reduction is in order, so the width changes nothing.
+  return vector::ReductionOp::create(builder, vector::CombiningKind::ADD, terms,
+                                     total);
+}
+
+void RowLoops::buildStep(const Step &step) const {
   size_t next = kernel.getNumInputs();
-  for (Value result : evaluate(column, width, kernel.getResults())) {
+  for (Value result : evaluate(step, kernel.getResults())) {
     size_t i = next++;
-    const KernelOperand &operand = kernel.getOperands()[i];
-    if (operand.role == Role::Summary)
-      continue;
-    if (operand.role == Role::Sum) {
-      Value total = load(i, column, width);
-      // The reduction is in order, so it adds as the scalar variant does.
-      result = total.getType() == result.getType()
-                   ? Value(arith::AddFOp::create(builder, total, result))
-                   : vector::ReductionOp::create(
-                         builder, vector::CombiningKind::ADD, result, total);
-    }
-    layout.views[i].store(result, locate(i, column));
+    Role role = kernel.getOperands()[i].role;
+    if (role != Role::Summary)
+      store(i, step, role == Role::Sum ? accumulate(i, step, result) : result);
   }
 }
 
 void RowLoops::buildSteps(Index begin, Index end) const {
   if (isDense) {
-    Index middle = end / kVectorWidth * kVectorWidth;
-    buildFor(begin, middle, begin.constant(kVectorWidth),
-             [&](Index column) { buildStep(column, kVectorWidth); });
+    int64_t width = getStepWidth(kernel);
+    Index middle = end / width * width;
+    buildFor(begin, middle, begin.constant(width),
+             [&](Index column) { buildStep({column, width}); });
+    // A group is a whole number of steps.
+    if (!kernel.getGroupStatistics().empty())
+      return;
     begin = middle;
   }
-  buildFor(begin, end, begin.constant(1),
-           [&](Index column) { buildStep(column, 1); });
+  buildFor(begin, end, begin.constant(kGatherLanes),
+           [&](Index column) { buildStep({column, kGatherLanes, end}); });
 }
 
-void RowLoops::build() {
-  Index length = layout.extents.back();
-  Index zero = length.constant(0);
+void RowLoops::build(Index begin, Index end) {
   for (ArrayRef<unsigned> round : kernel.getRounds())
-    reduce(round, zero, length);
+    reduce(round, begin, end);
 
   // A summary may overwrite an input, and so is stored after the steps.
   SmallVector<unsigned> groups = kernel.getGroupStatistics();
   if (groups.empty()) {
-    buildSteps(zero, length);
+    buildSteps(begin, end);
   } else {
     int64_t size = *kernel.getStatistics()[groups.front()].group;
-    buildFor(zero, length, zero.constant(size), [&](Index begin) {
+    buildFor(begin, end, begin.constant(size), [&](Index first) {
       for (unsigned position : groups)
-        reduce(position, begin, begin + size);
-      buildSteps(begin, begin + size);
-      layout.storeSummaries(/*ofGroups=*/true, known, locateAll(begin));
+        reduce(position, first, first + size);
+      buildSteps(first, first + size);
+      layout.storeSummaries(/*ofGroups=*/true, known, locateAll(first));
     });
   }
-  layout.storeSummaries(/*ofGroups=*/false, known, locateAll(zero));
+  layout.storeSummaries(/*ofGroups=*/false, known, locateAll(begin));
 }
 
-/// Builds the loops that follow those with the given `coordinates`.
-static void buildRest(const Layout &layout, bool isDense,
-                      ArrayRef<Index> coordinates) {
-  Index extent = layout.extents[coordinates.size()];
-  if (coordinates.size() + 1 < layout.extents.size())
-    return buildFor(extent.constant(0), extent, extent.constant(1),
-                    [&](Index index) {
-                      SmallVector<Index> inner(coordinates);
-                      inner.push_back(index);
-                      buildRest(layout, isDense, inner);
-                    });
+void act::buildLoops(const Layout &layout, bool isDense, const Strip &strip) {
+  SmallVector<Index> row = layout.locate(strip.coordinates);
+  for (unsigned sum : layout.kernel->getSums())
+    row[sum] = row[sum] + strip.part * layout.views[sum].partStride;
 
-  SmallVector<Index> row = layout.locate(coordinates);
-  Index isLive = Index::getBool(extent.getBuilder(), true);
+  Index isLive = Index::getBool(strip.begin.getBuilder(), true);
   if (const std::optional<LiveRows> &live = layout.kernel->getLiveRows())
-    isLive = layout.isLive(live->tokenLoop ? coordinates[*live->tokenLoop]
-                                           : extent.constant(0),
+    isLive = layout.isLive(live->tokenLoop ? strip.coordinates[*live->tokenLoop]
+                                           : strip.begin.constant(0),
                            row);
-  buildIf(isLive, [&] { RowLoops(layout, isDense, row).build(); });
-}
-
-void act::buildLoops(const Layout &layout, bool isDense) {
-  buildRest(layout, isDense, {});
+  buildIf(isLive, [&] {
+    RowLoops(isDense ? layout.withDenseRows(/*asPairs=*/false) : layout,
+             isDense, row)
+        .build(strip.begin, strip.end);
+  });
 }

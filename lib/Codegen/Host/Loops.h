@@ -4,23 +4,27 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The loops of a kernel on one CPU thread.
+// The loops of a CPU kernel along a row.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_CODEGEN_HOST_LOOPS_H
 #define ACT_LIB_CODEGEN_HOST_LOOPS_H
 
-#include "../Kernel/Layout.h"
+#include "Tasks.h"
 
 namespace mlir::act {
 
-/// One AVX-512 register of f32. LLVM splits it for narrower machines.
-inline constexpr int64_t kVectorWidth = 16;
+/// Returns whether the kernel's loops may be ordered by its operands' strides.
+/// The order of a sum must not depend on those.
+bool canReorderLoops(const Kernel &kernel);
 
-/// Builds the whole kernel. `isDense` promises `layout.hasDenseRows`, and
+/// Returns the elements in each step along dense rows.
+int64_t getStepWidth(const Kernel &kernel);
+
+/// Builds the work on `strip`. `isDense` promises `layout.hasDenseRows`, and
 /// changes no bit of a result.
-void buildLoops(const Layout &layout, bool isDense);
+void buildLoops(const Layout &layout, bool isDense, const Strip &strip);
 
 } // namespace mlir::act
 

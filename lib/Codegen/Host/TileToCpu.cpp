@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Turns each generic into functions that loop over it on one CPU thread.
+// Turns each generic into functions that run a range of its tasks on the CPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +13,7 @@
 #include "../Math/Conversions.h"
 #include "Loops.h"
 #include "act/Codegen/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -24,31 +25,80 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-/// Makes the sums of `op` accumulate in f64. One thread adds all of the terms
-/// in turn, and in f32 a long sum would stop growing.
-static LogicalResult widenSums(linalg::GenericOp op) {
-  if (op->hasAttr(kStatisticsAttrName))
-    return success();
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Type f64 = builder.getF64Type();
-  for (OpOperand &init : op.getDpsInitsMutable()) {
-    OpOperand *term = getTerm(op, init);
-    if (!term)
-      continue;
-    Value sum = init.get();
-    if (failed(takeZeroFill(op, sum)))
-      return failure();
-    builder.setInsertionPoint(op);
-    init.set(allocateLike(builder, sum, f64));
-    buildConvertingCopy(builder, buildZero(builder, f64), init.get());
-    builder.setInsertionPointAfter(Kernel::getMembers(op).back());
-    buildConvertingCopy(builder, init.get(), sum);
+namespace {
+/// A sum that is kept as several, which are added when it is read.
+struct Parts {
+  Value count;
+  Value stride;
+};
+} // namespace
 
-    builder.setInsertionPoint(term->getOwner());
-    if (term->get().getType() != f64)
-      term->set(arith::ExtFOp::create(builder, f64, term->get()));
-    op.getMatchingBlockArgument(&init).setType(f64);
-    term->getOwner()->getResult(0).setType(f64);
+/// Maps the first part of each sum to all of them.
+using PartsOfSums = DenseMap<Value, Parts>;
+
+static Index countElements(ImplicitLocOpBuilder &builder, Value temporary) {
+  Index count(builder, 1);
+  for (OpFoldResult extent :
+       temporary.getDefiningOp<memref::AllocOp>().getMixedSizes())
+    count = count * Index(builder, getValueOrCreateConstantIndexOp(
+                                       builder, builder.getLoc(), extent));
+  return count;
+}
+
+/// Allocates and zeroes `numParts` copies of `sum` in f64. Returns the first.
+static Value allocateParts(ImplicitLocOpBuilder &builder, Value sum,
+                           Index numParts, PartsOfSums &parts) {
+  // Threads must not share a cache line, nor the pair that a core fetches.
+  constexpr int64_t kAlignment = 16;
+  Index stride = ceilDiv(countElements(builder, sum), kAlignment) * kAlignment;
+  Value all =
+      allocateTemporary(builder, OpFoldResult((numParts * stride).getValue()),
+                        builder.getF64Type());
+  buildConvertingCopy(builder, buildZero(builder, builder.getF64Type()), all);
+
+  auto metadata = memref::ExtractStridedMetadataOp::create(builder, sum);
+  Value first = memref::ReinterpretCastOp::create(
+      builder, all, builder.getIndexAttr(0),
+      sum.getDefiningOp<memref::AllocOp>().getMixedSizes(),
+      metadata.getConstifiedMixedStrides());
+  parts[first] = {numParts, stride};
+  return first;
+}
+
+/// Makes the sums of `kernel` accumulate in parts, so that threads can share
+/// them, and in f64, since in f32 a long sum would stop growing.
+static LogicalResult splitSums(const Kernel &kernel, PartsOfSums &parts) {
+  if (kernel.getSums().empty())
+    return success();
+  linalg::GenericOp last = kernel.getOp();
+  ImplicitLocOpBuilder builder(last.getLoc(), last);
+  Index largest(builder, 0);
+  for (unsigned i : kernel.getSums()) {
+    Value sum = kernel.getOperands()[i].memref;
+    if (failed(takeZeroFill(last, sum)))
+      return failure();
+    largest = max(largest, countElements(builder, sum));
+  }
+  Index numParts = getNumParts(Layout(builder, kernel), largest);
+
+  Type f64 = builder.getF64Type();
+  for (linalg::GenericOp op : kernel.getOps()) {
+    for (OpOperand &init : op.getDpsInitsMutable()) {
+      OpOperand *term = getTerm(op, init);
+      if (!term || op->hasAttr(kStatisticsAttrName))
+        continue;
+      Value sum = init.get();
+      builder.setInsertionPoint(last);
+      init.set(allocateParts(builder, sum, numParts, parts));
+      builder.setInsertionPointAfter(last);
+      buildConvertingCopy(builder, init.get(), sum);
+
+      builder.setInsertionPoint(term->getOwner());
+      if (term->get().getType() != f64)
+        term->set(arith::ExtFOp::create(builder, f64, term->get()));
+      op.getMatchingBlockArgument(&init).setType(f64);
+      term->getOwner()->getResult(0).setType(f64);
+    }
   }
   return success();
 }
@@ -60,36 +110,44 @@ static void widenFloat8(linalg::GenericOp op) {
       widenTo32Bits(&nested);
 }
 
+/// Builds a function whose last two arguments are a range of tasks, and calls
+/// it on all of them.
 static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
-                       const Layout &layout, bool isDense) {
+                       const Layout &layout, const Tasks &tasks, bool isDense) {
+  Type index = builder.getIndexType();
   auto function = func::FuncOp::create(
       builder.getLoc(),
-      getKernelName(layout.kernel->getOp(), isDense ? "vector" : "scalar"),
-      builder.getFunctionType({}, {}));
+      getKernelName(layout.kernel->getOp(), isDense ? "vector" : "strided"),
+      builder.getFunctionType({index, index}, {}));
   function.setPrivate();
-  function.addEntryBlock();
+  Block *entry = function.addEntryBlock();
 
   Values operands = layout.outline(function, [&](const Layout &inside) {
-    buildLoops(inside, isDense);
+    tasks.forEachStrip(
+        {builder, entry->getArgument(0)}, {builder, entry->getArgument(1)},
+        [&](const Strip &strip) { buildLoops(inside, isDense, strip); });
     func::ReturnOp::create(builder);
   });
+  operands.append({Index(builder, 0), tasks.getCount()});
+  function.setType(builder.getFunctionType(entry->getArgumentTypes(), {}));
   function = cast<func::FuncOp>(kernels.insert(function));
   layout.annotate(
       func::CallOp::create(builder, function, operands),
-      !isDense ? "loop over single elements (slower: an operand has gaps "
-                 "along its rows)"
-               : "loop over vectors of " + std::to_string(kVectorWidth) +
-                     " elements");
+      !isDense
+          ? "loop that gathers single elements (slower: an operand has "
+            "gaps along its rows)"
+          : "loop over vectors of " +
+                std::to_string(getStepWidth(*layout.kernel)) + " elements");
 }
 
-static LogicalResult tile(linalg::GenericOp op, KernelTable &kernels) {
+static LogicalResult tile(linalg::GenericOp op, const PartsOfSums &parts,
+                          KernelTable &kernels) {
   FailureOr<Kernel> kernel = Kernel::analyze(op);
   if (failed(kernel))
     return failure();
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   Layout layout(builder, *kernel);
-  // The order of a sum must not depend on the strides.
-  if (kernel->getSums().empty() && !kernel->isRowWise())
+  if (canReorderLoops(*kernel))
     layout.optimize();
   // An empty row has statistics too.
   Index count = getProduct(
@@ -99,34 +157,51 @@ static LogicalResult tile(linalg::GenericOp op, KernelTable &kernels) {
         llvm::any_of(kernel->getOperands(), [](const KernelOperand &operand) {
           return !operand.usesNoLoop();
         });
-    Variant vectors{
-        Index::getBool(builder, hasRow) &
-            layout.hasDenseRows(/*asPairs=*/false),
-        [&] { callKernel(builder, kernels, layout, /*isDense=*/true); }};
+    Index isDense = Index::getBool(builder, hasRow) &
+                    layout.hasDenseRows(/*asPairs=*/false);
+    for (auto [operand, view] :
+         llvm::zip_equal(kernel->getOperands(), layout.views)) {
+      auto [numParts, stride] = parts.lookup(operand.memref);
+      view.numParts = {builder, numParts};
+      view.partStride = {builder, stride};
+    }
+    Tasks tasks(layout);
+    Variant vectors{isDense, [&] {
+                      callKernel(builder, kernels, layout, tasks,
+                                 /*isDense=*/true);
+                    }};
     buildFirstMatch(builder, vectors, [&] {
-      callKernel(builder, kernels, layout, /*isDense=*/false);
+      callKernel(builder, kernels, layout, tasks, /*isDense=*/false);
     });
   });
   return eraseKernel(*kernel);
+}
+
+static LogicalResult tile(func::FuncOp function, KernelTable &kernels) {
+  auto getLastMembers = [&] {
+    return llvm::filter_to_vector(function.getOps<linalg::GenericOp>(),
+                                  Kernel::isLastMember);
+  };
+  PartsOfSums parts;
+  for (linalg::GenericOp op : getLastMembers()) {
+    FailureOr<Kernel> kernel = Kernel::analyze(op);
+    if (failed(kernel) || failed(splitSums(*kernel, parts)))
+      return failure();
+    llvm::for_each(kernel->getOps(), widenFloat8);
+  }
+  for (linalg::GenericOp op : getLastMembers())
+    if (failed(tile(op, parts, kernels)))
+      return failure();
+  return success();
 }
 
 namespace {
 struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
   void runOnOperation() override {
     KernelTable kernels(getOperation());
-    for (auto function :
-         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      for (auto op : llvm::to_vector(function.getOps<linalg::GenericOp>())) {
-        if (failed(Kernel::analyze(op)) || failed(widenSums(op)))
-          return signalPassFailure();
-        widenFloat8(op);
-      }
-      auto lasts = llvm::filter_to_vector(function.getOps<linalg::GenericOp>(),
-                                          Kernel::isLastMember);
-      for (linalg::GenericOp op : lasts)
-        if (failed(tile(op, kernels)))
-          return signalPassFailure();
-    }
+    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (failed(tile(function, kernels)))
+        return signalPassFailure();
   }
 };
 } // namespace

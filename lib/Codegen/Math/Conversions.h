@@ -28,6 +28,10 @@ void widenTo32Bits(Operation *op);
 /// result.
 void roundByWayOfF32(arith::TruncFOp op);
 
+/// Replaces `op` if it rounds f32 to bf16. Upstream's expansion selects between
+/// bf16 values, which LLVM does one lane at a time.
+void expandBFloat16Rounding(arith::TruncFOp op);
+
 /// Replaces `op` if it extends fp8, or rounds an integer or at most f32 to it.
 void expandFloat8Conversion(Operation *op);
 

@@ -1,5 +1,6 @@
 """Calls a function of an MLIR module on PyTorch tensors."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Final
@@ -46,6 +47,12 @@ def _make_allocator(
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=place)
 
 
+def _find_function(name: str) -> int:
+    """Returns the address of a function of PyTorch's stable C interface, or 0."""
+    function = getattr(ctypes.CDLL(torch._C.__file__), name, None)
+    return ctypes.cast(function or 0, ctypes.c_void_p).value or 0
+
+
 LIBRARY: Final = Library(
     array_type=Tensor,
     exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
@@ -53,6 +60,10 @@ LIBRARY: Final = Library(
     get_stream=_get_stream,
     make_allocator=_make_allocator,
     is_negated=Tensor.is_neg,
+    parallel_api=(
+        _find_function("torch_get_num_threads"),
+        _find_function("torch_parallel_for"),
+    ),
 )
 
 

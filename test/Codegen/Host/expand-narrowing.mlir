@@ -3,10 +3,18 @@
 // CHECK-LABEL: @by_way_of_f32
 // CHECK:       arith.truncf %arg0 : f64 to f32
 // CHECK:       arith.ori
-// CHECK:       arith.truncf %{{.*}} : f32 to bf16
+// CHECK:       arith.bitcast %{{.*}} : i16 to bf16
 func.func @by_way_of_f32(%x: f64) -> bf16 {
   %y = arith.truncf %x : f64 to bf16
   return %y : bf16
+}
+
+// LLVM would select between bf16 values one lane at a time.
+// CHECK-LABEL: @to_bf16
+// CHECK:       arith.select %{{.*}} : vector<8xi1>, vector<8xf32>
+func.func @to_bf16(%x: vector<8xf32>) -> vector<8xbf16> {
+  %y = arith.truncf %x : vector<8xf32> to vector<8xbf16>
+  return %y : vector<8xbf16>
 }
 
 // CHECK-LABEL: @native

@@ -1,7 +1,15 @@
 // RUN: act-opt %s --act-tile-to-cpu | FileCheck %s --implicit-check-not=linalg
 
-// CHECK-DAG: arith.negf %{{.*}} : vector<{{[0-9]+}}xf32>
-// CHECK-DAG: arith.negf %{{.*}} : f32
+// Each variant is called on all of its tasks, and both compute on vectors.
+
+// CHECK:       call @negate_vector({{.*}}, %c0{{[_0-9]*}}, %[[TASKS:[0-9]+]])
+// CHECK:       call @negate_strided({{.*}}, %c0{{[_0-9]*}}, %[[TASKS]])
+// CHECK-LABEL: func private @negate_vector
+// CHECK:       vector.load
+// CHECK:       arith.negf %{{.*}} : vector<{{[0-9]+}}xf32>
+// CHECK-LABEL: func private @negate_strided
+// CHECK:       vector.from_elements
+// CHECK:       arith.negf %{{.*}} : vector<{{[0-9]+}}xf32>
 
 #id = affine_map<(i) -> (i)>
 !m = memref<?xf32, strided<[?], offset: ?>>

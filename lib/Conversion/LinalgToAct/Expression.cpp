@@ -109,8 +109,10 @@ static Node::Kind getKind(Operation *op) {
     return Node::Erfc;
   return TypeSwitch<Operation *, Node::Kind>(op)
       .Case([](arith::TruncFOp round) {
+        constexpr auto kNearest = arith::RoundingMode::to_nearest_even;
         return isActFloat(round.getIn().getType()) &&
-                       isActFloat(round.getType())
+                       isActFloat(round.getType()) &&
+                       round.getRoundingmode().value_or(kNearest) == kNearest
                    ? Node::Round
                    : Node::Input;
       })

@@ -122,3 +122,15 @@ func.func @not_one(%x: !t, %y: !t) -> !t {
   %2 = arith.mulf %x, %1 : !t
   return %2 : !t
 }
+
+// x / (1 + exp(-x)), with an exponential that is rounded upwards
+func.func @directed_rounding(%x: !t) -> !t {
+  %one = arith.constant dense<1.0> : !t
+  %0 = arith.negf %x : !t
+  %1 = math.exp %0 : !t
+  %2 = arith.truncf %1 upward : !t to tensor<8xbf16>
+  %3 = arith.extf %2 : tensor<8xbf16> to !t
+  %4 = arith.addf %one, %3 : !t
+  %5 = arith.divf %x, %4 : !t
+  return %5 : !t
+}

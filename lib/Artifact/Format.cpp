@@ -95,8 +95,11 @@ static constexpr std::array<uint32_t, 256> makeCrcTable() {
 std::string format::getChecksum(std::string_view body) {
   static constexpr std::array<uint32_t, 256> kTable = makeCrcTable();
   uint32_t crc = ~0U;
+  // Git may check a text file out with CRLF. Within a JSON string, a carriage
+  // return is always escaped.
   for (char byte : body)
-    crc = (crc >> 8) ^ kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xff];
+    if (byte != '\r')
+      crc = (crc >> 8) ^ kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xff];
   crc = ~crc;
 
   std::string text = "crc32:";

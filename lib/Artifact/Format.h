@@ -8,10 +8,11 @@
 //
 // A file is one JSON object in UTF-8. Its first three keys are "format",
 // "version" and "checksum", each on its own line. The checksum is the CRC-32
-// (as in gzip) of every byte after its own line, so it does not depend on how a
-// library prints JSON. The other keys are the fields of `Artifact`. Text is an
-// array of lines, binary data is hexadecimal, and an instruction is an array of
-// its name and its operands. "fatbin" is absent if it is empty.
+// (as in gzip) of every byte after its own line but carriage returns, so it
+// does not depend on how a library prints JSON. The other keys are the fields
+// of `Artifact`. Text is an array of lines, binary data is hexadecimal, and an
+// instruction is an array of its name and its operands. "fatbin" is absent if
+// it is empty.
 //
 //===----------------------------------------------------------------------===//
 

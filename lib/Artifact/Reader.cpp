@@ -244,6 +244,7 @@ static bool consume(std::string_view &text,
 }
 
 static bool consumeFormat(std::string_view &text) {
+  consume(text, {"\xEF\xBB\xBF"}); // A byte-order mark.
   return consume(text, {"{", "\"format\"", ":", "\"", format::kName, "\""});
 }
 
@@ -270,9 +271,8 @@ static Status checkHeader(std::string_view text) {
   if (!consume(text, {",", "\"checksum\"", ":", "\""}) ||
       text.find('\n') == std::string_view::npos)
     return Error{"the artifact is damaged: it has no checksum"};
-  size_t lineEnd = text.find('\n');
-  std::string actual = format::getChecksum(text.substr(lineEnd + 1));
-  if (text.substr(0, lineEnd) != actual + "\",")
+  std::string actual = format::getChecksum(text.substr(text.find('\n') + 1));
+  if (text.substr(0, text.find_first_of("\r\n")) != actual + "\",")
     return Error{"the artifact is damaged: its checksum does not match its "
                  "contents, so it was cut short or changed"};
   return {};
@@ -281,6 +281,9 @@ static Status checkHeader(std::string_view text) {
 bool actrt::isArtifact(std::string_view bytes) { return consumeFormat(bytes); }
 
 Result<Artifact> actrt::deserialize(std::string_view bytes) {
+  if (bytes.size() > kMaxArtifactBytes)
+    return Error{"the artifact is larger than the limit of " +
+                 std::to_string(kMaxArtifactBytes >> 20) + " MiB"};
   if (Status status = checkHeader(bytes); !status.ok())
     return status.error();
 

@@ -23,6 +23,9 @@ namespace actrt {
 /// this one.
 inline constexpr int kArtifactVersion = 1;
 
+/// The largest file that `deserialize` reads.
+inline constexpr uint64_t kMaxArtifactBytes = uint64_t{256} << 20;
+
 struct Artifact {
   /// The oldest chip that runs the PTX, such as "sm_80".
   std::string chip;

@@ -7,6 +7,7 @@ add_subdirectory(Dialect/Act)
 add_subdirectory(Pipelines)
 add_subdirectory(Registration)
 add_subdirectory(Runtime)
+add_subdirectory(Support)
 
 # It collects the libraries above.
 add_subdirectory(Plugin)

@@ -19,6 +19,7 @@ act_add_library(ActCompiler
   ActLLVM
   ActRegistration
   ActRuntime
+  ActSupport
   MLIRBuiltinToLLVMIRTranslation
   MLIRExecutionEngineUtils
   MLIRGPUToLLVMIRTranslation

@@ -13,7 +13,8 @@
 #include "ManifestReader.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
-#include "mlir/Bytecode/BytecodeReader.h"
+#include "act/Support/Limits.h"
+#include "act/Support/Source.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -46,26 +47,6 @@ private:
 };
 } // namespace
 
-/// MLIR's parser recurses into brackets, on a stack that may be small.
-static constexpr int kMaxNesting = 128;
-
-static bool isNestedTooDeeply(StringRef text) {
-  int depth = 0;
-  while (!text.empty() && depth <= kMaxNesting) {
-    if (text.consume_front("//")) {
-      text = text.split('\n').second;
-    } else if (text.consume_front("\"")) {
-      while (!text.empty() && !text.consume_front("\""))
-        text = text.substr(text.front() == '\\' ? 2 : 1);
-    } else if (!text.consume_front("->")) {
-      depth += StringRef("([{<").contains(text.front());
-      depth -= depth > 0 && StringRef(")]}>").contains(text.front());
-      text = text.drop_front();
-    }
-  }
-  return depth > kMaxNesting;
-}
-
 static DialectRegistry getRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
@@ -76,34 +57,32 @@ static DialectRegistry getRegistry() {
   return registry;
 }
 
-Compilation::Compilation(const CompileRequest &request)
+Compilation::Compilation()
     : context(getRegistry(), MLIRContext::Threading::DISABLED) {
   context.printOpOnDiagnostic(false);
-  StringRef source = request.source;
-  source.consume_front("\xEF\xBB\xBF"); // A byte-order mark.
+}
+
+actrt::Status Compilation::parse(const CompileRequest &request) {
+  if (request.source.size() > kMaxSourceBytes)
+    return actrt::Error{request.name + " is larger than the limit of " +
+                        std::to_string(kMaxSourceBytes >> 20) + " MiB"};
+  actrt::Result<StringRef> source = screenSource(request.source, context);
+  if (!source.ok())
+    return actrt::Error{request.name + ": " + source.error().message};
   sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(source, request.name), SMLoc());
+      llvm::MemoryBuffer::getMemBufferCopy(*source, request.name), SMLoc());
+  module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return takeError();
+  return {};
 }
 
 actrt::Result<std::unique_ptr<Compilation>>
 Compilation::create(const CompileRequest &request) {
-  std::unique_ptr<Compilation> self(new Compilation(request));
+  std::unique_ptr<Compilation> self(new Compilation());
   if (!request.defaultChip.empty())
     self->options.chip = getNearestChip(request.defaultChip);
-  // The parser would report this one on standard error.
-  for (StringRef option : llvm::split(request.options, ' '))
-    if (!option.trim().empty() && !option.contains('='))
-      return actrt::Error{"invalid options '" + request.options +
-                          "': expected name=value, but found '" + option.str() +
-                          "'"};
-  if (failed(self->options.parseFromString(request.options, self->stream)))
-    return actrt::Error{"invalid options '" + request.options +
-                        "': " + self->takeError().message};
-  OwningOpRef<ModuleOp> empty =
-      ModuleOp::create(UnknownLoc::get(&self->context));
-  if (failed(self->run(*empty, [&](OpPassManager &pm) {
-        buildOptionCheckPipeline(pm, self->options);
-      })))
+  if (failed(parseOptions(request.options, self->options, &self->context)))
     return self->takeError();
 
   if (request.onRemark) {
@@ -117,13 +96,8 @@ Compilation::create(const CompileRequest &request) {
       return self->takeError();
   }
 
-  if (!isBytecode(llvm::MemoryBufferRef(request.source, request.name)) &&
-      isNestedTooDeeply(request.source))
-    return actrt::Error{request.name + " nests brackets more than " +
-                        std::to_string(kMaxNesting) + " deep"};
-  self->module = parseSourceFile<ModuleOp>(self->sources, &self->context);
-  if (!self->module)
-    return self->takeError();
+  if (actrt::Status status = self->parse(request); !status.ok())
+    return status.error();
   if (llvm::none_of(self->module->getOps<func::FuncOp>(),
                     [](func::FuncOp function) { return function.isPublic(); }))
     return actrt::Error{request.name + " has no public function to compile"};

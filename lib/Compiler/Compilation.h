@@ -45,7 +45,8 @@ public:
   actrt::Error takeError();
 
 private:
-  explicit Compilation(const CompileRequest &request);
+  Compilation();
+  actrt::Status parse(const CompileRequest &request);
 
   std::mutex mutex;
   std::string diagnostics;

@@ -1,4 +1,5 @@
 act_add_library(ActPipelines
+  Options.cpp
   Pipelines.cpp
 
   LINK

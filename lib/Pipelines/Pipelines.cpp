@@ -38,6 +38,9 @@ static void addCleanup(OpPassManager &pm) {
 
 /// Lowers to one linalg.generic on memrefs for each kernel.
 static void buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
+  // A function that nothing calls is not held to the limits.
+  pm.addPass(createSymbolDCEPass());
+  pm.addPass(createCheckLimitsPass());
   // The inliner must not simplify, or ops would be gone before their checks.
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addPass(createSymbolDCEPass());

@@ -1,5 +1,6 @@
 # Not act_add_library, whose precompiled MLIR headers these files do not use.
 add_library(ActToolCommon STATIC
+  InputFile.cpp
   Module.cpp
   Options.cpp
   OutputFiles.cpp

@@ -10,37 +10,46 @@
 
 #include "Common/Module.h"
 
+#include "Common/InputFile.h"
 #include "Common/Options.h"
+#include "act/Support/Limits.h"
 
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir::act;
 using namespace mlir::act::tool;
 using llvm::StringRef;
 
+static Result<StringRef> readBytes(InputFile &file, StringRef path) {
+  // Enough to tell an artifact from source, which has a lower limit.
+  constexpr uint64_t kStartBytes = 4096;
+  if (Status status = file.open(path); !status.ok())
+    return status.error();
+  Result<StringRef> start = file.readFirst(kStartBytes);
+  if (!start.ok())
+    return start;
+  return file.readAll(actrt::isArtifact(*start) ? actrt::kMaxArtifactBytes
+                                                : kMaxSourceBytes);
+}
+
 Result<Module> tool::readModule(StringRef path, StringRef options) {
   Module module;
   CompileRequest &request = module.request;
   request.name = path == "-" ? "<stdin>" : path;
 
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!file)
+  InputFile file;
+  Result<StringRef> bytes = readBytes(file, path);
+  if (!bytes.ok())
     return makeError("cannot read '" + request.name +
-                     "': " + file.getError().message());
-  StringRef bytes = (*file)->getBuffer();
+                     "': " + bytes.error().message);
 
-  if (!actrt::isArtifact(bytes)) {
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
-      return makeError(request.name + ": the text is UTF-16; save it as UTF-8");
-    // MLIR's lexer takes CRLF, but no byte-order mark.
-    bytes.consume_front("\xEF\xBB\xBF");
-    request.source = bytes;
+  if (!actrt::isArtifact(*bytes)) {
+    request.source = *bytes;
     request.options = options;
     return module;
   }
 
-  Result<actrt::Artifact> artifact = actrt::deserialize(bytes);
+  Result<actrt::Artifact> artifact = actrt::deserialize(*bytes);
   if (!artifact.ok())
     return makeError(request.name + ": " + artifact.error().message);
   request.source = artifact->source;

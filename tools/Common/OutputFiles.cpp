@@ -13,6 +13,7 @@
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
@@ -67,6 +68,8 @@ Status OutputFiles::add(StringRef path) {
     if (output.file && output.file->getDestination() == destination)
       return cannotWrite(path, "two outputs name this file");
 
+  // Otherwise the file could become a closed standard output, and get reports.
+  (void)llvm::sys::Process::FixupStandardFileDescriptors();
   auto file = actrt::PendingFile::create(std::string(destination), ".tmp");
   if (!file.ok())
     return cannotWrite(path, file.error().message);

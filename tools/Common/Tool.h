@@ -28,6 +28,13 @@ inline actrt::Error makeError(const llvm::Twine &message) {
 /// Returns a count with its noun: "1 result", "2 results".
 std::string countOf(size_t count, llvm::StringRef noun);
 
+/// Has a tool end with status 1 and a message, where LLVM would abort: when it
+/// runs out of memory, or gives up on its input.
+void exitOnFatalErrors();
+
+/// Prints the error of `status` if it has one, and returns the exit status.
+int finish(const Status &status, llvm::StringRef toolPath);
+
 /// Parses the command line, calls `run`, prints its error if it has one, and
 /// returns the exit status. `--help` lists the options in `category` alone.
 int toolMain(int argc, char **argv, llvm::cl::OptionCategory &category,

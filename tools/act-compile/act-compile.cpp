@@ -124,8 +124,14 @@ static Result<std::string> emit(const Flags &flags, actrt::Artifact artifact) {
       return fatbin.error();
     artifact.fatbin = std::move(*fatbin);
   }
-  return flags.emit == Emit::Header ? printHeader(artifact, getPrefix(flags))
-                                    : actrt::serialize(artifact);
+  std::string bytes = actrt::serialize(artifact);
+  if (bytes.size() > actrt::kMaxArtifactBytes)
+    return makeError("the artifact would be larger than the limit of " +
+                     llvm::Twine(actrt::kMaxArtifactBytes >> 20) +
+                     " MiB; compile fewer functions at a time");
+  if (flags.emit == Emit::Header)
+    return printHeader(artifact, getPrefix(flags));
+  return bytes;
 }
 
 static Status run(const Flags &flags) {

@@ -4,6 +4,7 @@ act_add_tool(act-opt
   MAIN optMain
   LINK
   ActRegistration
+  ActSupport
   ActToolCommon
   MLIRGPUToLLVMIRTranslation
   MLIRGPUTransforms

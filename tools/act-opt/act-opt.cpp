@@ -13,12 +13,12 @@
 #include "Common/OutputFiles.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
+#include "act/Support/Source.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -28,6 +28,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
 
 using namespace mlir;
 
@@ -47,31 +48,61 @@ static void registerUpstreamPasses() {
   registerSCFToControlFlowPass();
 }
 
-/// Upstream's driver empties its output first, and removes it after an error,
-/// even if it is the input.
-static LogicalResult optimizeToFile(StringRef inputPath, StringRef outputPath,
-                                    DialectRegistry &registry) {
-  auto report = [](const actrt::Status &status) {
-    if (!status.ok())
-      llvm::errs() << status.error().message << '\n';
-    return success(status.ok());
+/// Reads a module as the other tools do, but of any size: it may be a model
+/// with its weights.
+static actrt::Result<std::unique_ptr<llvm::MemoryBuffer>>
+readSource(StringRef path, const DialectRegistry &registry) {
+  if (path == "-" && llvm::sys::Process::StandardInIsUserInput())
+    llvm::errs() << "reading standard input; Ctrl-D ends it\n";
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!file)
+    return act::tool::makeError("cannot read '" + path +
+                                "': " + file.getError().message());
+  StringRef name = (*file)->getBufferIdentifier();
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  actrt::Result<StringRef> source =
+      act::screenSource((*file)->getBuffer(), context);
+  if (!source.ok())
+    return act::tool::makeError(name + ": " + source.error().message);
+  if (source->size() == (*file)->getBufferSize())
+    return std::move(*file);
+  return llvm::MemoryBuffer::getMemBufferCopy(*source, name);
+}
+
+static int optimize(StringRef toolPath, StringRef inputPath,
+                    StringRef outputPath, DialectRegistry &registry) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  actrt::Result<std::unique_ptr<llvm::MemoryBuffer>> source =
+      config.shouldShowDialects() || config.shouldListPasses()
+          ? llvm::MemoryBuffer::getMemBuffer("")
+          : readSource(inputPath, registry);
+  if (!source.ok())
+    return act::tool::finish(source.error(), toolPath);
+  auto run = [&](llvm::raw_ostream &os) {
+    return asMainReturnCode(
+        MlirOptMain(os, std::move(*source), registry, config));
   };
-  actrt::Error error;
-  auto input = openInputFile(inputPath, &error.message);
-  if (!input)
-    return report(error);
+  if (outputPath == "-")
+    return run(llvm::outs());
+
+  // MLIR would empty the file first, and remove it after an error, even if it
+  // is the input.
   act::tool::OutputFiles output;
+  if (actrt::Status status = output.add(outputPath); !status.ok())
+    return act::tool::finish(status, toolPath);
   std::string contents;
   llvm::raw_string_ostream stream(contents);
-  if (failed(report(output.add(outputPath))) ||
-      failed(MlirOptMain(stream, std::move(input), registry,
-                         MlirOptMainConfig::createFromCLOptions())))
-    return failure();
-  return report(
-      output.write([&](size_t, llvm::raw_ostream &os) { os << contents; }));
+  if (int code = run(stream))
+    return code;
+  return act::tool::finish(
+      output.write([&](size_t, llvm::raw_ostream &os) { os << contents; }),
+      toolPath);
 }
 
 int act::tool::optMain(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  exitOnFatalErrors();
   registerUpstreamPasses();
   act::registerPasses();
 
@@ -89,10 +120,7 @@ int act::tool::optMain(int argc, char **argv) {
           llvm::cl::getRegisteredOptions()["remarks-filter"]->addOccurrence(
               0, "remarks-filter", act::kRemarkCategory);
       }));
-  auto [input, output] = registerAndParseCLIOptions(
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "act optimizer driver\n", registry);
-  if (output == "-")
-    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
-  llvm::InitLLVM init(argc, argv);
-  return asMainReturnCode(optimizeToFile(input, output, registry));
+  return optimize(argv[0], inputPath, outputPath, registry);
 }

@@ -14,7 +14,6 @@
 #include "Random.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir::act;
 using namespace mlir::act::tool;
@@ -61,12 +60,11 @@ static Result<Array> readArray(StringRef value, ElementType type,
     return array;
   }
 
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(
-      value, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!file)
+  InputFile file;
+  if (Status status = file.open(value); !status.ok())
     return makeError("not a number or random:SHAPE, and cannot be read: " +
-                     file.getError().message());
-  return parseNpy((*file)->getBuffer(), type);
+                     status.error().message);
+  return readNpy(file, type);
 }
 
 static Result<Input> readInput(StringRef value,

@@ -14,12 +14,15 @@
 
 #include "Npy.h"
 
+#include "act/Support/Limits.h"
+
 #include "llvm/ADT/APInt.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
 
+#include <cmath>
 #include <cstring>
 
 using namespace mlir::act;
@@ -29,21 +32,24 @@ using llvm::StringRef;
 static constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
 /// A header of the highest rank takes under 2 KiB.
 static constexpr size_t kMaxHeaderBytes = 1 << 20;
-/// NumPy's own limit.
-static constexpr size_t kMaxRank = 64;
+/// The magic string, the version and the header's length come before it.
+static constexpr size_t kMaxPreambleBytes = kMagic.size() + 2 + 4;
 /// The byte order that this machine has, and the one it has not.
 static constexpr char kNativeOrder = llvm::sys::IsBigEndianHost ? '>' : '<';
 static constexpr char kSwappedOrder = llvm::sys::IsBigEndianHost ? '<' : '>';
 
 namespace {
 struct Header {
-  /// I32 stands for integers of any width.
+  /// I32 stands for integers of any width, and F64 also for `long double`.
   ElementType type = ElementType::F32;
   int64_t width = 0;
   bool isSigned = false;
   bool isSwapped = false;
   bool isFortranOrder = false;
   Shape shape;
+  /// Where in the file the elements start, and how much they take.
+  uint64_t offset = 0;
+  uint64_t numBytes = 0;
 };
 
 /// Parses the few Python literals that a header holds.
@@ -120,8 +126,18 @@ Status HeaderParser::parseDescr() {
     header.isSigned = code.front() == 'i';
     return {};
   }
+  if (code == "f" + llvm::utostr(sizeof(long double))) {
+    header.type = ElementType::F64;
+    header.width = sizeof(long double);
+    return {};
+  }
+  if (code == "V1")
+    return makeError("the array holds raw bytes ('" + *descr +
+                     "'), as NumPy saves several 8-bit types alike; save it "
+                     "as float32, which is exact");
   // NumPy saves the bfloat16 of ml_dtypes as two raw bytes.
   auto type = llvm::StringSwitch<std::optional<ElementType>>(code)
+                  .Case("f1", ElementType::F8E5M2)
                   .Case("f2", ElementType::F16)
                   .Case("V2", ElementType::BF16)
                   .Case("f4", ElementType::F32)
@@ -189,8 +205,9 @@ Result<Header> HeaderParser::parse() {
   return header;
 }
 
-/// Parses everything before the elements, and drops it from `bytes`.
-static Result<Header> consumeHeader(StringRef &bytes, bool wantsIntegers) {
+/// Parses everything before the elements, for an argument of the given type.
+static Result<Header> parseHeader(StringRef file, ElementType type) {
+  StringRef bytes = file;
   if (bytes.empty())
     return makeError("the file is empty");
   if (bytes.starts_with("PK"))
@@ -220,18 +237,51 @@ static Result<Header> consumeHeader(StringRef &bytes, bool wantsIntegers) {
   if (bytes.size() < length)
     return truncated;
 
-  StringRef text = bytes.take_front(length);
-  bytes = bytes.drop_front(length);
-  return HeaderParser(text, wantsIntegers).parse();
+  Result<Header> header =
+      HeaderParser(bytes.take_front(length), type == ElementType::I32).parse();
+  if (!header.ok())
+    return header;
+  Result<int64_t> dense = getDenseBytes(header->shape, header->type);
+  if (!dense.ok())
+    return dense.error();
+  header->offset = file.size() - bytes.size() + length;
+  header->numBytes = *dense / actrt::getByteWidth(header->type) *
+                     static_cast<uint64_t>(header->width);
+  return header;
 }
 
-/// Returns the element at `source`. An integer may be rounded if it is beyond
-/// the range of i32.
-static double readElement(const Header &header, const char *source) {
-  alignas(double) std::array<uint8_t, sizeof(double)> element;
+/// Only a shape that the file has the data for gets any memory.
+static Status checkSize(const Header &header, uint64_t fileSize) {
+  uint64_t held = fileSize - std::min(fileSize, header.offset);
+  if (held >= header.numBytes)
+    return {};
+  return makeError(
+      "the file is truncated: " + formatType(header.shape, header.type) +
+      " takes " + countOf(header.numBytes, "byte") + ", but it holds " +
+      llvm::Twine(held));
+}
+
+/// Returns a double that rounds to `type` as `wide` itself would. For a
+/// narrower type its last bit stands for all that was cut off, so that no false
+/// tie arises.
+static double narrow(long double wide, ElementType type) {
+  auto nearest = static_cast<double>(wide);
+  if (type == ElementType::F64 || !std::isfinite(nearest) || nearest == wide ||
+      llvm::bit_cast<uint64_t>(nearest) % 2 != 0)
+    return nearest;
+  return std::nextafter(nearest, wide > nearest ? INFINITY : -INFINITY);
+}
+
+/// Returns the element at `source`, which is about to be rounded to `type`. An
+/// integer may be rounded if it is beyond the range of i32.
+static double readElement(const Header &header, const char *source,
+                          ElementType type) {
+  alignas(long double) std::array<uint8_t, sizeof(long double)> element = {};
   std::memcpy(element.data(), source, header.width);
   if (header.isSwapped)
     std::reverse(element.begin(), element.begin() + header.width);
+  if (header.width == sizeof(long double))
+    return narrow(llvm::bit_cast<long double>(element), type);
   if (header.type != ElementType::I32)
     return actrt::loadElement(header.type, element.data());
   llvm::APInt integer(header.width * 8, 0);
@@ -240,22 +290,13 @@ static double readElement(const Header &header, const char *source) {
 }
 
 Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
-  Result<Header> header = consumeHeader(bytes, type == ElementType::I32);
+  Result<Header> header = parseHeader(bytes, type);
   if (!header.ok())
     return header.error();
+  if (Status status = checkSize(*header, bytes.size()); !status.ok())
+    return status.error();
+  bytes = bytes.drop_front(header->offset);
   const Shape &shape = header->shape;
-
-  // Only a shape that the file has the data for gets any memory.
-  Result<int64_t> needed = getDenseBytes(shape, header->type);
-  if (!needed.ok())
-    return needed.error();
-  uint64_t held = *needed / actrt::getByteWidth(header->type) *
-                  static_cast<uint64_t>(header->width);
-  if (bytes.size() < held)
-    return makeError(
-        "the file is truncated: " + formatType(shape, header->type) +
-        " takes " + countOf(held, "byte") + ", but it holds " +
-        llvm::Twine(bytes.size()));
   Result<Array> array = Array::allocate(shape, type);
   if (!array.ok())
     return array;
@@ -266,18 +307,35 @@ Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
     array->setView(shape, {strides.rbegin(), strides.rend()});
   }
 
-  if (header->type == type && type != ElementType::I32 && !header->isSwapped) {
-    std::memcpy(array->getData(), bytes.data(), *needed);
+  if (header->type == type && type != ElementType::I32 && !header->isSwapped &&
+      header->width == actrt::getByteWidth(type)) {
+    std::memcpy(array->getData(), bytes.data(), header->numBytes);
     return array;
   }
   for (int64_t i = 0, end = array->getNumElements(); i < end; ++i) {
-    double value = readElement(*header, bytes.data() + i * header->width);
+    double value = readElement(*header, bytes.data() + i * header->width, type);
     array->store(i, value);
     if (type == ElementType::I32 && array->load(i) != value)
       return makeError("the array holds " + formatValue(value, type) +
                        ", which does not fit in i32");
   }
   return array;
+}
+
+Result<Array> tool::readNpy(InputFile &file, ElementType type) {
+  Result<StringRef> bytes = file.readFirst(kMaxPreambleBytes + kMaxHeaderBytes);
+  if (!bytes.ok())
+    return bytes.error();
+  Result<Header> header = parseHeader(*bytes, type);
+  if (!header.ok())
+    return header.error();
+  if (std::optional<uint64_t> size = file.getSize())
+    if (Status status = checkSize(*header, *size); !status.ok())
+      return status.error();
+  bytes = file.readFirst(llvm::SaturatingAdd(header->offset, header->numBytes));
+  if (!bytes.ok())
+    return bytes.error();
+  return parseNpy(*bytes, type);
 }
 
 static void writeHeader(const Shape &shape, ElementType type,

@@ -12,12 +12,16 @@
 #define ACT_TOOLS_ACT_RUN_NPY_H
 
 #include "Array.h"
+#include "Common/InputFile.h"
 
 namespace mlir::act::tool {
 
 /// Parses a file's contents and rounds each element once, to `type`. An array
 /// in Fortran order keeps it, as its strides.
 Result<Array> parseNpy(llvm::StringRef bytes, ElementType type);
+
+/// The same, but reads only as much of `file` as its header accounts for.
+Result<Array> readNpy(InputFile &file, ElementType type);
 
 /// Writes in C order. NumPy has no bf16 or fp8, which become float32.
 void writeNpy(const Array &array, llvm::raw_ostream &os);

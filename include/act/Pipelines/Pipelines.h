@@ -82,6 +82,11 @@ void buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math);
 void buildOptionCheckPipeline(OpPassManager &pm,
                               const NvvmPipelineOptions &options);
 
+/// Sets the options that `text` names, as in "unroll=2 chip=sm_90", and checks
+/// them all. An error is a diagnostic in `context`.
+LogicalResult parseOptions(StringRef text, NvvmPipelineOptions &options,
+                           MLIRContext *context);
+
 /// Registers the `--act-to-*-pipeline` flags.
 void registerPipelines();
 

@@ -160,18 +160,24 @@ static LogicalResult verifyGeneric(linalg::GenericOp generic) {
 }
 
 /// LLVM leaves wider arithmetic to a library, and aborts if a GPU would need
-/// it.
-static WalkResult refuseWideResults(Operation *op) {
-  for (Type type : op->getResultTypes())
+/// it. Other narrow floats it does not have at all.
+static WalkResult verifyResultTypes(Operation *op) {
+  for (Type type : op->getResultTypes()) {
     if (type.isIntOrFloat() && type.getIntOrFloatBitWidth() > 64)
       return emitError(op->getLoc())
              << "'" << op->getName() << "' op gives " << type
              << ", but a kernel computes in at most 64 bits";
+    if (isa<FloatType>(type) && !isStorable(type))
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' op gives " << type
+             << ", but the floats of a kernel are f16, bf16, f32, f64, "
+                "f8E4M3FN and f8E5M2";
+  }
   return WalkResult::advance();
 }
 
 static LogicalResult verifySupported(Operation *op) {
-  if (op->walk(refuseWideResults).wasInterrupted())
+  if (op->walk(verifyResultTypes).wasInterrupted())
     return failure();
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return verifyGeneric(generic);

@@ -22,6 +22,7 @@ act_add_library(ActDialect
   MLIRTensorDialect)
 
 act_add_library(ActTransforms
+  Transforms/CheckLimits.cpp
   Transforms/ExpandPrimitives.cpp
   Transforms/GenerateVjp.cpp
   Transforms/InsertLaunchChecks.cpp

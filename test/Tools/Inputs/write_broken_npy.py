@@ -22,6 +22,7 @@ np.save("integer.npy", x.astype(np.int32))
 np.save("complex.npy", x.astype(np.complex64))
 np.save("object.npy", x.astype(object))
 np.save("structured.npy", np.zeros((2, 3), [("a", "f4"), ("b", "f4")]))
+np.save("bytes.npy", np.zeros((2, 3), "V1"))
 np.savez("archive.npz", x)
 
 Path("empty.npy").write_bytes(b"")

@@ -254,13 +254,21 @@ static LogicalResult verifyDimIndex(Operation *op) {
          << rank;
 }
 
+static LogicalResult refuseScaling(Operation *op) {
+  if (!isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+    return success();
+  return op->emitOpError("cannot be compiled; use act.quantize, or convert and "
+                         "scale in separate ops");
+}
+
 namespace {
 struct InsertLaunchChecksPass
     : act::impl::InsertLaunchChecksPassBase<InsertLaunchChecksPass> {
   void runOnOperation() override {
     WalkResult result = getOperation().walk([](Operation *op) {
       // Simplification might remove the op before its lowering could object.
-      if (failed(verifyConstantOperands(op)) || failed(verifyDimIndex(op)))
+      if (failed(verifyConstantOperands(op)) || failed(verifyDimIndex(op)) ||
+          failed(refuseScaling(op)))
         return WalkResult::interrupt();
       insertChecks(op);
       return WalkResult::advance();

@@ -47,6 +47,19 @@ def GenerateVjpPass : Pass<"act-generate-vjp", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::act::ActDialect"];
 }
 
+def CheckLimitsPass : Pass<"act-check-limits", "::mlir::ModuleOp"> {
+  let summary = "Refuse functions that are too large to compile";
+  let description = [{
+    Checks each function against the [limits](limits.md) on ranks, static shapes,
+    operands, ops and calls, and refuses recursion and tensor encodings. It counts
+    the ops that inlining would give without inlining, so it takes linear time.
+
+    ```mlir
+    // error: @f has 32768 ops with its calls inlined; the limit is 16384, ...
+    ```
+  }];
+}
+
 def InsertLaunchChecksPass
     : Pass<"act-insert-launch-checks", "::mlir::func::FuncOp"> {
   let summary = "Assert what the types leave open";

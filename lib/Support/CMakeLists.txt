@@ -1,0 +1,4 @@
+act_add_library(ActSupport
+  Source.cpp
+
+  LINK MLIRParser)

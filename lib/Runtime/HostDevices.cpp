@@ -28,7 +28,8 @@ static size_t roundUp(size_t bytes, size_t multiple) {
 
 static Error outOfMemory(size_t bytes) {
   return {"out of memory: cannot allocate " + std::to_string(bytes) +
-          " bytes on the host"};
+              " bytes on the host",
+          /*isFromDevice=*/true};
 }
 
 namespace {
@@ -61,11 +62,12 @@ public:
   std::string getName() const override { return "CPU"; }
 
   Result<Allocation> allocate(size_t bytes) override {
-    constexpr size_t kCacheLineBytes = 64;
+    // What DLPack promises its consumers, and a whole number of cache lines.
+    constexpr size_t kAlignment = 256;
     if (bytes > kMaxBytes)
       return outOfMemory(bytes);
     void *memory = std::aligned_alloc(
-        kCacheLineBytes, roundUp(std::max<size_t>(bytes, 1), kCacheLineBytes));
+        kAlignment, roundUp(std::max<size_t>(bytes, 1), kAlignment));
     if (!memory)
       return outOfMemory(bytes);
     return Allocation(memory, [](void *pointer) { std::free(pointer); });

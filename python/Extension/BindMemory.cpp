@@ -53,17 +53,19 @@ static PyObject *allocate(PyObject *, PyObject *arguments) {
   PyObject *capsule =
       PyCapsule_New(new Memory(buffer, actBufferDestroy), kMemoryCapsule,
                     [](PyObject *capsule) { delete getMemory(capsule); });
-  return Py_BuildValue("NN", capsule,
-                       PyLong_FromVoidPtr(actBufferGetData(buffer)));
+  return Py_BuildValue("NNn", capsule,
+                       PyLong_FromVoidPtr(actBufferGetData(buffer)),
+                       static_cast<Py_ssize_t>(size));
 }
 
 template <typename Managed>
-static PyObject *exportAs(const Memory &memory, PyObject *description) {
+static PyObject *exportAs(const Memory &memory, PyObject *description,
+                          Managed header) {
   auto owner = std::make_unique<Export<Managed>>();
   if (!owner->description.read(description))
     return nullptr;
   owner->memory = memory;
-  Managed &managed = owner->managed;
+  Managed &managed = owner->managed = header;
   managed.tensor = owner->description.tensor;
   managed.context = owner.release();
   managed.deleter = [](Managed *self) {
@@ -83,14 +85,18 @@ static PyObject *exportMemory(PyObject *, PyObject *arguments) {
   PyObject *capsule = nullptr;
   PyObject *description = nullptr;
   int isVersioned = 0;
-  if (!PyArg_ParseTuple(arguments, "OO!p", &capsule, &PyTuple_Type,
-                        &description, &isVersioned))
+  int isCopied = 0;
+  if (!PyArg_ParseTuple(arguments, "OO!pp", &capsule, &PyTuple_Type,
+                        &description, &isVersioned, &isCopied))
     return nullptr;
   const Memory *memory = getMemory(capsule);
   if (!memory)
     return nullptr;
-  return isVersioned ? exportAs<dlpack::VersionedTensor>(*memory, description)
-                     : exportAs<dlpack::LegacyTensor>(*memory, description);
+  if (!isVersioned)
+    return exportAs(*memory, description, dlpack::LegacyTensor());
+  dlpack::VersionedTensor header = {};
+  header.flags = isCopied ? dlpack::kIsCopied : 0;
+  return exportAs(*memory, description, header);
 }
 
 bool actpy::addMemoryFunctions(PyObject *module) {

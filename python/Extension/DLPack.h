@@ -17,6 +17,8 @@
 namespace actpy::dlpack {
 
 inline constexpr uint32_t kMajorVersion = 1;
+/// The first with the 8-bit float types.
+inline constexpr uint32_t kMinorVersion = 1;
 
 // Values of `DLDeviceType`.
 inline constexpr int32_t kCpu = 1;
@@ -40,7 +42,7 @@ inline constexpr uint64_t kIsCopied = 2;
 
 struct Version {
   uint32_t major = kMajorVersion;
-  uint32_t minor = 0;
+  uint32_t minor = kMinorVersion;
 };
 
 struct Device {

@@ -1,17 +1,19 @@
 """Arrays of which nothing is known but `__dlpack__`."""
 
+import ctypes
 import math
 import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 from act_mlir import _native
-from act_mlir._library import CPU, CUDA, CUDA_MANAGED, Device, Library, Shape
+from act_mlir._library import CPU, CUDA, Device, Library, Shape
 
 if TYPE_CHECKING:
     import numpy
 
-VERSION: Final = (1, 0)
+# The first with the 8-bit float types.
+VERSION: Final = (1, 1)
 LEGACY_DEFAULT_STREAM: Final = 1
 
 
@@ -21,7 +23,9 @@ class Array:
     def __init__(
         self, dtype: str, device: Device, shape: Shape, strides: Shape
     ) -> None:
-        self._memory, address = _native.allocate(dtype, device, math.prod(shape))
+        self._memory, address, self._size = _native.allocate(
+            dtype, device, math.prod(shape)
+        )
         self.description = (address, dtype, device, shape, strides)
 
     def __repr__(self) -> str:
@@ -39,10 +43,19 @@ class Array:
         dl_device: Device | None = None,
         copy: bool | None = None,
     ) -> object:
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("a result can be shared, but not copied or moved")
-        is_versioned = max_version is not None and max_version >= VERSION
-        return _native.export(self._memory, self.description, is_versioned)
+        device = self.__dlpack_device__()
+        if dl_device not in (None, device) or (copy and device[0] != CPU):
+            raise BufferError("a result cannot be moved, nor copied on a GPU")
+        array = self._copy() if copy else self
+        is_versioned = max_version is not None and max_version[0] >= VERSION[0]
+        # DLPack asks that an array without elements have no address.
+        description = array.description if self._size else (0, *array.description[1:])
+        return _native.export(array._memory, description, is_versioned, bool(copy))
+
+    def _copy(self) -> "Array":
+        copy = Array(*self.description[1:])
+        ctypes.memmove(copy.description[0], self.description[0], self._size)
+        return copy
 
 
 class _ForNumpy:
@@ -81,14 +94,19 @@ def _describe(array: Any) -> object:  # noqa: ANN401
         return array.description
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"expected a DLPack array or a number, but got {type(array)}")
-    is_on_gpu = array.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
-    # The producer makes this stream wait for the array's values.
-    stream = LEGACY_DEFAULT_STREAM if is_on_gpu else None
+    # The producer makes this stream wait for the array's values. None means the same,
+    # but not to every producer, and is all that NumPy takes for managed memory.
+    stream = LEGACY_DEFAULT_STREAM if array.__dlpack_device__()[0] == CUDA else None
     try:
         return array.__dlpack__(stream=stream, max_version=VERSION, copy=False)
     except TypeError:
         # It predates version 1.
         return array.__dlpack__(stream=stream)
+
+
+def _is_negated(array: Any) -> bool:  # noqa: ANN401
+    """DLPack cannot say so, and PyTorch exports such a tensor all the same."""
+    return hasattr(array, "is_neg") and array.is_neg() is True
 
 
 LIBRARY: Final = Library(
@@ -97,4 +115,5 @@ LIBRARY: Final = Library(
     describe=_describe,
     get_stream=lambda ordinal: None,
     make_allocator=lambda *layout: partial(Array, *layout),
+    is_negated=_is_negated,
 )

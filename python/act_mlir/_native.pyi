@@ -52,10 +52,12 @@ def compile_to_ptx(source: str, entry: str | None, options: str, /) -> str: ...
 def generate_vjp(source: str, function: str, wrt: tuple[int, ...], /) -> str: ...
 def get_cache_statistics() -> tuple[int, int]: ...
 def wait_for_background_work() -> None: ...
-def allocate(dtype: str, device: Device, length: int, /) -> tuple[object, int]:
-    """Returns the owner of new memory for `length` elements, and its address."""
+def allocate(dtype: str, device: Device, length: int, /) -> tuple[object, int, int]:
+    """Returns the owner of new memory for `length` elements, its address and bytes."""
 
-def export(memory: object, description: Description, is_versioned: bool, /) -> object:
+def export(
+    memory: object, description: Description, is_versioned: bool, is_copied: bool, /
+) -> object:
     """Returns a DLPack capsule that shares what `allocate` gave."""
 
 def run_tool(*argv: bytes) -> int:

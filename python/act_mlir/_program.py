@@ -39,11 +39,15 @@ class Function:
         arrays = [x for x in arguments if not isinstance(x, float)]
         arrays += [x for x in out or () if x is not None]
 
-        tensor = getattr(sys.modules.get("torch"), "Tensor", None)
-        if tensor and arrays and all(isinstance(x, tensor) for x in arrays):
+        torch: Any = sys.modules.get("torch")
+        tensor = getattr(torch, "Tensor", ())
+        if arrays and all(isinstance(x, tensor) for x in arrays):
             results = self._call_torch(arguments, out, arrays)
         else:
             results = self._call_dlpack(arguments, out, arrays[0] if arrays else None)
+        for written in out or ():
+            if isinstance(written, tensor):
+                torch.autograd.graph.increment_version(written)
         return results[0] if len(results) == 1 else results
 
     def _call_dlpack(
@@ -77,11 +81,7 @@ class Function:
             )
         if out is None:
             return self._kernel(*arguments)
-        results = self._kernel.into(out, *arguments)
-        for tensor in out:
-            if tensor is not None:
-                torch.autograd.graph.increment_version(tensor)
-        return results
+        return self._kernel.into(out, *arguments)
 
 
 class Program:

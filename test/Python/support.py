@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -47,6 +48,17 @@ def import_torch():
 
     pytest.importorskip("torch.nn", reason="needs PyTorch")
     return sys.modules["torch"]
+
+
+def build_library(name, path):
+    """Compiles a stand-in of the C API's tests to a shared library, or skips."""
+    import pytest
+
+    if not shutil.which("cc"):
+        pytest.skip(f"{name} needs a C compiler")
+    source = Path(__file__).parents[1] / "CAPI" / "Inputs" / name
+    subprocess.check_call(["cc", "-shared", "-fPIC", source, "-o", path])
+    return path
 
 
 def sample(*shape, seed=0):

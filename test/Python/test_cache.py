@@ -1,12 +1,23 @@
 """The disk cache."""
 
 import os
+import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import SOURCE, assert_close, finish, gelu, run, sample, start
+from support import (
+    SOURCE,
+    assert_close,
+    build_library,
+    finish,
+    gelu,
+    run,
+    sample,
+    start,
+)
 
 import act_mlir
 
@@ -43,6 +54,16 @@ def test_key_holds_the_source_and_the_options(folder):
     assert count_misses() == 0
     assert count_misses(GELU.replace("%y", "%z")) == everything
     assert count_misses(options="unroll=1") == everything
+
+
+def test_names_stay_out_of_paths(folder, tmp_path):
+    name = "../../escaped/%x"
+    program = act_mlir.compile(GELU.replace("@gelu", f'@"{name}"'))
+    x = sample(5, 33)
+    assert_close(getattr(program, name)(x), gelu(x))
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert {path.parent for path in files} == {folder}
+    assert all(re.fullmatch(r"[0-9a-f]{32}\.actcache", path.name) for path in files)
 
 
 def test_key_holds_the_build_of_the_compiler(folder, tmp_path):
@@ -120,10 +141,30 @@ assert os.access(folder, os.R_OK) and not os.access(folder, os.W_OK)
         assert set(folder.iterdir()) == before
 
 
-def test_full_disk(folder):
+@pytest.mark.parametrize("is_killed", [False, True], ids=["full disk", "killed"])
+def test_write_that_stops_half_way(folder, tmp_path, is_killed):
+    environment = {
+        "LD_PRELOAD": build_library("FailingDisk.c", tmp_path / "disk.so"),
+        "FAILING_DISK": tmp_path.resolve(),
+    }
+    if is_killed:
+        try:
+            os.close(os.open(tmp_path, os.O_TMPFILE | os.O_WRONLY))
+        except OSError:
+            pytest.skip("every file needs a name on this file system")
+        child = start(CALL_IN_CHILD, FAILING_DISK_SIGNAL=+signal.SIGKILL, **environment)
+        child.communicate()
+        assert child.returncode == -signal.SIGKILL
+    else:
+        assert run(CALL_IN_CHILD, **environment) != "0"
+    assert not list(folder.iterdir())
+    assert count_misses() > count_misses() == 0
+
+
+def test_limit_on_the_size_of_files(folder):
     limit = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert run(limit + CALL_IN_CHILD, PYTHONDONTWRITEBYTECODE=1) != "0"
-    assert not list(folder.iterdir())
+    assert not list(folder.glob("*"))
 
 
 def test_folder_that_is_a_file(folder):

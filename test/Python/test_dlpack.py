@@ -1,6 +1,7 @@
 """Arrays that cross by `__dlpack__`, from a producer written here and from others."""
 
 import ctypes
+import sys
 from ctypes import (
     POINTER,
     c_int32,
@@ -18,6 +19,7 @@ import pytest
 from support import SOURCE, assert_close, gelu, import_torch, run, sample
 
 import act_mlir
+from act_mlir import _dlpack
 
 
 class ManagedTensor(ctypes.Structure):
@@ -41,6 +43,9 @@ class ManagedTensor(ctypes.Structure):
 
 new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
+)
+get_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
@@ -66,7 +71,7 @@ class Producer:
         return tuple(self.tensor.device)
 
     def __dlpack__(self, *, stream, max_version, copy):
-        assert stream in (None, 1) and max_version[0] == 1 and copy is False
+        assert stream in (None, 1) and max_version == (1, 1) and copy is False
         return new_capsule(ctypes.addressof(self.tensor), self.NAME, None)
 
 
@@ -149,6 +154,74 @@ def test_result_of_a_type_that_numpy_lacks_is_a_dlpack_array():
     assert shared.dtype == torch.bfloat16 and shared.tolist() == [1, 256]
 
 
+def open_capsule(capsule):
+    pointer = get_pointer(capsule, Producer.NAME)
+    return ManagedTensor.from_address(pointer)
+
+
+def make_result(*shape):
+    result = _dlpack.Array("float32", (1, 0), shape, (1,))
+    np.asarray(_dlpack.convert(result, None))[...] = 3
+    return result
+
+
+def test_result_is_shared_unless_a_copy_is_asked_for():
+    result = make_result(5)
+    capsules = [
+        result.__dlpack__(max_version=(1, 3), dl_device=(1, 0), copy=copy)
+        for copy in (None, False, True)
+    ]
+    del result
+    tensors = [open_capsule(capsule) for capsule in capsules]
+    assert [tensor.flags for tensor in tensors] == [0, 0, 2]
+    assert tensors[0].data == tensors[1].data != tensors[2].data
+    for tensor in tensors:
+        assert tuple(tensor.version) == (1, 1)
+        assert list((ctypes.c_float * 5).from_address(tensor.data)) == [3] * 5
+
+
+def test_result_is_not_moved():
+    with pytest.raises(BufferError, match="moved"):
+        make_result(5).__dlpack__(dl_device=(2, 0))
+
+
+@pytest.mark.parametrize("max_version", [None, (0, 8)])
+def test_result_is_unversioned_for_an_old_consumer(max_version):
+    assert get_pointer(make_result(5).__dlpack__(max_version=max_version), b"dltensor")
+
+
+def test_results_are_aligned_to_256_bytes():
+    results = [make_result(length) for length in range(1, 100, 9)]
+    assert all(np.from_dlpack(each).ctypes.data % 256 == 0 for each in results)
+
+
+def test_empty_result_has_no_address():
+    capsule = make_result(0).__dlpack__(max_version=(1, 0))
+    assert open_capsule(capsule).data is None
+    assert np.from_dlpack(make_result(0)).shape == (0,)
+
+
+def test_producer_is_released_after_a_call_and_after_a_refusal(program):
+    x = sample(2, 3)
+    before = sys.getrefcount(x)
+    program.gelu(x)
+    with pytest.raises(ValueError, match="overlaps"):
+        program.gelu(x, out=x[::-1])
+    assert sys.getrefcount(x) == before
+
+
+def test_tensor_beside_another_librarys_array(program):
+    torch = import_torch()
+    x, out = sample(2, 3), torch.zeros(2, 3)
+    with pytest.raises(ValueError, match=r"argument 1 .* lazily negated"):
+        program.clamped(x, torch._neg_view(out), 1)
+
+    saved = out * torch.ones(3, requires_grad=True)
+    program.gelu(x, out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.sum().backward()
+
+
 def test_waits_for_the_producers_stream(program, cuda):
     torch = import_torch()
     x = torch.zeros(64, 64, device=cuda)
@@ -157,6 +230,33 @@ def test_waits_for_the_producers_stream(program, cuda):
         torch.cuda._sleep(200_000_000)
         y = torch.from_dlpack(program.gelu(Legacy(x.fill_(1))))
         assert_close(y.cpu().numpy(), gelu(np.ones((64, 64))))
+
+
+def test_call_works_after_a_result_that_cannot_be_allocated(program, device):
+    torch = import_torch()
+    x = torch.ones(1, 8, device=device)
+    with pytest.raises(RuntimeError, match=f"out of memory: .* {1 << 50} bytes"):
+        program.gelu(Legacy(x.expand(1 << 45, 8)))
+    y = torch.from_dlpack(program.gelu(Legacy(x)))
+    assert_close(y.cpu().numpy(), gelu(np.ones((1, 8))))
+
+
+def test_child_of_a_fork_is_told_why_it_has_no_gpu(cuda):
+    run(
+        """
+        import pytest, signal
+        x = act_mlir._dlpack.Array("float32", (2, 0), (2, 2), (2, 1))
+        program = act_mlir.compile(SOURCE)
+        program.gelu(x)
+        if os.fork() == 0:
+            signal.alarm(30)
+            with pytest.raises(RuntimeError, match="forked after CUDA had started"):
+                program.gelu(x)
+            os._exit(0)
+        assert os.wait()[1] == 0
+        program.gelu(x)
+        """
+    )
 
 
 @pytest.mark.parametrize("name", ["cupy", "jax.numpy"])

@@ -1,10 +1,7 @@
 """What is compiled for a GPU, and when, against a driver that runs nothing."""
 
 import re
-import shutil
-import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
 import support
@@ -27,14 +24,8 @@ program = act_mlir.compile(SOURCE)
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("the fake driver needs a C compiler")
     folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).parents[1] / "CAPI" / "Inputs" / "FakeDriver.c"
-    subprocess.check_call(
-        ["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"]
-    )
-    return folder
+    return support.build_library("FakeDriver.c", folder / "libcuda.so.1").parent
 
 
 @pytest.fixture
@@ -51,7 +42,7 @@ def test_a_call_loads_only_the_kernels_that_it_launches(run):
     run(
         """
         program.gelu(on_gpu(8, 64))
-        program.gelu(on_gpu(3, 855))
+        program.gelu(on_gpu(16, 855))
         assert (loads.value, launches.value) == (1, 2)
         program.modulate_vjp(on_gpu(8, 64), on_gpu(8, 64), on_gpu(1, 64))
         assert (loads.value, launches.value) == (3, 4)
@@ -136,6 +127,65 @@ def test_kernels_and_constants_load_during_a_capture(run):
         _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), shifted)
         assert loads.value == before > 1
         """
+    )
+
+
+def test_call_works_once_there_is_memory(run):
+    run(
+        """
+        import pytest
+        free = ctypes.c_long.in_dll(driver, "fakeFreeBytes")
+        x, row, out = on_gpu(8, 64), on_gpu(1, 64), on_gpu(8, 64)
+        for call, message in [
+            (lambda: program.weigh(on_gpu(3)), "allocate 12 bytes"),
+            (lambda: program.gelu(x), "allocate 2048 bytes"),
+            (lambda: program.silu(x, 1, out=out), "cannot load the PTX"),
+        ]:
+            free.value, before = 0, launches.value
+            with pytest.raises(RuntimeError, match=message):
+                call()
+            assert launches.value == before
+            free.value = 4096
+            call()
+            assert launches.value == before + 1
+
+        # There is room for the results, but not for the workspace.
+        free.value = 2048 + 256
+        with pytest.raises(RuntimeError, match="out of memory"):
+            program.modulate_vjp(x, x, row)
+        assert free.value == 2048 + 256
+        """,
+        ACT_BACKGROUND_COMPILE=0,
+    )
+
+
+def test_result_is_freed_with_its_last_capsule(run):
+    run(
+        """
+        free = ctypes.c_long.in_dll(driver, "fakeFreeBytes")
+        before, result = free.value, program.gelu(on_gpu(8, 64))
+        capsules = [result.__dlpack__(), result.__dlpack__(max_version=(1, 0))]
+        del result
+        while capsules:
+            assert free.value == before - 2048
+            capsules.pop()
+        assert free.value == before
+        """,
+        ACT_BACKGROUND_COMPILE=0,
+    )
+
+
+def test_managed_memory_is_the_gpus(run):
+    run(
+        """
+        class Managed(Producer):
+            def __dlpack__(self, *, stream, **rest):
+                assert stream is None
+                return super().__dlpack__(stream=stream, **rest)
+        result = program.gelu(Managed(sample(2, 2), device=(13, 0)))
+        assert launches.value == 1 and result.__dlpack_device__() == (2, 0)
+        """,
+        ACT_BACKGROUND_COMPILE=0,
     )
 
 

@@ -75,6 +75,9 @@ static const char *getAdvice(Code code) {
   case kContextIsDestroyed:
     return "; a stream must belong to this GPU's primary context, and nothing "
            "outlasts a reset of that context";
+  case kMpsClientTerminated:
+  case kExternalDevice:
+    return "; this process cannot use the GPU again";
   default:
     return "";
   }

@@ -28,6 +28,8 @@ inline constexpr Code kUnsupportedPtxVersion = 222;
 inline constexpr Code kJitCompilationDisabled = 223;
 inline constexpr Code kInvalidHandle = 400;
 inline constexpr Code kContextIsDestroyed = 709;
+inline constexpr Code kMpsClientTerminated = 810;
+inline constexpr Code kExternalDevice = 911;
 
 /// The faults of a kernel, such as an illegal address. Every later call of the
 /// process returns the same code.

@@ -33,6 +33,8 @@ TEST(CudaAbi, ConstantsAgree) {
            {kJitCompilationDisabled, CUDA_ERROR_JIT_COMPILATION_DISABLED},
            {kInvalidHandle, CUDA_ERROR_INVALID_HANDLE},
            {kContextIsDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED},
+           {kMpsClientTerminated, CUDA_ERROR_MPS_CLIENT_TERMINATED},
+           {kExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE},
            {kL2CacheSize, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
            {kComputeCapabilityMajor,
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},

@@ -254,7 +254,8 @@ TEST_F(CudaTest, SaysWhatToDoAboutAnObscureCode) {
   EXPECT_ERROR(explain(34), "the toolkit's stub");
   EXPECT_ERROR(explain(223), "act-compile --machine-code");
   EXPECT_ERROR(explain(400), "primary context");
-  EXPECT_ERROR(explain(716), "this process cannot use the GPU again");
+  for (Code code : {716, 810, 911})
+    EXPECT_ERROR(explain(code), "this process cannot use the GPU again");
   EXPECT_EQ(explain(701).error().message,
             "cannot go: it broke (CUDA error 701)");
 }

@@ -274,7 +274,8 @@ static Status checkHeader(std::string_view text) {
   std::string actual = format::getChecksum(text.substr(text.find('\n') + 1));
   if (text.substr(0, text.find_first_of("\r\n")) != actual + "\",")
     return Error{"the artifact is damaged: its checksum does not match its "
-                 "contents, so it was cut short or changed"};
+                 "contents, so it was cut short, edited or reformatted; "
+                 "compile the source again"};
   return {};
 }
 

@@ -76,7 +76,7 @@ static actrt::Result<actrt::Program> compileLoops(const CompileRequest &request,
   if (math == CpuMath::Library)
     widenToF64((*compilation)->getModule());
   auto manifest = (*compilation)->lower([&](OpPassManager &pm) {
-    buildToCpuKernelsPipeline(pm, math);
+    buildToCpuKernelsPipeline(pm, math, getHostRegisterBytes());
   });
   if (!manifest.ok())
     return manifest.error();

@@ -40,12 +40,24 @@ const llvm::orc::JITTargetMachineBuilder &act::getHost() {
     builder->setCPU(llvm::sys::getHostCPUName().str());
     for (const auto &feature : llvm::sys::getHostCPUFeatures())
       builder->getFeatures().AddFeature(feature.first(), feature.second);
+    // These flush subnormals, and LLVM uses them even to move a bf16.
+    if (builder->getTargetTriple().isX86())
+      builder->addFeatures({"-avx512bf16", "-avxneconvert"});
     builder->setRelocationModel(llvm::Reloc::PIC_);
     builder->setCodeModel(llvm::CodeModel::Small);
     builder->getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
     return builder;
   }();
   return host;
+}
+
+int64_t act::getHostRegisterBytes() {
+  auto has = [](StringRef feature) {
+    return llvm::is_contained(getHost().getFeatures().getFeatures(), feature);
+  };
+  if (has("+avx512f"))
+    return 64;
+  return has("+avx") ? 32 : 16;
 }
 
 std::string act::getPackedName(StringRef kernel) {

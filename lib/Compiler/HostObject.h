@@ -19,6 +19,9 @@ namespace mlir::act {
 /// Describes this machine as far as its object files depend on it.
 const llvm::orc::JITTargetMachineBuilder &getHost();
 
+/// Returns the size of this machine's widest vector registers.
+int64_t getHostRegisterBytes();
+
 /// Returns the symbol of the `PackedFunction` that calls `kernel`.
 std::string getPackedName(StringRef kernel);
 

@@ -207,7 +207,8 @@ Result<actrt::Program> act::jitForCpu(const CompileRequest &request,
   const llvm::orc::JITTargetMachineBuilder &host = getHost();
   Backend backend = {host.getCPU() + " " + host.getFeatures().getString(),
                      [](OpPassManager &pm, const NvvmPipelineOptions &) {
-                       buildToCpuKernelsPipeline(pm, CpuMath::Approximate);
+                       buildToCpuKernelsPipeline(pm, CpuMath::Approximate,
+                                                 getHostRegisterBytes());
                      },
                      [](Compilation &compilation) {
                        return readManifest(compilation.getModule());

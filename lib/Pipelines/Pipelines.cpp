@@ -117,11 +117,12 @@ void act::buildKernelsToNvvmPipeline(OpPassManager &pm,
   kernels.addPass(createReconcileUnrealizedCastsPass());
 }
 
-void act::buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math) {
+void act::buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math,
+                                    int64_t registerBytes) {
   buildToKernelsPipeline(pm, math);
   if (math == CpuMath::Approximate)
     pm.addPass(createLegalizeMathPass({/*hasFastExp2=*/false}));
-  pm.addPass(createTileToCpuPass());
+  pm.addPass(createTileToCpuPass({registerBytes}));
   addCleanup(pm);
 }
 

@@ -218,6 +218,10 @@ def TileToCpuPass : Pass<"act-tile-to-cpu", "::mlir::ModuleOp"> {
     }
     ```
   }];
+  let options = [
+    Option<"registerBytes", "register-bytes", "int64_t", "32",
+           "Bytes in a vector register of the CPU: 16, 32 or 64">,
+  ];
   let dependentDialects = [
     "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect",

@@ -69,8 +69,10 @@ void buildKernelsToNvvmPipeline(OpPassManager &pm,
 void buildLaunchesForNvvmPipeline(OpPassManager &pm,
                                   const NvvmPipelineOptions &options);
 
-/// Lowers to host functions that call loops over vectors.
-void buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math);
+/// Lowers to host functions that call loops over vectors, which suit registers
+/// of `registerBytes`.
+void buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math,
+                               int64_t registerBytes = 32);
 
 /// Turns the output of `buildToGpuPipeline` into functions for the emulator.
 void buildEmulationPipeline(OpPassManager &pm);

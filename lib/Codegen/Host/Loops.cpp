@@ -29,10 +29,12 @@ bool act::canReorderLoops(const Kernel &kernel) {
   return kernel.getSums().empty() && !kernel.isRowWise();
 }
 
-int64_t act::getStepWidth(const Kernel &kernel) {
+int64_t act::getStepWidth(const Kernel &kernel, int64_t registerBytes) {
   // A formula is one long chain of dependent instructions, so a core is kept
   // busy only by several vectors at once. LLVM cuts these into registers.
-  int64_t width = kernel.getWidestPitch() < 8 ? 32 : 16;
+  constexpr int64_t kRegisters = 4;
+  int64_t laneBytes = kernel.getWidestPitch() < 8 ? 4 : 8;
+  int64_t width = kRegisters * registerBytes / laneBytes;
   for (const KernelOperand &operand : kernel.getOperands())
     if (operand.group != 1)
       width = std::min(width, operand.group);
@@ -56,8 +58,9 @@ struct Step {
 /// Builds the work on one strip.
 class RowLoops {
 public:
-  RowLoops(const Layout &layout, bool isDense, ArrayRef<Index> row)
-      : layout(layout), kernel(*layout.kernel), isDense(isDense), row(row),
+  RowLoops(const Layout &layout, std::optional<int64_t> stepWidth,
+           ArrayRef<Index> row)
+      : layout(layout), kernel(*layout.kernel), stepWidth(stepWidth), row(row),
         builder(layout.extents.front().getBuilder()),
         known(kernel.getStatistics().size()) {}
 
@@ -75,6 +78,7 @@ private:
   }
   Value load(size_t i, const Step &step, Index offset) const;
   void store(size_t i, const Step &step, Value value) const;
+  void prefetchAhead(const Step &step) const;
   /// Adds up the parts of an input that has some.
   Value loadInput(size_t i, const Step &step) const;
   Values evaluate(const Step &step, ArrayRef<Value> wanted) const;
@@ -89,7 +93,8 @@ private:
 
   const Layout &layout;
   const Kernel &kernel;
-  bool isDense;
+  /// Absent unless the rows are dense.
+  std::optional<int64_t> stepWidth;
   ArrayRef<Index> row;
   ImplicitLocOpBuilder &builder;
   /// The statistics so far.
@@ -97,19 +102,30 @@ private:
 };
 } // namespace
 
+static Value castBits(ImplicitLocOpBuilder &builder, Type type, Value value) {
+  if (value.getType() == type)
+    return value;
+  return arith::BitcastOp::create(builder, type, value);
+}
+
 Value RowLoops::load(size_t i, const Step &step, Index offset) const {
   const View &view = layout.views[i];
   const KernelOperand &operand = kernel.getOperands()[i];
-  bool mayBeAnyLoop = !isDense && canReorderLoops(kernel);
+  bool mayBeAnyLoop = !stepWidth && canReorderLoops(kernel);
   if (mayBeAnyLoop ? operand.usesNoLoop() : !operand.hasColumns())
     return view.load(locate(i, step.first) + offset);
   if (!step.end)
     return view.load(locate(i, step.first) + offset, step.width);
+  // LLVM would move a single bf16 by way of f32.
+  Type type = operand.getElementType();
+  Type carrier = type.isBF16() ? builder.getI16Type() : type;
   Values lanes = llvm::map_to_vector(llvm::seq(step.width), [&](int64_t lane) {
-    return view.load(locate(i, step.getColumn(lane)) + offset);
+    return castBits(builder, carrier,
+                    view.load(locate(i, step.getColumn(lane)) + offset));
   });
-  return vector::FromElementsOp::create(
-      builder, VectorType::get(step.width, lanes[0].getType()), lanes);
+  return castBits(builder, VectorType::get(step.width, type),
+                  vector::FromElementsOp::create(
+                      builder, VectorType::get(step.width, carrier), lanes));
 }
 
 void RowLoops::store(size_t i, const Step &step, Value value) const {
@@ -119,6 +135,22 @@ void RowLoops::store(size_t i, const Step &step, Value value) const {
   for (int64_t lane : llvm::seq(step.width))
     view.store(vector::ExtractOp::create(builder, value, lane),
                locate(i, step.getColumn(lane)));
+}
+
+/// A step has so many instructions that a core cannot see the next one's
+/// accesses in time, and its own prefetcher stops at the end of each page.
+void RowLoops::prefetchAhead(const Step &step) const {
+  constexpr int64_t kLineBytes = 64;
+  // What one core streams while it waits for memory, and as much again.
+  constexpr int64_t kAheadBytes = 2048;
+  for (auto [i, operand] : llvm::enumerate(kernel.getOperands())) {
+    if (!operand.usesAllLoops() || operand.role == Role::Sum)
+      continue;
+    int64_t bytes = operand.getElementBytes();
+    for (int64_t lane = 0; lane < step.width; lane += kLineBytes / bytes)
+      layout.views[i].prefetch(locate(i, step.first) +
+                               (kAheadBytes / bytes + lane));
+  }
 }
 
 Value RowLoops::loadInput(size_t i, const Step &step) const {
@@ -160,7 +192,7 @@ void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
     return buildFor(
         from, to, from.constant(width), initial,
         [&](Index column, ValueRange totals) {
-          Index stepEnd = isDense || width == 1 ? Index() : column + width;
+          Index stepEnd = stepWidth || width == 1 ? Index() : column + width;
           Values updated = evaluate({column, width, stepEnd}, terms);
           for (auto [i, term, total] : llvm::enumerate(updated, totals))
             term = vector::makeArithReduction(
@@ -216,11 +248,13 @@ void RowLoops::buildStep(const Step &step) const {
 }
 
 void RowLoops::buildSteps(Index begin, Index end) const {
-  if (isDense) {
-    int64_t width = getStepWidth(kernel);
-    Index middle = end / width * width;
-    buildFor(begin, middle, begin.constant(width),
-             [&](Index column) { buildStep({column, width}); });
+  if (stepWidth) {
+    Index middle = end / *stepWidth * *stepWidth;
+    buildFor(begin, middle, begin.constant(*stepWidth), [&](Index column) {
+      Step step{column, *stepWidth};
+      prefetchAhead(step);
+      buildStep(step);
+    });
     // A group is a whole number of steps.
     if (!kernel.getGroupStatistics().empty())
       return;
@@ -250,7 +284,8 @@ void RowLoops::build(Index begin, Index end) {
   layout.storeSummaries(/*ofGroups=*/false, known, locateAll(begin));
 }
 
-void act::buildLoops(const Layout &layout, bool isDense, const Strip &strip) {
+void act::buildLoops(const Layout &layout, std::optional<int64_t> stepWidth,
+                     const Strip &strip) {
   SmallVector<Index> row = layout.locate(strip.coordinates);
   for (unsigned sum : layout.kernel->getSums())
     row[sum] = row[sum] + strip.part * layout.views[sum].partStride;
@@ -261,8 +296,8 @@ void act::buildLoops(const Layout &layout, bool isDense, const Strip &strip) {
                                            : strip.begin.constant(0),
                            row);
   buildIf(isLive, [&] {
-    RowLoops(isDense ? layout.withDenseRows(/*asPairs=*/false) : layout,
-             isDense, row)
+    RowLoops(stepWidth ? layout.withDenseRows(/*asPairs=*/false) : layout,
+             stepWidth, row)
         .build(strip.begin, strip.end);
   });
 }

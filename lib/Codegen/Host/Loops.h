@@ -20,11 +20,12 @@ namespace mlir::act {
 bool canReorderLoops(const Kernel &kernel);
 
 /// Returns the elements in each step along dense rows.
-int64_t getStepWidth(const Kernel &kernel);
+int64_t getStepWidth(const Kernel &kernel, int64_t registerBytes);
 
-/// Builds the work on `strip`. `isDense` promises `layout.hasDenseRows`, and
-/// changes no bit of a result.
-void buildLoops(const Layout &layout, bool isDense, const Strip &strip);
+/// Builds the work on `strip`. A `stepWidth` promises `layout.hasDenseRows`,
+/// and changes no bit of a result.
+void buildLoops(const Layout &layout, std::optional<int64_t> stepWidth,
+                const Strip &strip);
 
 } // namespace mlir::act
 

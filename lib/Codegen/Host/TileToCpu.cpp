@@ -113,11 +113,12 @@ static void widenFloat8(linalg::GenericOp op) {
 /// Builds a function whose last two arguments are a range of tasks, and calls
 /// it on all of them.
 static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
-                       const Layout &layout, const Tasks &tasks, bool isDense) {
+                       const Layout &layout, const Tasks &tasks,
+                       std::optional<int64_t> stepWidth) {
   Type index = builder.getIndexType();
   auto function = func::FuncOp::create(
       builder.getLoc(),
-      getKernelName(layout.kernel->getOp(), isDense ? "vector" : "strided"),
+      getKernelName(layout.kernel->getOp(), stepWidth ? "vector" : "strided"),
       builder.getFunctionType({index, index}, {}));
   function.setPrivate();
   Block *entry = function.addEntryBlock();
@@ -125,7 +126,7 @@ static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
   Values operands = layout.outline(function, [&](const Layout &inside) {
     tasks.forEachStrip(
         {builder, entry->getArgument(0)}, {builder, entry->getArgument(1)},
-        [&](const Strip &strip) { buildLoops(inside, isDense, strip); });
+        [&](const Strip &strip) { buildLoops(inside, stepWidth, strip); });
     func::ReturnOp::create(builder);
   });
   operands.append({Index(builder, 0), tasks.getCount()});
@@ -133,15 +134,14 @@ static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
   function = cast<func::FuncOp>(kernels.insert(function));
   layout.annotate(
       func::CallOp::create(builder, function, operands),
-      !isDense
-          ? "loop that gathers single elements (slower: an operand has "
-            "gaps along its rows)"
-          : "loop over vectors of " +
-                std::to_string(getStepWidth(*layout.kernel)) + " elements");
+      stepWidth
+          ? "loop over vectors of " + std::to_string(*stepWidth) + " elements"
+          : "loop that gathers single elements (slower: an operand has "
+            "gaps along its rows)");
 }
 
 static LogicalResult tile(linalg::GenericOp op, const PartsOfSums &parts,
-                          KernelTable &kernels) {
+                          int64_t registerBytes, KernelTable &kernels) {
   FailureOr<Kernel> kernel = Kernel::analyze(op);
   if (failed(kernel))
     return failure();
@@ -168,16 +168,17 @@ static LogicalResult tile(linalg::GenericOp op, const PartsOfSums &parts,
     Tasks tasks(layout);
     Variant vectors{isDense, [&] {
                       callKernel(builder, kernels, layout, tasks,
-                                 /*isDense=*/true);
+                                 getStepWidth(*kernel, registerBytes));
                     }};
     buildFirstMatch(builder, vectors, [&] {
-      callKernel(builder, kernels, layout, tasks, /*isDense=*/false);
+      callKernel(builder, kernels, layout, tasks, /*stepWidth=*/std::nullopt);
     });
   });
   return eraseKernel(*kernel);
 }
 
-static LogicalResult tile(func::FuncOp function, KernelTable &kernels) {
+static LogicalResult tile(func::FuncOp function, int64_t registerBytes,
+                          KernelTable &kernels) {
   auto getLastMembers = [&] {
     return llvm::filter_to_vector(function.getOps<linalg::GenericOp>(),
                                   Kernel::isLastMember);
@@ -190,17 +191,25 @@ static LogicalResult tile(func::FuncOp function, KernelTable &kernels) {
     llvm::for_each(kernel->getOps(), widenFloat8);
   }
   for (linalg::GenericOp op : getLastMembers())
-    if (failed(tile(op, parts, kernels)))
+    if (failed(tile(op, parts, registerBytes, kernels)))
       return failure();
   return success();
 }
 
 namespace {
 struct TileToCpuPass : act::impl::TileToCpuPassBase<TileToCpuPass> {
+  using Base::Base;
+
   void runOnOperation() override {
+    if (!llvm::is_contained<int64_t>({16, 32, 64}, registerBytes)) {
+      emitError(getOperation().getLoc())
+          << "register-bytes is " << registerBytes.getValue()
+          << ", but must be 16, 32 or 64";
+      return signalPassFailure();
+    }
     KernelTable kernels(getOperation());
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (failed(tile(function, kernels)))
+      if (failed(tile(function, registerBytes, kernels)))
         return signalPassFailure();
   }
 };

@@ -113,6 +113,12 @@ def report_host_time(name: str, calls: dict[str, Callable[[], Tensor]]) -> None:
         print(f"{side:16}{median * 1e6:8.2f} ({median / eager:.2f})")
 
 
+def differentiate(
+    call: Callable[[], Tensor], inputs: tuple[Tensor, ...], cotangent: Tensor
+) -> Tensor:
+    return torch.autograd.grad(call(), inputs, cotangent)[0]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         # The driver reads its variable when it starts, so this comes first.
@@ -141,6 +147,19 @@ def main() -> None:
                 "eager": lambda: F.silu(x) * up,
                 "act": lambda: act.silu_mul(x, up),
                 "Triton": lambda: peers.silu_mul(x, up),
+            },
+        )
+        gate, up = x.detach().requires_grad_(), up.detach().requires_grad_()
+        recorded = {
+            "eager": lambda: F.silu(gate) * up,
+            "act": lambda: act.silu_mul(gate, up),
+        }
+        report_host_time("silu_mul that records a gradient", recorded)
+        report_host_time(
+            "silu_mul and its gradient",
+            {
+                side: partial(differentiate, call, (gate, up), x)
+                for side, call in recorded.items()
             },
         )
 

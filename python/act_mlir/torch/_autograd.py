@@ -4,6 +4,8 @@
 # ruff: noqa: ANN401
 
 import contextlib
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -18,9 +20,36 @@ from ._library import call, library
 from ._program import describe, differentiate, find_kernel, find_quantized, load
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 
+_Spread = Callable[[tuple[Tensor | None, ...]], tuple[Tensor | None, ...]]
+
+
+class Callee:
+    """A program, with its kernel if calls go past the dispatcher."""
+
+    def __init__(self, program: str, kernel: Kernel | None) -> None:
+        self.program = program
+        self.kernel = kernel
+        self.quantized = find_quantized(program)
+        # By `needs_input_grad`: the VJP, whose kernel broadcasts as this one does, and
+        # what spreads None and the gradients over the inputs.
+        self.vjps: dict[tuple[bool, ...], tuple[Callee, Kernel, _Spread]] = {}
+
+    def add_vjp(self, needed: tuple[bool, ...], tensors: Sequence[Tensor]) -> None:
+        program = _find_vjp(self.program, needed)
+        kernel = find_kernel(program, *describe(tensors))
+        places = [sum(needed[: i + 1]) if n else 0 for i, n in enumerate(needed)]
+        spread = operator.itemgetter(*places)
+        self.vjps[needed] = find_callee(program, kernel), kernel, spread
+
+
+find_callee = functools.cache(Callee)
+
+# The inputs of `Act` that come before the tensors.
+_NUM_CONSTANTS = 2
+
 
 class Act(_SingleLevelFunction):
-    """Runs `kernel`, or without one the dispatcher's op below autograd.
+    """Runs the callee's kernel, or without one the dispatcher's op below autograd.
 
     Its base is `autograd.Function` less the wrapper that hands a call to functorch.
     That wrapper is slow, and functorch reaches this class through the dispatcher.
@@ -31,15 +60,11 @@ class Act(_SingleLevelFunction):
 
     @staticmethod
     def forward(
-        ctx: Any,
-        program: str,
-        kernel: Kernel | None,
-        numbers: Sequence[float],
-        *tensors: Tensor,
+        ctx: Any, callee: Callee, numbers: Sequence[float], *tensors: Tensor
     ) -> tuple[Tensor, ...]:
-        quantized = find_quantized(program)
-        ctx.call = (program, numbers, kernel is not None, quantized)
+        ctx.call = (callee, numbers)
         ctx.save_for_backward(*tensors)
+        kernel, quantized = callee.kernel, callee.quantized
         if kernel is not None:
             results = kernel(*tensors, *numbers)
         else:
@@ -48,7 +73,7 @@ class Act(_SingleLevelFunction):
                     # The transforms below this one have derivatives to record too.
                     stack.enter_context(torch.enable_grad())
                     stack.enter_context(forward_ad._set_fwd_grad_enabled(True))
-                results = tuple(_call_below_autograd(program, tensors, numbers))
+                results = tuple(_call_below_autograd(callee.program, tensors, numbers))
             ctx.save_for_forward(*_omit(results, quantized), *tensors)
         if quantized:
             ctx.mark_non_differentiable(*[results[place] for place in quantized])
@@ -58,23 +83,32 @@ class Act(_SingleLevelFunction):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        program, numbers, is_direct, quantized = ctx.call
-        if quantized:
-            cotangents = _omit(cotangents, quantized)
-        needed = ctx.needs_input_grad[3:]
-        wrt = tuple([index for index, is_needed in enumerate(needed) if is_needed])
-        tensors = [*cotangents, *ctx.saved_tensors]
+        recorded: tuple[Callee, Sequence[float]] = ctx.call
+        callee, numbers = recorded
+        if callee.quantized:
+            cotangents = _omit(cotangents, callee.quantized)
+        needed, tensors = ctx.needs_input_grad, (*cotangents, *ctx.saved_tensors)
         # What a transform saved is wrapped, and only the dispatcher unwraps it.
-        run = _run if is_direct else call
-        gradients = iter(run(differentiate(program, wrt), tensors, numbers))
-        return None, None, None, *[next(gradients) if n else None for n in needed]
+        if _is_direct(tensors) and callee.kernel is not None:
+            try:
+                if needed not in callee.vjps:
+                    callee.add_vjp(needed, tensors)
+                vjp, kernel, spread = callee.vjps[needed]
+                if torch.is_grad_enabled():
+                    return spread((None, *Act.apply(vjp, numbers, *tensors)))
+                return spread((None, *kernel(*tensors, *numbers)))
+            except REFUSALS:
+                pass
+        gradients = iter(call(_find_vjp(callee.program, needed), tensors, numbers))
+        return tuple([next(gradients) if is_needed else None for is_needed in needed])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor | None, ...]:
         # A VJP is linear in its cotangents, so its own VJP for them is the JVP,
         # whatever their values. The results stand in for them.
-        program, numbers, _, quantized = ctx.call
-        tangents = tangents[3:]
+        callee, numbers = ctx.call
+        program, quantized = callee.program, callee.quantized
+        tangents = tangents[_NUM_CONSTANTS:]
         program = differentiate(program, tuple(range(len(tangents))))
         num_results = len(ctx.saved_tensors) - len(tangents)
         program = differentiate(program, tuple(range(num_results)))
@@ -85,20 +119,21 @@ class Act(_SingleLevelFunction):
         return tuple(None if place in quantized else next(results) for place in places)
 
 
+# A node of the graph would otherwise look for this function at each call.
+Act._backward_cls.apply = Act.backward  # type: ignore[attr-defined]
+
+
 def _omit(tensors: Sequence[Tensor], places: tuple[int, ...]) -> tuple[Tensor, ...]:
     return tuple(each for place, each in enumerate(tensors) if place not in places)
 
 
-def _run(program: str, tensors: list[Tensor], numbers: list[float]) -> Sequence[Tensor]:
-    if not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors)):
-        kernel = find_kernel(program, *describe(tensors))
-        try:
-            if torch.is_grad_enabled():
-                return Act.apply(program, kernel, numbers, *tensors)
-            return kernel(*tensors, *numbers)
-        except REFUSALS:
-            pass
-    return call(program, tensors, numbers)
+def _find_vjp(program: str, needed: tuple[bool, ...]) -> str:
+    wrt = [index for index, n in enumerate(needed[_NUM_CONSTANTS:]) if n]
+    return differentiate(program, tuple(wrt))
+
+
+def _is_direct(tensors: Sequence[Tensor]) -> bool:
+    return not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors))
 
 
 def _call_below_autograd(
@@ -117,11 +152,17 @@ def needs_derivative(tensors: Sequence[Tensor]) -> bool:
 def _call_with_autograd(
     program: str, tensors: list[Tensor], numbers: list[float]
 ) -> Sequence[Tensor]:
-    is_constant = len(find_quantized(program)) == len(load(program).results)
-    if is_constant or not needs_derivative(tensors):
+    is_recorded = needs_derivative(tensors)
+    # Compiled code comes this way, and is spared a second trip through the dispatcher.
+    if not is_recorded and _is_direct(tensors):
+        try:
+            return list(find_kernel(program, *describe(tensors))(*tensors, *numbers))
+        except REFUSALS:
+            pass
+    if not is_recorded or len(find_quantized(program)) == len(load(program).results):
         return _call_below_autograd(program, tensors, numbers)
     with enable_single_level_autograd_function():
-        return list(Act.apply(program, None, numbers, *tensors))
+        return list(Act.apply(find_callee(program, None), numbers, *tensors))
 
 
 library.impl("call", _call_with_autograd, "Autograd")

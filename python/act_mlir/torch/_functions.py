@@ -48,14 +48,14 @@ def silu(x: Tensor) -> Tensor:
 
 def silu_mul(gate: Tensor, up: Tensor, *, rounding: Rounding = "once") -> Tensor:
     """Returns `silu(gate) * up`."""
-    return definitions.silu_mul(gate, up, rounding)
+    return definitions.silu_mul._call((gate, up, rounding))
 
 
 def gelu_mul(
     gate: Tensor, up: Tensor, approximate: str = "none", *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `gelu(gate, approximate) * up`."""
-    return definitions.gelu_mul(gate, up, approximate, rounding)
+    return definitions.gelu_mul._call((gate, up, approximate, rounding))
 
 
 def silu_and_mul(

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from ._autograd import Act, needs_derivative
+from ._autograd import Act, find_callee, needs_derivative
 from ._kernel import Kernel
 from ._library import call, call_into
 from ._mlir import write_module
@@ -109,7 +109,7 @@ class Fused(Generic[_Result]):
         results: Any
         if not is_intercepted() and (direct := self._bind(args, keywords)):
             (program, kernel), tensors, numbers, requires_grad = direct
-            record = functools.partial(Act.apply, program, kernel)
+            record = functools.partial(Act.apply, find_callee(program, kernel))
             try:
                 if not keywords:
                     self._shortcuts.add(args, kernel, record)

@@ -217,11 +217,13 @@ def test_exported_program_runs_in_another_process(device, tmp_path):
 
 @pytest.mark.parametrize("compiled_autograd", [False, True])
 def test_eager_call_is_differentiated_in_compiled_code(compiled_autograd, device):
-    x = random((3, 8), device).requires_grad_()
-    loss = act.gelu(x).sum()
+    """The graphs look alike, and differ only in what their nodes call."""
     with torch._dynamo.config.patch(compiled_autograd=compiled_autograd):
-        torch.compile(lambda: loss.backward(), backend="aot_eager")()
-    assert_identical(x.grad, act.gelu_backward(torch.ones_like(x), x))
+        backward = torch.compile(lambda loss: loss.backward(), backend="aot_eager")
+        for function in (act.gelu, act.silu, act.gelu):
+            x = random((3, 8), device).requires_grad_()
+            backward(function(x).sum())
+            assert_identical(x.grad, torch.autograd.grad(function(x).sum(), x)[0])
 
 
 def test_compiled_call_names_a_bad_argument(device):

@@ -1,5 +1,7 @@
 """A call that repeats an earlier one skips Python, and only such a call does."""
 
+import itertools
+
 import pytest
 import torch
 from cases import assert_identical, random
@@ -51,6 +53,21 @@ def test_a_repeat_records_a_gradient_if_one_is_needed(fused, device):
         assert not fused(x, 2, y, "-").requires_grad
     (gradient,) = torch.autograd.grad(fused(x, 3, y, "-").sum(), x)
     assert (gradient == 3).all()
+
+
+def test_repeated_gradients_stay_apart(fused, device):
+    """They differ in which are needed, in what broadcasts, and in their sizes."""
+    for rows, shared, needed in 2 * list(
+        itertools.product((1, 2, 3), (False, True), ([0], [2], [1, 2], [0, 1, 2]))
+    ):
+        x = torch.arange(rows * 4.0, device=device).view(rows, 4)
+        args = [x, x[:1] + 1 if shared else x + 1, x + 2]
+        inputs = [args[place].requires_grad_() for place in needed]
+        actual, expected = (
+            torch.autograd.grad(function(*args, "-"), inputs, x.detach())
+            for function in (fused, scale)
+        )
+        assert_identical(actual, expected)
 
 
 def test_more_layouts_than_are_remembered(device):

@@ -126,6 +126,39 @@ def test_allocates_only_its_results():
     assert after - before == cotangent.nbytes + packed.nbytes
 
 
+def test_call_works_after_a_result_that_cannot_be_allocated(device):
+    x = random((8,), device)
+    expected = act.gelu(x)
+    # Its result would take a petabyte.
+    huge = x.expand(1 << 45, 8)
+    error = torch.cuda.OutOfMemoryError if device == "cuda" else RuntimeError
+    for argument in (huge, huge.detach().requires_grad_()):
+        with pytest.raises(error, match="memory"):
+            act.gelu(argument)
+    assert torch.equal(act.gelu(x), expected)
+
+
+@needs_cuda
+def test_call_works_after_the_gpu_ran_out_of_memory():
+    run_python(
+        """
+        import pytest, torch
+        import act_mlir.torch as act
+
+        # A gigabyte, so that other processes on this GPU keep their memory.
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction((1 << 30) / total)
+        x = torch.ones(1 << 26, device="cuda")
+        expected, hoard = act.gelu(x[:4]).cpu(), []
+        with pytest.raises(torch.cuda.OutOfMemoryError):
+            for _ in range(4):
+                hoard.append(act.gelu(x))
+        hoard.clear()
+        assert torch.equal(act.gelu(x)[-4:].cpu(), expected)
+        """
+    )
+
+
 @needs_cuda
 def test_reduce_overhead_beside_triton():
     """Inductor makes a Triton kernel of the doubling, and a CUDA graph of it all."""

@@ -8,6 +8,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+// The libraries of a sanitizer build need its flags to link.
+// UNSUPPORTED: sanitizers
+
 // DEFINE: %{flags} = -Wall -Wextra -Wpedantic -Werror -I%t -I%act_source/include
 // DEFINE: %{link} = %cxx %t/main.o -o %t/main -L%act_build/lib -lActCAPIRuntime -lActRuntime -lActArtifact -ldl
 // RUN: rm -rf %t && mkdir %t

@@ -36,7 +36,7 @@ static void testLaunch(const ActFunction *gelu, const ActDevice *gpu) {
                   .numResults = 1,
                   .stream = (void *)0x50};
   report("aligned", actFunctionLaunch(gelu, &call));
-  // CHECK-NEXT: launch gelu_flat on GPU 1, stream 0x50, with {{.}} attributes
+  // CHECK-NEXT: launch gelu_spread_v{{[248]}} on GPU 1, stream 0x50, with {{.}} attributes
   // CHECK-NEXT: aligned: ok
 
   // Only addresses change from here on, which is when a call reuses most.
@@ -52,7 +52,7 @@ static void testLaunch(const ActFunction *gelu, const ActDevice *gpu) {
   // CHECK-NEXT: odd: value error: result 0 of 'gelu' is misaligned{{.*}}
   x.data = y.data = data;
   report("in place", actFunctionLaunch(gelu, &call));
-  // CHECK-NEXT: launch gelu_flat on GPU 1, {{.*}}
+  // CHECK-NEXT: launch gelu_spread_v{{[248]}} on GPU 1, {{.*}}
   // CHECK-NEXT: in place: ok
 
   y.type = ActElementTypeF32;

@@ -19,8 +19,11 @@ Function = Callable[[mp.mpf], mp.mpf]
 GRID_POINTS = 400
 EXCHANGE_ROUNDS = 8
 
-# The shift k in v = a / (a + k), which maps the normal tail onto [0, 1).
-TAIL_SHIFT = 3
+# t = m / (a + m) maps the normal tail onto (0, 1]. This m needs the fewest terms.
+TAIL_MAP_SHIFT = 3.5
+# With this k the tail's polynomial stays small and flat, so that neither its own
+# rounding nor that of t counts for much.
+TAIL_SHIFT = 1.125
 # Beyond these the tail is zero even before its scale is applied.
 TAIL_END = {"F32": 19, "F64": 54}
 # f16 results vanish beyond the first, and bf16 results beyond the second.
@@ -93,10 +96,10 @@ def slope(a: mp.mpf) -> mp.mpf:
 SLOPE_ROOT = mp.findroot(slope, 0.75)
 
 
-def exp_table(suffix: str, degree: int) -> Table:
+def exp_table(name: str, degree: int) -> Table:
     radius = mp.ln2 / 2 * mp.mpf("1.001")
     return Table(
-        f"kExp{suffix}",
+        name,
         "q in exp(r) = 1 + r + r^2 / 2 + r^3 * q(r), for |r| <= ln(2) / 2.",
         lambda r: (mp.exp(r) - 1 - r - r * r / 2) / r**3,
         (-radius, radius),
@@ -105,19 +108,30 @@ def exp_table(suffix: str, degree: int) -> Table:
     )
 
 
+def exp2_table(degree: int) -> Table:
+    return Table(
+        "kExp2Estimate",
+        "q in exp2(f) = 1 + f * q(f), for |f| <= 1 / 2.",
+        lambda f: (2**f - 1) / f,
+        (mp.mpf(-0.5), mp.mpf(0.5)),
+        degree,
+        lambda f: 2 ** (-1 - f),
+    )
+
+
 def tail_table(suffix: str, degree: int) -> Table:
     def function(u: mp.mpf) -> mp.mpf:
-        a = TAIL_SHIFT * (0.5 + u) / (0.5 - u)
-        return tail(a) * mp.exp(a * a / 2) * (a + TAIL_SHIFT)
+        a = TAIL_MAP_SHIFT / (u + 0.5) - TAIL_MAP_SHIFT
+        return tail(a) * mp.exp(a * a / 2) * (a + TAIL_SHIFT) - 0.5
 
     end = mp.mpf(TAIL_END[suffix])
     return Table(
         f"kTail{suffix}",
-        "p in Phi(-a) = exp(-a^2 / 2) * p(a / (a + k) - 1 / 2) / (a + k).",
+        "p in Phi(-a) = exp(-a^2 / 2) * (1 / 2 + p(m / (a + m) - 1 / 2)) / (a + k).",
         function,
-        (mp.mpf(-0.5), end / (end + TAIL_SHIFT) - 0.5),
+        (TAIL_MAP_SHIFT / (end + TAIL_MAP_SHIFT) - 0.5, mp.mpf(0.5)),
         degree,
-        lambda u: 1 / function(u),
+        lambda u: 1 / (function(u) + 0.5),
     )
 
 
@@ -135,9 +149,11 @@ def coarse_table(name: str, formula: str, function: Function, degree: int) -> Ta
 
 
 TABLES = [
-    exp_table("F32", 4),
-    exp_table("F64", 8),
-    tail_table("F32", 10),
+    exp_table("kExpF32", 3),
+    exp_table("kTwofoldExpF32", 4),
+    exp_table("kExpF64", 8),
+    exp2_table(5),
+    tail_table("F32", 9),
     tail_table("F64", 20),
     coarse_table("kCoarseTail", "Phi(-a) = exp2(p(a))^2", tail, 9),
     coarse_table(
@@ -174,10 +190,9 @@ EPILOGUE = """\
 
 def main() -> None:
     print(PROLOGUE)
-    print("/// k below, and the largest a that the tail's polynomials cover.")
+    print("/// m and k below.")
+    print(f"inline constexpr double kTailMapShift = {TAIL_MAP_SHIFT};")
     print(f"inline constexpr double kTailShift = {TAIL_SHIFT};")
-    for suffix, end in TAIL_END.items():
-        print(f"inline constexpr double kTailEnd{suffix} = {end};")
     print("\n/// The a at which Phi(-a) = a * phi(a).")
     print(f"inline constexpr double kSlopeRoot = {float(SLOPE_ROOT)!r};\n")
     print("// clang-format off")

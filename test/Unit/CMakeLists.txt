@@ -30,6 +30,7 @@ add_executable(act-execution-tests
   Execution/QuantizeTest.cpp
   Execution/RandomProgramTest.cpp
   Execution/ReferenceTest.cpp
+  Execution/RoundingTest.cpp
   Execution/SplitTest.cpp
   Execution/SumsTest.cpp
   Execution/Support/Array.cpp

@@ -14,6 +14,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cfloat>
@@ -33,15 +34,42 @@ static OpTy getRealOp(Value value) {
   return isRealArithmetic(op) ? op : nullptr;
 }
 
-/// Returns x if `sum` is a coarse `cdf(x) + x * pdf(x)`.
+/// Returns x if `sum` is `cdf(x) + x * pdf(x)`.
 static Value matchNormalSlope(arith::AddFOp sum) {
   auto cdf = sum.getLhs().getDefiningOp<NormalCdfOp>();
   auto product = sum.getRhs().getDefiningOp<DampOp>();
-  if (!cdf || !product || !cdf.getCoarse() || !sum.getType().isF32())
+  if (!cdf || !product)
     return nullptr;
   Value x = cdf.getOperand();
   auto pdf = product.getFactor().getDefiningOp<NormalPdfOp>();
   return pdf && pdf.getOperand() == x && product.getValue() == x ? x : nullptr;
+}
+
+/// Returns `value` without its negations, and whether they change its sign.
+static std::pair<Value, bool> stripNegations(Value value) {
+  bool isNegated = false;
+  while (auto negation = value.getDefiningOp<arith::NegFOp>()) {
+    value = negation.getOperand();
+    isNegated = !isNegated;
+  }
+  return {value, isNegated};
+}
+
+/// Returns one of the factors if `product` is `sigmoid(-z) * sigmoid(z)`.
+static SigmoidOp matchSigmoidSlope(DampOp product) {
+  auto lhs = product.getValue().getDefiningOp<SigmoidOp>();
+  auto rhs = product.getFactor().getDefiningOp<SigmoidOp>();
+  if (!lhs || !rhs || lhs.getCoarse() != rhs.getCoarse())
+    return nullptr;
+  auto [z, isNegated] = stripNegations(lhs.getOperand());
+  return stripNegations(rhs.getOperand()) == std::pair(z, !isNegated) ? rhs
+                                                                      : nullptr;
+}
+
+static bool isCoarse(Operation *op) {
+  auto primitive = dyn_cast<PrimitiveOpInterface>(op);
+  return primitive && primitive.getCoarse() &&
+         op->getResultTypes().front().isF32();
 }
 
 /// Returns whether `value` is known not to be infinite.
@@ -55,6 +83,21 @@ static bool isBounded(Scalar value) {
 /// Returns whether the sign of a zero `value` can show in a result.
 static bool hasVisibleSign(Value value) {
   return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
+}
+
+/// Returns whether `op` is a factor of some term of a sum.
+static bool isPartOfTerm(Operation *op) {
+  SetVector<Operation *> products;
+  products.insert(op);
+  for (size_t i = 0; i < products.size(); ++i) {
+    for (Operation *user : products[i]->getUsers()) {
+      if (isa<arith::AddFOp, arith::SubFOp>(user))
+        return true;
+      if (isa<DampOp, arith::NegFOp>(user))
+        products.insert(user);
+    }
+  }
+  return false;
 }
 
 /// Returns whether `op` divides by a whole number, as `divideByCount` does.
@@ -113,7 +156,8 @@ public:
 
 private:
   Scaled rewrite(Operation *op);
-  Scaled rewriteSigmoid(SigmoidOp op, bool isCoarse);
+  Sigmoids rewriteSigmoid(SigmoidOp op);
+  Scaled rewriteNormalSlope(Scalar x, bool hasCoarseTerms);
   Scaled rewriteDamp(DampOp op);
   Scaled rewriteSum(Value lhs, Value rhs, bool isDifference);
   Scaled rewriteProduct(arith::MulFOp op);
@@ -127,9 +171,9 @@ private:
   Block &block;
   ScalarBuilder builder;
   DenseMap<Value, Scaled> scaled;
-  /// The scales of primitives that are not coarse.
+  /// The scales that come from primitives that are not coarse.
   DenseSet<Value> preciseScales;
-  /// Products with such a primitive, before the scale. Their value may have
+  /// Products with a primitive, before its scale. Their value may have
   /// overflowed.
   DenseMap<Value, Scaled> unscaledProducts;
   DenseMap<Value, Twofold> twofolds;
@@ -155,8 +199,7 @@ void Approximator::run() {
     Scaled result = rewrite(&op);
     if (result.scale)
       scaled[op.getResult(0)] = result;
-    if (auto primitive = dyn_cast<PrimitiveOpInterface>(op);
-        primitive && !primitive.getCoarse())
+    if (isa<PrimitiveOpInterface>(op) && !isCoarse(&op))
       preciseScales.insert(result.scale);
     replacements.emplace_back(&op, result.materialize());
   }
@@ -168,20 +211,17 @@ void Approximator::run() {
 }
 
 Scaled Approximator::rewrite(Operation *op) {
-  auto primitive = dyn_cast<PrimitiveOpInterface>(op);
   Scalar x = builder.wrap(op->getOperand(0));
-  bool isCoarse = primitive && primitive.getCoarse() && x.getType().isF32();
   return TypeSwitch<Operation *, Scaled>(op)
       .Case([&](ExpOp) {
-        return isCoarse ? buildCoarseExp(x) : buildExp(getTwofold(x));
+        return isCoarse(op) ? buildCoarseExp(x) : buildExp(getTwofold(x));
       })
-      .Case(
-          [&](SigmoidOp sigmoid) { return rewriteSigmoid(sigmoid, isCoarse); })
+      .Case([&](SigmoidOp sigmoid) { return rewriteSigmoid(sigmoid).direct; })
       .Case([&](NormalCdfOp) {
-        return isCoarse ? buildCoarseNormalCdf(x) : buildNormalCdf(x);
+        return isCoarse(op) ? buildCoarseNormalCdf(x) : buildNormalCdf(x);
       })
       .Case([&](NormalPdfOp) {
-        return isCoarse ? buildCoarseNormalPdf(x) : buildNormalPdf(x);
+        return isCoarse(op) ? buildCoarseNormalPdf(x) : buildNormalPdf(x);
       })
       .Case([&](DampOp product) { return rewriteDamp(product); })
       .Case([&](ScalarQuantizeOp quantize) {
@@ -196,7 +236,8 @@ Scaled Approximator::rewrite(Operation *op) {
       })
       .Case([&](arith::AddFOp sum) {
         if (Value argument = matchNormalSlope(sum))
-          return buildCoarseNormalSlope(builder.wrap(argument));
+          return rewriteNormalSlope(builder.wrap(argument),
+                                    isCoarse(sum.getLhs().getDefiningOp()));
         return rewriteSum(x, sum.getRhs(), /*isDifference=*/false);
       })
       .Case([&](arith::SubFOp difference) {
@@ -205,32 +246,53 @@ Scaled Approximator::rewrite(Operation *op) {
       .Case([&](arith::MulFOp product) { return rewriteProduct(product); });
 }
 
-Scaled Approximator::rewriteSigmoid(SigmoidOp op, bool isCoarse) {
+Sigmoids Approximator::rewriteSigmoid(SigmoidOp op) {
   // Both sides are built from z, so that CSE merges what they share.
-  Value z = op.getOperand();
-  bool isMirrored = false;
-  while (auto negation = z.getDefiningOp<arith::NegFOp>()) {
-    z = negation.getOperand();
-    isMirrored = !isMirrored;
-  }
-  SigmoidPair pair = isCoarse ? buildCoarseSigmoid(builder.wrap(z))
-                              : buildSigmoid(getTwofold(z));
-  return isMirrored ? pair.mirrored : pair.direct;
+  auto [z, isMirrored] = stripNegations(op.getOperand());
+  Sigmoids sigmoids = isCoarse(op) ? buildCoarseSigmoid(builder.wrap(z))
+                                   : buildSigmoid(getTwofold(z));
+  if (isMirrored)
+    std::swap(sigmoids.direct, sigmoids.mirrored);
+  if (!isCoarse(op))
+    preciseScales.insert(sigmoids.slope.scale);
+  return sigmoids;
+}
+
+Scaled Approximator::rewriteNormalSlope(Scalar x, bool hasCoarseTerms) {
+  if (hasCoarseTerms)
+    return buildCoarseNormalSlope(x);
+  Scaled slope = buildNormalSlope(x);
+  preciseScales.insert(slope.scale);
+  return slope;
 }
 
 Scaled Approximator::rewriteDamp(DampOp op) {
+  if (SigmoidOp sigmoid = matchSigmoidSlope(op); sigmoid && !isPartOfTerm(op))
+    return rewriteSigmoid(sigmoid).slope;
   Scalar value = builder.wrap(op.getValue());
   Scaled factor = getScaled(op.getFactor());
-  if (isBounded(value))
-    return {value * factor.value, factor.scale};
+
+  // Either operand may be the one that vanishes, so both scales wait. In a sum,
+  // the other term is then far larger, and a scale in common is worth more.
+  Scalar scale = factor.scale;
+  if (Scaled inner = unscaledProducts.lookup_or(value, getScaled(value));
+      inner.scale && scale && !isPartOfTerm(op)) {
+    value = inner.value;
+    scale = inner.scale * scale;
+    if (preciseScales.contains(factor.scale))
+      preciseScales.insert(scale);
+  }
+
+  Scalar product = value * factor.value;
+  if (isBounded(builder.wrap(op.getValue())))
+    return {product, scale};
   // Testing the factor is cheaper, since a GPU then just skips the product.
   // Testing the product keeps the sign of a zero.
-  Scalar product = value * factor.value;
   bool testsProduct =
-      hasVisibleSign(op) && propagatesNaN(value, op.getFactor());
+      hasVisibleSign(op) && propagatesNaN(op.getValue(), op.getFactor());
   return {select(testsProduct ? isNaN(product) : factor.value == 0,
                  factor.value, product),
-          factor.scale};
+          scale};
 }
 
 Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {
@@ -261,17 +323,20 @@ Scaled Approximator::rewriteSum(Value lhs, Value rhs, bool isDifference) {
 Scaled Approximator::rewriteProduct(arith::MulFOp op) {
   Value lhs = op.getLhs();
   Value rhs = op.getRhs();
-  if (!scaled.contains(lhs) &&
-      (scaled.contains(rhs) || !unscaledProducts.contains(lhs)))
+  auto isPreciseProduct = [&](Value value) {
+    Scalar scale = unscaledProducts.lookup(value).scale;
+    return scale && preciseScales.contains(scale);
+  };
+  if (!scaled.contains(lhs) && (scaled.contains(rhs) || !isPreciseProduct(lhs)))
     std::swap(lhs, rhs);
   Scalar factor = builder.wrap(rhs);
 
   // The factor has any magnitude, so the scale can wait no longer: one more
   // such factor might overflow a result that is finite.
-  if (!unscaledProducts.contains(lhs)) {
+  if (!isPreciseProduct(lhs)) {
     Scaled a = getScaled(lhs);
     Scaled product = {a.value * factor, a.scale};
-    if (a.scale && preciseScales.contains(a.scale))
+    if (a.scale)
       unscaledProducts[op] = product;
     return {product.materialize()};
   }
@@ -303,21 +368,31 @@ Twofold Approximator::getTwofold(Value value) {
     return known->second;
 
   Twofold a = getTwofold(op->getOperands().front());
-  Twofold b = getTwofold(op->getOperands().back());
-  Twofold result = TypeSwitch<Operation *, Twofold>(op)
-                       .Case([&](arith::NegFOp) { return -a; })
-                       .Case([&](arith::AddFOp) { return a + b; })
-                       .Case([&](arith::SubFOp) { return a + -b; })
-                       .Case([&](arith::MulFOp) {
-                         // 0 times an exponential that overflowed is still 0.
-                         Twofold product = a * b;
-                         if (op->getOperand(1).getDefiningOp<ExpOp>())
-                           product.high =
-                               select((a.high == 0) & isInfinite(b.high),
-                                      a.high, product.high);
-                         return product;
-                       })
-                       .Case([&](ExpOp) { return buildTwofoldExp(a); });
+  Value last = op->getOperands().back();
+  Twofold result =
+      TypeSwitch<Operation *, Twofold>(op)
+          .Case([&](arith::NegFOp) { return -a; })
+          .Case([&](arith::AddFOp sum) {
+            auto product = getRealOp<arith::MulFOp>(sum.getLhs());
+            double addend = builder.wrap(last).getConstant().value_or(0);
+            if (!product || !std::isnormal(addend) ||
+                product.getRhs().getDefiningOp<ExpOp>())
+              return a + getTwofold(last);
+            Twofold lhs = getTwofold(product.getLhs());
+            return multiplyAdd(lhs, getTwofold(product.getRhs()), addend);
+          })
+          .Case([&](arith::SubFOp) { return a + -getTwofold(last); })
+          .Case([&](arith::MulFOp) {
+            auto exponential = last.getDefiningOp<ExpOp>();
+            if (!exponential)
+              return a * getTwofold(last);
+            // With the scale last, 0 times a huge exponential is still 0.
+            ScaledTwofold product =
+                buildTwofoldExp(getTwofold(exponential.getOperand()));
+            product.value = a * product.value;
+            return product.materialize();
+          })
+          .Case([&](ExpOp) { return buildTwofoldExp(a).materialize(); });
   twofolds[value] = result;
   return result;
 }

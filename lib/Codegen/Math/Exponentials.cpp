@@ -16,6 +16,7 @@
 
 using namespace mlir;
 using namespace mlir::act;
+using llvm::numbers::ln2;
 using llvm::numbers::log2e;
 
 /// The peak of the normal density.
@@ -51,92 +52,110 @@ namespace {
 /// most ln(2) / 2 and the two factors are powers of two.
 struct ReducedExp {
   Twofold rest;
+  Scalar roundedRest;
   Scalar lower;
   Scalar upper;
 };
 } // namespace
 
+static int getExponentBias(Scalar like) {
+  return APFloat::semanticsMaxExponent(
+      cast<FloatType>(like.getType()).getFloatSemantics());
+}
+
+/// Returns the z at which both factors of exp(z) have become 0.
+static double getLowestArgument(Scalar like) {
+  return -2 * getExponentBias(like) * ln2;
+}
+
+static Twofold clampBelow(const Twofold &z) {
+  // The low part is this small unless z is out of range, and then of no use.
+  constexpr double kLargestLow = 0x1p-10;
+  return {max(z.high, z.high.constant(getLowestArgument(z.high))),
+          z.low ? select(abs(z.low) < kLargestLow, z.low, z.low.constant(0))
+                : z.low};
+}
+
+static Twofold clampBothWays(const Twofold &z) {
+  // Here the product of the factors overflows, while each has room to spare.
+  Scalar highest = z.high.constant(1.5 * getExponentBias(z.high) * ln2);
+  return clampBelow({min(z.high, highest), z.low});
+}
+
+/// `z` must lie between the bounds of the clamps above.
 static ReducedExp reduceExpArgument(const Twofold &z) {
-  using llvm::numbers::ln2;
   // What a double lacks of ln(2).
   constexpr double kLn2Rest = 2.3190468138462996e-17;
 
-  ScalarBuilder &builder = z.high.getBuilder();
-  auto type = cast<FloatType>(z.high.getType());
+  Scalar x = z.high;
+  ScalarBuilder &builder = x.getBuilder();
+  auto type = cast<FloatType>(x.getType());
   int fractionBits = type.getFPMantissaWidth() - 1;
-  int bias = APFloat::semanticsMaxExponent(type.getFloatSemantics());
+  int64_t bias = getExponentBias(x);
 
-  // At the lower bound both factors have an exponent field of 0, and are 0. At
-  // the upper bound their product overflows, while each has room to spare.
-  Scalar x = clamp(z.high, z.high.constant(-2 * bias * ln2),
-                   z.high.constant(1.5 * bias * ln2));
-
-  // Adding this rounds to an integer, and leaves that in the lowest bits.
-  Scalar magic = x.constant(std::ldexp(1.5, fractionBits));
+  // Adding this rounds to an integer n, and leaves the sum of the factors'
+  // exponent fields in the lowest bits.
+  Scalar magic = x.constant(std::ldexp(1.5, fractionBits) + 2.0 * bias);
   Scalar shifted = fma(x, x.constant(log2e), magic);
   Scalar n = shifted - magic;
 
-  Scalar ln2High = x.constant(ln2);
-  Scalar ln2Low = x.constant(ln2 - *ln2High.getConstant() + kLn2Rest);
-  // The low part is this small unless z was clamped, and then it is of no use.
-  constexpr double kLargestLow = 0x1p-10;
-  Scalar low = z.low
-                   ? fma(n, -ln2Low,
-                         select(abs(z.low) < kLargestLow, z.low, x.constant(0)))
-                   : n * -ln2Low;
-
   Type integer = builder.getIntegerType(type.getWidth());
-  auto constant = [&](int value) -> Value {
+  auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIntOp::create(builder, integer, value);
   };
-  auto getBits = [&](Scalar value) -> Value {
-    return builder.createOrFold<arith::BitcastOp>(integer, value.getValue());
+  auto shiftLeft = [&](int count) -> Value {
+    return arith::ShLIOp::create(
+        builder, builder.createOrFold<arith::BitcastOp>(integer, shifted),
+        constant(count));
   };
-  auto getPowerOfTwo = [&](Value exponent) {
-    Value field = arith::AddIOp::create(builder, exponent, constant(bias));
-    Value bits = arith::ShLIOp::create(builder, field, constant(fractionBits));
+  auto toFloat = [&](Value bits) {
     return builder.wrap(arith::BitcastOp::create(builder, type, bits));
   };
-  Value exponent =
-      arith::SubIOp::create(builder, getBits(shifted), getBits(magic));
-  Value half = arith::ShRSIOp::create(builder, exponent, constant(1));
-  Value otherHalf = arith::SubIOp::create(builder, exponent, half);
-  return {{fma(n, -ln2High, x), low},
-          getPowerOfTwo(half),
-          getPowerOfTwo(otherHalf)};
+  Value half = shiftLeft(fractionBits - 1);
+  Value lower = arith::AndIOp::create(builder, half,
+                                      constant((2 * bias + 1) << fractionBits));
+  Value upper = arith::SubIOp::create(builder, shiftLeft(fractionBits), lower);
+
+  Scalar ln2High = x.constant(ln2);
+  Scalar ln2Low = x.constant(ln2 - *ln2High.getConstant() + kLn2Rest);
+  Scalar high = fma(n, -ln2High, x);
+  Scalar low = z.low ? fma(n, -ln2Low, z.low) : n * -ln2Low;
+  return {{high, low},
+          z.low ? high + low : fma(n, -ln2Low, high),
+          toFloat(lower),
+          toFloat(upper)};
 }
 
-/// Returns (exp(r) - 1 - r - r^2 / 2) / r^3.
-static Scalar evaluateExpRemainder(Scalar r) {
-  return evaluatePolynomial(
+/// Returns 1 + r + r^2 / 2 + r^3 * q.
+static Scalar addLeadingTerms(Scalar q, Scalar r) {
+  for (double coefficient : {0.5, 1.0, 1.0})
+    q = fma(q, r, r.constant(coefficient));
+  return q;
+}
+
+static Scaled buildClampedExp(const Twofold &z) {
+  ReducedExp reduced = reduceExpArgument(z);
+  Scalar r = reduced.roundedRest;
+  Scalar q = evaluatePolynomial(
       r.getType().isF64() ? ArrayRef(kExpF64) : ArrayRef(kExpF32), r);
+  return {addLeadingTerms(q, r) * reduced.lower, reduced.upper};
 }
 
 Scaled act::buildExp(const Twofold &z) {
-  ReducedExp reduced = reduceExpArgument(z);
-  Scalar r = reduced.rest.high + reduced.rest.low;
-  Scalar sum = evaluateExpRemainder(r);
-  for (double coefficient : {0.5, 1.0, 1.0})
-    sum = fma(sum, r, r.constant(coefficient));
-  return {sum * reduced.lower, reduced.upper};
+  return buildClampedExp(clampBothWays(z));
 }
 
-Twofold act::buildTwofoldExp(const Twofold &z) {
-  ReducedExp reduced = reduceExpArgument(z);
+ScaledTwofold act::buildTwofoldExp(const Twofold &z) {
+  ReducedExp reduced = reduceExpArgument(clampBothWays(z));
   Scalar r = reduced.rest.high;
-  Scalar half = r.constant(0.5);
-  // The three leading terms are summed without error. They fall in magnitude,
-  // which makes one subtraction enough to recover what each sum lost.
-  Twofold square = Twofold{r} * Twofold{r};
-  Scalar linear = 1 + r;
-  Scalar quadratic = fma(half, square.high, linear);
-  Scalar lost = ((1 - linear) + r) + fma(half, square.high, linear - quadratic);
-  Scalar rest = fma(square.high * r, evaluateExpRemainder(r),
-                    fma(half, square.low, lost));
-  Scalar high = quadratic + rest;
-  Scalar low = fma(high, reduced.rest.low, (quadratic - high) + rest);
-  return {high * reduced.lower * reduced.upper,
-          low * reduced.lower * reduced.upper};
+  Scalar q = evaluatePolynomial(
+      r.getType().isF64() ? ArrayRef(kExpF64) : ArrayRef(kTwofoldExpF32), r);
+  Scalar high = addLeadingTerms(q, r);
+  // The same terms again, less their rounded sum. The first two steps are
+  // exact, and the others round what is already small.
+  Scalar lost = fma(r * r * r, q, fma(0.5 * r, r, (1 - high) + r));
+  Scalar low = fma(high, reduced.rest.low, lost);
+  return {{high * reduced.lower, low * reduced.lower}, reduced.upper};
 }
 
 namespace {
@@ -157,56 +176,73 @@ struct Quotient {
 /// have cost.
 static Quotient divideBySum(const Twofold &n, Scalar a, double k) {
   Scalar inverse = reciprocal(a + k);
-  Scalar estimate = n.high * inverse;
+  Scalar estimate = (n.low ? n.high + n.low : n.high) * inverse;
   Scalar residual = fma(-estimate, a, fma(-estimate, a.constant(k), n.high));
   return {estimate, n.low ? residual + n.low : residual, inverse};
 }
 
-SigmoidPair act::buildSigmoid(const Twofold &z) {
+Sigmoids act::buildSigmoid(const Twofold &z) {
   Scalar isNegative = z.high < 0;
-  Scaled e = buildExp(
-      {-abs(z.high), z.low ? select(isNegative, z.low, -z.low) : Scalar()});
+  Scaled e = buildClampedExp(clampBelow(
+      {-abs(z.high), z.low ? select(isNegative, z.low, -z.low) : Scalar()}));
   Scalar one = z.high.constant(1);
   auto buildSide = [&](Scalar inTail) -> Scaled {
     return {
         divideBySum({select(inTail, e.value, one)}, e.materialize(), 1).round(),
         select(inTail, e.scale, one)};
   };
-  return {buildSide(isNegative), buildSide(z.high > 0)};
+  Scalar larger = divideBySum({one}, e.materialize(), 1).round();
+  return {buildSide(isNegative),
+          buildSide(z.high > 0),
+          {e.value * larger * larger, e.scale}};
 }
+
+namespace {
+struct Gaussian : Scaled {
+  /// |x|, but no further out than where the value has become 0.
+  Scalar a;
+};
+} // namespace
 
 /// Returns exp(-factor * x^2), for a factor that is a power of two.
-static Scaled buildGaussian(Scalar x, double factor) {
-  return buildExp(Twofold{x} * Twofold{-factor * x});
+static Gaussian buildGaussian(Scalar x, double factor) {
+  Scalar a = min(abs(x), x.constant(std::sqrt(-getLowestArgument(x) / factor)));
+  return {buildClampedExp(Twofold{a} * Twofold{-factor * a}), a};
 }
 
-/// Returns Phi(-a), given exp(-a^2 / 2).
-static Scaled buildNormalTail(Scalar a, const Scaled &gaussian) {
-  bool isWide = a.getType().isF64();
-  a = min(a, a.constant(isWide ? kTailEndF64 : kTailEndF32));
-  ArrayRef<double> table = isWide ? ArrayRef(kTailF64) : ArrayRef(kTailF32);
-  Scalar u = divideBySum({a}, a, kTailShift).round() - 0.5;
-  // The last step of the polynomial keeps its rounding error.
-  Scalar slope = evaluatePolynomial(table.drop_front(), u);
-  Twofold first = getTwofoldConstant(a, table.front());
-  Scalar numerator = fma(slope, u, first.high);
-  Scalar error = fma(slope, u, first.high - numerator);
-  Quotient ratio = divideBySum(
-      {numerator, first.low ? error + first.low : error}, a, kTailShift);
-  return {ratio.times(gaussian.value), gaussian.scale};
+/// Returns Phi(-a) / exp(-a^2 / 2).
+static Quotient buildTailRatio(Scalar a) {
+  Scalar u = fma(reciprocal(a + kTailMapShift), a.constant(kTailMapShift),
+                 a.constant(-0.5));
+  Scalar p = evaluatePolynomial(
+      a.getType().isF64() ? ArrayRef(kTailF64) : ArrayRef(kTailF32), u);
+  return divideBySum({a.constant(0.5), p}, a, kTailShift);
 }
 
 Scaled act::buildNormalPdf(Scalar x) {
-  Scaled gaussian = buildGaussian(x, 0.5);
+  Gaussian gaussian = buildGaussian(x, 0.5);
   return {gaussian.value * kInvSqrt2Pi, gaussian.scale};
 }
 
 Scaled act::buildNormalCdf(Scalar x) {
-  return reflect(x < 0, buildNormalTail(abs(x), buildGaussian(x, 0.5)));
+  Gaussian gaussian = buildGaussian(x, 0.5);
+  Scalar tail = buildTailRatio(gaussian.a).times(gaussian.value);
+  return reflect(x < 0, {tail, gaussian.scale});
+}
+
+Scaled act::buildNormalSlope(Scalar x) {
+  Gaussian gaussian = buildGaussian(x, 0.5);
+  Scalar ratio = fma(gaussian.a, x.constant(-kInvSqrt2Pi),
+                     buildTailRatio(gaussian.a).round());
+  return reflect(x < 0, {ratio * gaussian.value, gaussian.scale});
 }
 
 Scaled act::buildErrorTail(Scalar x) {
-  return buildNormalTail(abs(x) * llvm::numbers::sqrt2, buildGaussian(x, 1));
+  Gaussian gaussian = buildGaussian(x, 1);
+  Twofold a = Twofold{gaussian.a} * getTwofoldConstant(x, llvm::numbers::sqrt2);
+  Quotient ratio = buildTailRatio(a.high);
+  ratio.residual = fma(-ratio.estimate, a.low, ratio.residual);
+  return {ratio.times(gaussian.value), gaussian.scale};
 }
 
 //===----------------------------------------------------------------------===//
@@ -221,6 +257,29 @@ static Scalar fastExp2(Scalar x) {
   return x.apply<math::Exp2Op>(arith::FastMathFlags::afn);
 }
 
+Scalar act::buildExp2Estimate(Scalar x) {
+  constexpr int kFractionBits = 23;
+  constexpr int kBias = 127;
+  // exp2(n + f) is 2 * exp2(f) times 2^(n - 1), a power that is 0 at the lower
+  // bound and infinite at the upper.
+  x = clamp(x, x.constant(1 - kBias), x.constant(kBias + 2));
+  // Adding this rounds to n, and leaves that power's exponent field in the
+  // lowest bits.
+  Scalar magic = x.constant(std::ldexp(1.5, kFractionBits) + kBias - 1);
+  Scalar shifted = x + magic;
+  ScalarBuilder &builder = x.getBuilder();
+  Type i32 = builder.getI32Type();
+  Value power = arith::ShLIOp::create(
+      builder, arith::BitcastOp::create(builder, i32, shifted),
+      arith::ConstantIntOp::create(builder, i32, kFractionBits));
+
+  SmallVector<double> twice = {2};
+  for (double coefficient : kExp2Estimate)
+    twice.push_back(2 * coefficient);
+  return evaluatePolynomial(twice, x - (shifted - magic)) *
+         builder.wrap(arith::BitcastOp::create(builder, x.getType(), power));
+}
+
 Scaled act::buildCoarseExp(Scalar z) {
   // The square overflows long before this, and the root has room to spare.
   constexpr double kLargestExponent = 96;
@@ -228,7 +287,7 @@ Scaled act::buildCoarseExp(Scalar z) {
   return {root, root};
 }
 
-SigmoidPair act::buildCoarseSigmoid(Scalar z) {
+Sigmoids act::buildCoarseSigmoid(Scalar z) {
   Scalar one = z.constant(1);
   // The fast exp2 errs low. This is too little to move exp2(0) off 1, and
   // enough to round bf16 silu correctly at -2^-8, the input nearest to a tie.
@@ -241,7 +300,8 @@ SigmoidPair act::buildCoarseSigmoid(Scalar z) {
   };
   Scalar isNegative = z < 0;
   return {buildSide(select(isNegative, root, one)),
-          buildSide(select(isNegative, one, root))};
+          buildSide(select(isNegative, one, root)),
+          {root * inverse * inverse, root}};
 }
 
 Scaled act::buildCoarseNormalPdf(Scalar x) {

@@ -29,25 +29,40 @@ struct Scaled {
   Scalar materialize() const { return scale ? value * scale : value; }
 };
 
-/// sigmoid(z) and sigmoid(-z), which share nearly all of their work.
-struct SigmoidPair {
+struct ScaledTwofold {
+  Twofold value;
+  Scalar scale;
+
+  Twofold materialize() const {
+    return {value.high * scale, value.low * scale};
+  }
+};
+
+/// sigmoid(z), sigmoid(-z) and their product, which share nearly all their
+/// work.
+struct Sigmoids {
   Scaled direct;
   Scaled mirrored;
+  Scaled slope;
 };
 
 Scalar evaluatePolynomial(ArrayRef<double> coefficients, Scalar x);
 
 Scaled buildExp(const Twofold &z);
 /// Is about 64 times as precise as one float could be.
-Twofold buildTwofoldExp(const Twofold &z);
-SigmoidPair buildSigmoid(const Twofold &z);
+ScaledTwofold buildTwofoldExp(const Twofold &z);
+Sigmoids buildSigmoid(const Twofold &z);
 Scaled buildNormalPdf(Scalar x);
 Scaled buildNormalCdf(Scalar x);
+/// Returns cdf(x) + x * pdf(x), whose terms have one scale in the tail.
+Scaled buildNormalSlope(Scalar x);
 /// Returns erfc(|x|) / 2.
 Scaled buildErrorTail(Scalar x);
 
+/// The fast exp2, for a target that lacks one. It too flushes tiny results.
+Scalar buildExp2Estimate(Scalar x);
 Scaled buildCoarseExp(Scalar z);
-SigmoidPair buildCoarseSigmoid(Scalar z);
+Sigmoids buildCoarseSigmoid(Scalar z);
 Scaled buildCoarseNormalPdf(Scalar x);
 Scaled buildCoarseNormalCdf(Scalar x);
 /// Returns cdf(x) + x * pdf(x), without the cancellation at its root.

@@ -9,15 +9,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
-#include "Exponentials.h"
+#include "ElementaryFunctions.h"
 #include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/Scalar/Scalar.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "llvm/Support/MathExtras.h"
 
 #include <limits>
 
@@ -28,221 +27,53 @@ namespace mlir::act {
 
 using namespace mlir;
 using namespace mlir::act;
-namespace numbers = llvm::numbers;
 
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-static constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-static Scalar copySign(Scalar magnitude, Scalar sign) {
-  return magnitude.apply<math::CopySignOp>(sign.getValue());
-}
-
-/// Returns the first terms of a series: enough for the type of `like`, given
-/// that each term is at least `bitsPerTerm` bits below the one before.
-static SmallVector<double> getSeries(Scalar like, unsigned bitsPerTerm,
-                                     function_ref<double(int)> getTerm) {
-  unsigned precision = cast<FloatType>(like.getType()).getFPMantissaWidth();
-  int numTerms = llvm::divideCeilSigned(precision, bitsPerTerm);
-  return llvm::map_to_vector(llvm::seq(numTerms), getTerm);
-}
-
-static Scalar buildExpM1(Scalar x) {
-  Twofold e = buildTwofoldExp({x});
-  return select(isInfinite(e.high), e.high, copySign((e.high - 1) + e.low, x));
-}
-
-/// Returns `perOctave` times the binary logarithm of x.
-static Scalar buildLogarithm(Scalar x, double perOctave) {
+/// Returns `x` with `OpTy` applied to its bits and `number`.
+template <typename OpTy>
+static Scalar changeBits(Scalar x, int number) {
   ScalarBuilder &builder = x.getBuilder();
-  auto type = cast<FloatType>(x.getType());
-  int fractionBits = type.getFPMantissaWidth() - 1;
-  int minExponent = APFloat::semanticsMinExponent(type.getFloatSemantics());
-  Type integer = builder.getIntegerType(type.getWidth());
-
-  // Write x as m * 2^n, with m within a factor of sqrt(2) of 1.
-  Scalar isSubnormal = x < std::ldexp(1.0, minExponent);
-  Scalar normal = select(isSubnormal, x * std::ldexp(1.0, fractionBits), x);
-  Value bits = arith::BitcastOp::create(builder, integer, normal.getValue());
-  Value origin = builder.createOrFold<arith::BitcastOp>(
-      integer, x.constant(numbers::inv_sqrt2).getValue());
-  Value shift = arith::ConstantIntOp::create(builder, integer, fractionBits);
-  Value exponent = arith::ShRSIOp::create(
-      builder, arith::SubIOp::create(builder, bits, origin), shift);
-  Value mantissa = arith::SubIOp::create(
-      builder, bits, arith::ShLIOp::create(builder, exponent, shift));
-  Scalar m = builder.wrap(arith::BitcastOp::create(builder, type, mantissa));
-  Scalar n = builder.wrap(arith::SIToFPOp::create(builder, type, exponent));
-  n = select(isSubnormal, n - fractionBits, n);
-
-  // log(m) = 2 * atanh(s), where s^2 < 2^-5. Since 2 * s = f - s * f, the
-  // leading term f is exact.
-  Scalar f = m - 1;
-  Scalar s = f / (m + 1);
-  Scalar square = s * s;
-  Scalar series = evaluatePolynomial(
-      getSeries(x, 5, [](int k) { return 2.0 / (2 * k + 3); }), square);
-  Scalar logM = fma(s, fma(square, series, -f), f);
-  Scalar result =
-      fma(n, x.constant(perOctave), logM * (perOctave / numbers::ln2));
-
-  Scalar special = select(x == 0, x.constant(-kInfinity),
-                          select(x < 0, x.constant(kNaN), x));
-  return select((x > 0) & (x < kInfinity), result, special);
+  Type integer = builder.getIntegerType(x.getType().getIntOrFloatBitWidth());
+  Value bits = arith::BitcastOp::create(builder, integer, x.getValue());
+  Value operand = arith::ConstantIntOp::create(builder, integer, number);
+  bits = OpTy::create(builder, bits, operand);
+  return builder.wrap(arith::BitcastOp::create(builder, x.getType(), bits));
 }
 
-static Scalar buildLog(Scalar x) { return buildLogarithm(x, numbers::ln2); }
+/// Rounds `x` to `type` in `mode`, by way of rounding to nearest even.
+static Scalar buildRounding(Scalar x, Type type, arith::RoundingMode mode) {
+  if (mode == arith::RoundingMode::to_nearest_even)
+    return x.convertTo(type);
+  Scalar isFinite = abs(x) < std::numeric_limits<double>::infinity();
+  // A tie's last bit is clear, and setting it moves nothing else across one.
+  if (mode == arith::RoundingMode::to_nearest_away)
+    return select(isFinite, changeBits<arith::OrIOp>(x, 1), x).convertTo(type);
 
-static Scalar buildLog1p(Scalar x) {
-  // The correction is what rounding 1 + x lost, to first order.
-  Scalar sum = 1 + x;
-  Scalar log = buildLog(sum);
-  return select(isInfinite(log), log, copySign(log + (x - (sum - 1)) / sum, x));
-}
-
-static Scalar buildTanh(Scalar x) {
-  Scalar e = buildExpM1(-2 * abs(x));
-  return copySign(e / (e + 2), x);
-}
-
-static Scalar buildErfc(Scalar x) {
-  Scaled tail = buildErrorTail(x);
-  Scalar twice = 2 * tail.value * tail.scale;
-  return select(x < 0, 2 - twice, twice);
-}
-
-static Scalar buildErf(Scalar x) {
-  // Below 1/2, where 1 - erfc(x) would cancel, the Taylor series is short.
-  SmallVector<double> taylor = getSeries(x, 4, [](int k) {
-    return (k % 2 ? -2 : 2) * numbers::inv_sqrtpi /
-           (std::tgamma(k + 1) * (2 * k + 1));
-  });
-  return select(abs(x) < 0.5, x * evaluatePolynomial(taylor, x * x),
-                copySign(1 - buildErfc(abs(x)), x));
-}
-
-static Scalar buildPower(Scalar x, Scalar y) {
-  // The error of the logarithm is magnified by up to 100, which f64 can afford.
-  if (Type type = x.getType(); type.isF32()) {
-    Type f64 = x.getBuilder().getF64Type();
-    return buildPower(x.convertTo(f64), y.convertTo(f64)).convertTo(type);
-  }
-  auto isInteger = [](Scalar value) {
-    return compare(arith::CmpFPredicate::OEQ, value.apply<math::FloorOp>(),
-                   value);
+  // Codes are ordered by magnitude, up to that of an overflow, which is NaN in
+  // a type without infinities.
+  Scalar nearest = x.convertTo(type);
+  auto is = [&](arith::CmpFPredicate predicate) {
+    return compare(predicate, abs(nearest.convertTo(x.getType())), abs(x));
   };
-  Scalar one = x.constant(1);
-  Scalar magnitude =
-      select(abs(x) == 1, one,
-             buildExp(Twofold{y} * Twofold{buildLog(abs(x))}).materialize());
-  Scalar whole = select(isInteger(y * 0.5), magnitude, copySign(magnitude, x));
-  Scalar fractional =
-      select((x < 0) & (x > -kInfinity), x.constant(kNaN), magnitude);
-  return select(y == 0, one, select(isInteger(y), whole, fractional));
+  Scalar inner = select(is(arith::CmpFPredicate::UGT) & isFinite,
+                        changeBits<arith::AddIOp>(nearest, -1), nearest);
+  if (mode == arith::RoundingMode::toward_zero)
+    return inner;
+  Scalar outer = select(is(arith::CmpFPredicate::OLT),
+                        changeBits<arith::AddIOp>(nearest, 1), nearest);
+  return select(mode == arith::RoundingMode::upward ? x > 0 : x < 0, outer,
+                inner);
 }
 
-/// Returns whether `op` is the fast exp2 or rsqrt, which the targets lower.
-static bool isFastEstimate(Operation *op) {
-  return isa<math::Exp2Op, math::RsqrtOp>(op) &&
-         op->getResultTypes().front().isF32() &&
-         cast<arith::ArithFastMathInterface>(op)
-                 .getFastMathFlagsAttr()
-                 .getValue() == arith::FastMathFlags::afn;
-}
-
-/// Adds a pattern that replaces a scalar f32 or f64 `OpTy` with `build` of its
-/// operands.
-template <typename OpTy, typename BuildFn>
-static void addExpansion(RewritePatternSet &patterns, BuildFn build,
-                         bool keepsEstimates = false) {
-  struct Expansion : OpRewritePattern<OpTy> {
-    Expansion(MLIRContext *context, BuildFn build, bool keepsEstimates)
-        : OpRewritePattern<OpTy>(context), build(build),
-          keepsEstimates(keepsEstimates) {}
-
-    LogicalResult matchAndRewrite(OpTy op,
-                                  PatternRewriter &rewriter) const override {
-      if (!isa<Float32Type, Float64Type>(op->getOperand(0).getType()) ||
-          (keepsEstimates && isFastEstimate(op)))
-        return failure();
-      ScalarBuilder builder(op.getLoc(), rewriter,
-                            ScalarBuilder::Arithmetic::Rounded);
-      SmallVector<Scalar> operands = builder.wrap(op->getOperands());
-      Scalar result;
-      if constexpr (OpTy::template hasTrait<OpTrait::OneOperand>())
-        result = build(operands[0]);
-      else
-        result = build(operands[0], operands[1]);
-      rewriter.replaceOp(op, result.getValue());
-      return success();
-    }
-
-    BuildFn build;
-    bool keepsEstimates;
-  };
-  patterns.add<Expansion>(patterns.getContext(), build, keepsEstimates);
-}
-
-static Scalar buildExp2(Scalar x) {
-  return buildExp(Twofold{x} * getTwofoldConstant(x, numbers::ln2))
-      .materialize();
-}
-
-/// On a GPU, one step of Newton's method from an estimate is a third of the
-/// instructions of a root and a division, and has no branch.
-static Scalar buildRsqrt(Scalar x, bool hasEstimate) {
-  if (!hasEstimate || !x.getType().isF32())
-    return 1 / x.apply<math::SqrtOp>();
-  Scalar y = x.apply<math::RsqrtOp>(arith::FastMathFlags::afn);
-  Scalar residual = fma(-(x * y), y, x.constant(1));
-  return select(isNaN(residual), y, fma(0.5 * y, residual, y));
-}
-
-static void populateElementaryFunctions(RewritePatternSet &patterns,
-                                        bool hasEstimates) {
-  addExpansion<math::ExpOp>(
-      patterns, [](Scalar x) { return buildExp({x}).materialize(); });
-  addExpansion<math::Exp2Op>(patterns, buildExp2);
-  addExpansion<math::ExpM1Op>(patterns, buildExpM1);
-  addExpansion<math::LogOp>(patterns, buildLog);
-  addExpansion<math::Log1pOp>(patterns, buildLog1p);
-  addExpansion<math::Log2Op>(patterns,
-                             [](Scalar x) { return buildLogarithm(x, 1); });
-  addExpansion<math::Log10Op>(patterns, [](Scalar x) {
-    return buildLogarithm(x, numbers::ln2 * numbers::log10e);
-  });
-  addExpansion<math::RsqrtOp>(
-      patterns, [=](Scalar x) { return buildRsqrt(x, hasEstimates); },
-      /*keepsEstimates=*/hasEstimates);
-  addExpansion<math::IsNaNOp>(patterns, isNaN);
-  addExpansion<math::IsInfOp>(patterns, isInfinite);
-  addExpansion<math::IsFiniteOp>(patterns,
-                                 [](Scalar x) { return abs(x) < kInfinity; });
-  addExpansion<math::TanhOp>(patterns, buildTanh);
-  addExpansion<math::ErfOp>(patterns, buildErf);
-  addExpansion<math::ErfcOp>(patterns, buildErfc);
-  addExpansion<math::PowFOp>(patterns, buildPower);
-  addExpansion<math::FPowIOp>(patterns, [](Scalar x, Scalar n) {
-    ScalarBuilder &builder = x.getBuilder();
-    return buildPower(x, builder.wrap(builder.createOrFold<arith::SIToFPOp>(
-                             builder.getF64Type(), n.getValue())));
-  });
-}
-
-/// Puts a splat exponent into the body of its generic, where a small one lets
-/// the power become a product.
-static void inlineExponent(Operation *power) {
-  auto argument = dyn_cast<BlockArgument>(power->getOperand(1));
-  auto generic = dyn_cast<linalg::GenericOp>(power->getParentOp());
-  SplatElementsAttr splat;
-  if (!argument || !generic || argument.getOwner() != generic.getBody() ||
-      argument.getArgNumber() >= generic.getNumDpsInputs() ||
-      !matchPattern(generic.getMatchingOpOperand(argument)->get(),
-                    m_Constant(&splat)))
+/// LLVM takes a rounding mode as a fact about the environment, and rounds to
+/// nearest whatever it says.
+static void expandRoundingMode(arith::TruncFOp op) {
+  std::optional<arith::RoundingMode> mode = op.getRoundingmode();
+  if (!mode || !isa<FloatType>(op.getType()))
     return;
-  OpBuilder builder(power);
-  power->setOperand(
-      1, arith::ConstantOp::create(builder, power->getLoc(),
-                                   splat.getSplatValue<TypedAttr>()));
+  ScalarBuilder builder(op.getLoc(), OpBuilder(op),
+                        ScalarBuilder::Arithmetic::Rounded);
+  Scalar result = buildRounding(builder.wrap(op.getIn()), op.getType(), *mode);
+  IRRewriter(op).replaceOp(op, result.getValue());
 }
 
 /// An integer division by zero, or one that overflows, has no defined result,
@@ -250,15 +81,19 @@ static void inlineExponent(Operation *power) {
 static void guardDivision(Operation *op) {
   bool isSigned = isa<arith::CeilDivSIOp, arith::DivSIOp, arith::FloorDivSIOp,
                       arith::RemSIOp>(op);
-  if ((!isSigned &&
-       !isa<arith::CeilDivUIOp, arith::DivUIOp, arith::RemUIOp>(op)) ||
-      !isa<IntegerType>(op->getResultTypes().front()))
+  if (!isSigned && !isa<arith::CeilDivUIOp, arith::DivUIOp, arith::RemUIOp>(op))
+    return;
+  // Outside a generic, an index is an extent or a position, and not data.
+  Type type = op->getResultTypes().front();
+  bool isIndexData =
+      type.isIndex() && isa<linalg::GenericOp>(op->getParentOp());
+  if (!isa<IntegerType>(type) && !isIndexData)
     return;
   ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Type type = op->getResultTypes().front();
-  unsigned width = type.getIntOrFloatBitWidth();
+  unsigned width = isIndexData ? IndexType::kInternalStorageBitWidth
+                               : type.getIntOrFloatBitWidth();
   auto getConstant = [&](const APInt &number) -> Value {
-    return arith::ConstantIntOp::create(builder, type, number);
+    return arith::ConstantOp::create(builder, IntegerAttr::get(type, number));
   };
   auto equals = [&](unsigned operand, const APInt &number) {
     return builder.createOrFold<arith::CmpIOp>(
@@ -281,6 +116,8 @@ static bool isMathOp(Operation *op) {
 
 /// Returns whether LLVM makes instructions of `op` on every target.
 static bool needsNoLibrary(Operation *op) {
+  if (auto rounding = dyn_cast<arith::TruncFOp>(op))
+    return !rounding.getRoundingmode();
   if (!isMathOp(op))
     return !isa<arith::RemFOp>(op);
   return isFastEstimate(op) ||
@@ -294,6 +131,7 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    getOperation()->walk(expandRoundingMode);
     SmallVector<Operation *> ops;
     getOperation()->walk([&](Operation *op) {
       if (!isMathOp(op) &&
@@ -303,6 +141,8 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
         inlineExponent(op);
       guardDivision(op);
       widenTo32Bits(op);
+      if (auto power = dyn_cast<math::PowFOp>(op))
+        guardRoot(power);
       if (!needsNoLibrary(op) || (!hasFastExp2 && isFastEstimate(op)))
         ops.push_back(op);
     });

@@ -15,6 +15,8 @@
 
 #include "act/Dialect/Act/Scalar/Scalar.h"
 
+#include <cmath>
+
 namespace mlir::act {
 
 /// The number `high + low`. `low` is null where `high` is exact, and may be NaN
@@ -55,6 +57,21 @@ inline Twofold getTwofoldConstant(Scalar like, double number) {
   double rest = number - *high.getConstant();
   return {high,
           rest == 0 || !std::isfinite(rest) ? Scalar() : like.constant(rest)};
+}
+
+/// Returns `a * b + number`, in half the steps of a product and a sum.
+inline Twofold multiplyAdd(const Twofold &a, const Twofold &b, double number) {
+  // With its last 8 bits clear, the head less the sum is exact unless the sum
+  // is far smaller than the head, or 256 times as large.
+  int shift = 15 - std::ilogb(number);
+  double head = std::ldexp(std::rint(std::ldexp(number, shift)), -shift);
+  Scalar sum = fma(a.high, b.high, a.high.constant(head));
+  Scalar error = fma(a.high, b.high, head - sum) + (number - head);
+  if (a.low)
+    error = fma(a.low, b.high, error);
+  if (b.low)
+    error = fma(a.high, b.low, error);
+  return {sum, error};
 }
 
 } // namespace mlir::act

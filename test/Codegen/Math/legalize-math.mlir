@@ -25,3 +25,10 @@ func.func @fast_exp2(%x: f32) -> f32 {
   %y = math.exp2 %x fastmath<afn> : f32
   return %y : f32
 }
+
+// CHECK-LABEL: @the_default_rounding_needs_no_mode
+// CHECK-NEXT:  arith.truncf %arg0 : f32 to bf16
+func.func @the_default_rounding_needs_no_mode(%x: f32) -> bf16 {
+  %y = arith.truncf %x to_nearest_even : f32 to bf16
+  return %y : bf16
+}

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Tests the accuracy of the one-operand ops over their whole domain.
+// Tests the accuracy of the ops over their whole domain.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,8 +24,10 @@ protected:
     Shape shape = {static_cast<int64_t>(inputs.size())};
     Array x = Array::of(type, shape, inputs);
     Array ones = Array(type, shape).fill([] { return 1; });
-    for (const ReferenceOp *op : {&kGolu, &kGelu, &kTanhGelu, &kSilu}) {
-      OpCase value = OpCase::get({op, 1}, type, 1);
+    for (Form form : getAllForms()) {
+      if (form.numOperands != 1)
+        continue;
+      OpCase value = OpCase::get(form, type, 1);
       checkAndReport(value, {x});
       checkAndReport(value.gradients(), {ones, x});
     }
@@ -103,10 +105,17 @@ TEST_P(Accuracy, DenseF32Sample) { checkSample(kF32, {-5, -15, -50, -112}); }
 TEST_P(Accuracy, DenseF64Sample) { checkSample(kF64, {-7, -23, -40, -760}); }
 
 TEST_P(Accuracy, ACotangentDoesNotMagnifyTheRoundingOfASubnormal) {
-  for (auto [type, end] : {std::pair(kF32, -108.0), std::pair(kF64, -750.0)}) {
-    OpCase c = OpCase::get({&kSiluMul, 2}, type, 1).gradients();
+  struct Tail {
+    const ReferenceOp *op;
+    ElementType type;
+    double low, high;
+  };
+  for (auto [op, type, low, high] :
+       {Tail{&kSiluMul, kF32, -108, -96}, Tail{&kSiluMul, kF64, -750, -738},
+        Tail{&kGeluMul, kF32, -15, -13}, Tail{&kGeluMul, kF64, -39, -38}}) {
+    OpCase c = OpCase::get({op, 2}, type, 1).gradients();
     Shape shape = {512};
-    Array gate = Array(type, shape).fillUniform(random, end, end + 12);
+    Array gate = Array(type, shape).fillUniform(random, low, high);
     Array up = Array(type, shape).fillUniform(random, 0.1, 2);
     Array cotangent = Array(type, shape).fillUniform(random, 1, 1e6);
     EXPECT_TRUE(isRight(c, {cotangent, gate, up}));
@@ -115,6 +124,29 @@ TEST_P(Accuracy, ACotangentDoesNotMagnifyTheRoundingOfASubnormal) {
     double large = type == kF32 ? 1e37 : 1e305;
     up.fillUniform(random, large / 2, large);
     EXPECT_TRUE(isRight(c, {up, gate, up}));
+  }
+}
+
+TEST_P(Accuracy, AParametersGradientKeepsBothTails) {
+  for (ElementType type : {kBF16, kF32}) {
+    for (const ReferenceOp *op : {&kSilu, &kGolu, &kSiluMulClamp}) {
+      // The slope is about x^2 * exp(-|x| / 1024), whose last factor underflows
+      // first. Only `up` is clamped, so that `limit` has a gradient too.
+      OpCase c = OpCase::getPointwise({op, op->operands.size()}, type);
+      Shape shape = {512};
+      Arrays arguments = c.drawArguments(random, shape);
+      arguments[0].fillUniform(random, 1, 1000);
+      arguments[1].fill([&] {
+        return random.uniform(90, 125) * (random.oneIn(2) ? 1024 : -1024);
+      });
+      arguments[op == &kSilu ? 2 : 4].fill([] { return 0x1p-10; });
+      if (op == &kSiluMulClamp) {
+        arguments[2].fill([] { return 0x1p18; });
+        arguments[3].fill([] { return 0x1p17; });
+        arguments[5].fill([] { return 512 - 0x1p17; });
+      }
+      EXPECT_TRUE(isRight(c, arguments));
+    }
   }
 }
 

@@ -172,15 +172,28 @@ TEST_P(Ops, ALimitIsAnyNumberFromZeroToInfinity) {
   EXPECT_ERROR(clamp(gate, up, kNaN), "got nan");
 }
 
-TEST_P(Ops, GatesAndParametersSurviveExtremeInputs) {
+TEST_P(Ops, EveryOpSurvivesExtremeInputs) {
   std::vector<double> extremes = {-kInf, -3e38, -1e20, -100,
                                   0,     100,   1e20,  kInf};
   Shape shape = {static_cast<int64_t>(extremes.size())};
-  for (Form form : std::vector<Form>{
-           {&kGolu, 4}, {&kSilu, 2}, {&kSiluMul, 2}, {&kSiluMulClamp, 5}}) {
-    OpCase c = OpCase::get(form, kBF16, 1).valueAndGradients();
-    Arrays arguments = c.drawArguments(random, shape);
-    arguments[1] = Array::of(kBF16, shape, extremes);
-    EXPECT_TRUE(isRight(c, arguments));
+  for (Form form : getAllForms()) {
+    if (form.numOperands != form.op->operands.size())
+      continue;
+    for (ElementType type : {kBF16, kF32}) {
+      OpCase c = OpCase::getPointwise(form, type);
+      Arrays arguments = c.drawArguments(random, shape);
+      arguments[1] = Array::of(type, shape, extremes);
+      EXPECT_TRUE(isRight(c, arguments));
+    }
   }
+}
+
+TEST_P(Ops, GoluWithAVanishingBetaOutlastsItsInnerExponential) {
+  OpCase c = OpCase::get({&kGolu, 4}, kF32, 1);
+  Array x = Array::of(kF32, {5}, {-1e30, -200, -92, -89, -85});
+  Array one = Array::of(kF32, {}, {1});
+  EXPECT_TRUE(isRight(c, {x, one, Array::of(kF32, {}, {0x1p-130}), one}));
+  Outcome flat = call(c.getSource(), {x, one, Array::of(kF32, {}, {0}), one});
+  ASSERT_OK(flat);
+  EXPECT_TRUE(haveSameBits(flat[0], x));
 }

@@ -87,15 +87,39 @@ struct Tangent {
     return live ? select(live, value, slope.constant(0)) : value;
   }
 
+  bool isCutLike(const Tangent &other) const {
+    return live.getValue() == other.live.getValue() && clamps == other.clamps;
+  }
+};
+
+/// A sum of tangents. Those that are cut differently stay apart, since adding
+/// them gives up their cuts, and rounds them before the last factors are in.
+struct Terms {
+  /// Enough for a bound that clamps one operand on both sides and another on
+  /// one. Each later op is differentiated once for each term.
+  static constexpr size_t kMaxTerms = 3;
+
+  SmallVector<Tangent, 1> terms;
+
   void add(const Tangent &other) {
     if (!other.slope)
       return;
-    if (!slope)
-      *this = other;
-    else if (live.getValue() == other.live.getValue() && clamps == other.clamps)
-      slope = slope + other.slope;
+    Tangent *like = llvm::find_if(
+        terms, [&](const Tangent &term) { return term.isCutLike(other); });
+    if (like != terms.end())
+      like->slope = like->slope + other.slope;
     else
-      *this = {materialize() + other.materialize()};
+      terms.push_back(other);
+    if (terms.size() > kMaxTerms)
+      terms = {Tangent{materialize()}};
+  }
+
+  /// Is null if there are no terms.
+  Scalar materialize() const {
+    Scalar sum;
+    for (const Tangent &term : terms)
+      sum = sum ? sum + term.materialize() : term.materialize();
+    return sum;
   }
 };
 } // namespace
@@ -216,32 +240,31 @@ static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
                                        Scalar variable,
                                        ArrayRef<Scalar> outputs,
                                        ArrayRef<Scalar> cotangents) {
-  DenseMap<Value, Tangent> tangents;
-  tangents[variable] = {variable.constant(1)};
+  DenseMap<Value, Terms> tangents;
+  tangents[variable].add({variable.constant(1)});
   for (Operation *op : ops) {
     if (isa<MeanOp>(op) ||
         llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
       continue;
-    Tangent sum;
+    Terms sum;
     for (OpOperand &operand : op->getOpOperands()) {
-      Tangent tangent = tangents.lookup(operand.get());
-      if (!tangent.slope)
-        continue;
-      std::optional<Tangent> term =
-          applyRule(op, operand.getOperandNumber(), tangent);
-      if (!term)
-        return emitError(op->getLoc())
-               << "'" << op->getName() << "' op has no derivative rule";
-      sum.add(*term);
+      for (const Tangent &tangent : tangents[operand.get()].terms) {
+        std::optional<Tangent> term =
+            applyRule(op, operand.getOperandNumber(), tangent);
+        if (!term)
+          return emitError(op->getLoc())
+                 << "'" << op->getName() << "' op has no derivative rule";
+        sum.add(*term);
+      }
     }
     tangents[op->getResult(0)] = sum;
   }
 
-  Tangent gradient;
+  Terms gradient;
   for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
-    if (Tangent tangent = tangents.lookup(output); tangent.slope)
-      gradient.add(tangent.withSlope(tangent.slope * cotangent));
-  return gradient.slope ? gradient.materialize() : Scalar();
+    for (const Tangent &term : tangents[output].terms)
+      gradient.add(term.withSlope(term.slope * cotangent));
+  return gradient.materialize();
 }
 
 /// As `differentiate`, but lets the means vary too.

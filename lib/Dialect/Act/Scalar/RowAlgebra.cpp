@@ -106,9 +106,24 @@ Terms Expander::expand(Value value) {
   return expansions[value] = terms;
 }
 
-/// Returns the sum, over the terms of `x`, of the coefficient times `linear` of
-/// the product of the factors. `linear` must leave a uniform value as it is.
-static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar)> linear) {
+/// Multiplies `mean` by each factor of `coefficient` in turn. A mean of squares
+/// is as large as those factors are small, and their product alone would
+/// underflow long before the result does.
+static Scalar multiplyInTurn(Scalar mean, Value coefficient, int depth = 0) {
+  // Factors that are shared could double in number at each level.
+  constexpr int kMaxDepth = 6;
+  Operation *op = coefficient.getDefiningOp();
+  if (depth == kMaxDepth || !isRealArithmetic(op) ||
+      !isa<arith::MulFOp, arith::NegFOp>(op))
+    return mean * mean.getBuilder().wrap(coefficient);
+  for (Value factor : op->getOperands())
+    mean = multiplyInTurn(mean, factor, depth + 1);
+  return isa<arith::NegFOp>(op) ? -mean : mean;
+}
+
+/// Returns the sum, over the terms of `x`, of `build` of the coefficient and
+/// the product of the factors. A uniform term stays as it is.
+static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar, Scalar)> build) {
   ScalarBuilder &builder = x.getBuilder();
   Terms terms = Expander(builder).expand(x);
   // With the uniform term first, each further one is one multiply-add.
@@ -122,14 +137,20 @@ static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar)> linear) {
     for (Scalar factor : llvm::reverse(builder.wrap(term.factors)))
       product = product ? product * factor : factor;
     Scalar value =
-        product ? term.coefficient * linear(product) : term.coefficient;
+        product ? build(term.coefficient, product) : term.coefficient;
     sum = sum ? value + sum : value;
   }
   return sum;
 }
 
-Scalar act::buildFactoredMean(Scalar x) { return mapTerms(x, mean); }
+Scalar act::buildFactoredMean(Scalar x) {
+  return mapTerms(x, [](Scalar coefficient, Scalar product) {
+    return multiplyInTurn(mean(product), coefficient);
+  });
+}
 
 Scalar act::collectRowTerms(Scalar x) {
-  return mapTerms(x, [](Scalar product) { return product; });
+  return mapTerms(x, [](Scalar coefficient, Scalar product) {
+    return coefficient * product;
+  });
 }

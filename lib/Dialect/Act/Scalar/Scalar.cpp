@@ -13,6 +13,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <limits>
@@ -52,9 +53,11 @@ std::optional<double> Scalar::getConstant() const {
 Scalar Scalar::convertTo(Type type) const {
   if (getType() == type)
     return *this;
-  if (getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
+  unsigned from = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  unsigned to = getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+  if (from < to)
     return {*builder, builder->createOrFold<arith::ExtFOp>(type, value)};
-  if (getType().getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth())
+  if (from == to)
     return convertTo(builder->getF32Type()).convertTo(type);
   return {*builder, arith::TruncFOp::create(*builder, type, value)};
 }

@@ -19,6 +19,8 @@ import numpy as np
 mpmath.mp.prec = 100
 
 EXPONENTS = (-3, 0, 2, 5)
+# As constants, these become roots, products and quotients.
+REAL_EXPONENTS = (-1.0, -0.5, 0.0, 0.5, 0.75, 1.0, 2.0, 3.0)
 
 # NumPy's power takes a square root for 0.5, which is wrong at -0 and -inf.
 c_pow = ctypes.CDLL("libm.so.6").pow
@@ -66,20 +68,28 @@ def make_inputs(dtype: type) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def run(ops: list[str], element: str, folder: Path) -> list[np.ndarray]:
+def run(ops: list[str], element: str, size: int, folder: Path) -> list[np.ndarray]:
     """Returns the result of each op, given the files of x and y in `folder`."""
     types = ", ".join(["!t"] * len(ops))
     lines = [
         f"!t = tensor<?x{element}>",
+        f"!s = tensor<{size}x{element}>",
         "!n = tensor<?xi32>",
         f"func.func @f(%x: !t, %y: !t) -> ({types}) {{",
+        "%static = tensor.cast %x : !t to !s",
         "%c0 = arith.constant 0 : index",
         "%size = tensor.dim %x, %c0 : !t",
     ]
     for n in EXPONENTS:
         lines.append(f"%scalar{n} = arith.constant {n} : i32")
         lines.append(f"%n{n} = tensor.splat %scalar{n}[%size] : !n")
-    lines += [f"%{i} = math.{op}" for i, op in enumerate(ops)]
+    lines += [f"%p{p} = arith.constant dense<{p}> : !s" for p in REAL_EXPONENTS]
+    for i, op in enumerate(ops):
+        if op.endswith("!s"):
+            lines.append(f"%s{i} = math.{op}")
+            lines.append(f"%{i} = tensor.cast %s{i} : !s to !t")
+        else:
+            lines.append(f"%{i} = math.{op}")
     lines.append(f"return {', '.join(f'%{i}' for i in range(len(ops)))} : {types}}}")
     (folder / "f.mlir").write_text("\n".join(lines))
     command = ["act-run", "f.mlir", "--device=cpu", "--input=x.npy", "--input=y.npy"]
@@ -118,9 +128,11 @@ def main() -> None:
     cases["powf %x, %y : !t"] = (power, [x, y])
     for n in EXPONENTS:
         cases[f"fpowi %x, %n{n} : !t, !n"] = (power, [x, np.full_like(x, n)])
+    for p in REAL_EXPONENTS:
+        cases[f"powf %static, %p{p} : !s"] = (power, [x, np.full_like(x, p)])
 
     failed = False
-    results = run(list(cases), element, folder)
+    results = run(list(cases), element, x.size, folder)
     for (op, (pair, arrays)), result in zip(cases.items(), results, strict=True):
         points = np.stack(arrays, axis=1).tolist()
         errors = [measure(r, *pair, p) for r, p in zip(result, points, strict=True)]

@@ -93,6 +93,11 @@ OpCase OpCase::get(Form form, ElementType type, size_t rank) {
   return c;
 }
 
+OpCase OpCase::getPointwise(Form form, ElementType type) {
+  std::vector<Parameter> operands(form.numOperands, tensor(type, {kAny}));
+  return OpCase{form.op, operands, type}.valueAndGradients();
+}
+
 OpCase OpCase::gradients(std::vector<size_t> positions) const {
   OpCase c = valueAndGradients(std::move(positions));
   c.hasValue = false;

@@ -54,6 +54,10 @@ struct OpCase {
   /// shape, then scalars.
   static OpCase get(Form form, ElementType type, size_t rank = 2);
 
+  /// Returns the value and every gradient of a form whose operands are all
+  /// vectors, so that no gradient is a sum.
+  static OpCase getPointwise(Form form, ElementType type);
+
   /// Return this case with only the gradients, or with the value as well. An
   /// empty list stands for every tensor operand.
   OpCase gradients(std::vector<size_t> positions = {}) const;

@@ -59,10 +59,14 @@ string Script::map(const string &op, const Names &operands,
   return apply(op, operands, clauses, {getType(operands[0])})[0];
 }
 
+string Script::compute(const string &op, const Names &operands) {
+  return addStep(operands,
+                 op + " " + join(operands) + " : " + listTypes({operands[0]}),
+                 {getType(operands[0])})[0];
+}
+
 string Script::add(const string &lhs, const string &rhs) {
-  return addStep({lhs, rhs},
-                 "arith.addf " + lhs + ", " + rhs + " : " + listTypes({lhs}),
-                 {getType(lhs)})[0];
+  return compute("arith.addf", {lhs, rhs});
 }
 
 string Script::multiply(const string &lhs, const string &rhs) {

@@ -37,6 +37,8 @@ public:
   /// The same, for one result of the first operand's type.
   std::string map(const std::string &op, const Names &operands,
                   const std::string &clauses = "");
+  /// Adds an arith or math op, whose operands and result have one type.
+  std::string compute(const std::string &op, const Names &operands);
   /// Adds `lhs + rhs`, or `lhs * rhs` where `rhs` may broadcast.
   std::string add(const std::string &lhs, const std::string &rhs);
   std::string multiply(const std::string &lhs, const std::string &rhs);

@@ -87,3 +87,21 @@ def test_pytorch_lends_its_threads_except_to_a_forked_child():
         """,
         **QUIET | {"ACT_NUM_THREADS": 7},
     )
+
+
+def test_a_pytorch_without_the_interface_leaves_the_threads_to_the_package():
+    import_torch()
+    run(
+        """
+        import ctypes, torch
+        ctypes.CDLL = lambda path: object()
+        import act_mlir.torch as act
+
+        x = torch.from_numpy(sample(1024, 1024))
+        before = len(os.listdir("/proc/self/task"))
+        y = act.gelu(x)
+        assert len(os.listdir("/proc/self/task")) == before + 6
+        torch.testing.assert_close(y, torch.nn.functional.gelu(x))
+        """,
+        **QUIET | {"ACT_NUM_THREADS": 7},
+    )

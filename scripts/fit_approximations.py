@@ -26,8 +26,9 @@ TAIL_MAP_SHIFT = 3.5
 TAIL_SHIFT = 1.125
 # Beyond these the tail is zero even before its scale is applied.
 TAIL_END = {"F32": 19, "F64": 54}
-# f16 results vanish beyond the first, and bf16 results beyond the second.
-F16_TAIL_END = 6
+# f16 results vanish beyond the first, and bf16 results beyond the second, even
+# with a cotangent and a gate's other operand that together reach 2^30.
+F16_TAIL_END = 8.5
 BF16_TAIL_END = 15
 
 

@@ -100,6 +100,13 @@ static bool isPartOfTerm(Operation *op) {
   return false;
 }
 
+/// Returns whether a product with `op` is multiplied by something more.
+static bool hasFurtherFactor(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *product) {
+    return llvm::any_of(product->getUsers(), llvm::IsaPred<arith::MulFOp>);
+  });
+}
+
 /// Returns whether `op` divides by a whole number, as `divideByCount` does.
 static bool isDivisionByCount(Operation *op) {
   auto division = dyn_cast<arith::DivFOp>(op);
@@ -218,7 +225,8 @@ Scaled Approximator::rewrite(Operation *op) {
       })
       .Case([&](SigmoidOp sigmoid) { return rewriteSigmoid(sigmoid).direct; })
       .Case([&](NormalCdfOp) {
-        return isCoarse(op) ? buildCoarseNormalCdf(x) : buildNormalCdf(x);
+        return isCoarse(op) ? buildCoarseNormalCdf(x, hasFurtherFactor(op))
+                            : buildNormalCdf(x);
       })
       .Case([&](NormalPdfOp) {
         return isCoarse(op) ? buildCoarseNormalPdf(x) : buildNormalPdf(x);

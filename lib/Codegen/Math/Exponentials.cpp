@@ -309,11 +309,13 @@ Scaled act::buildCoarseNormalPdf(Scalar x) {
   return {root * kInvSqrt2Pi, root};
 }
 
-Scaled act::buildCoarseNormalCdf(Scalar x) {
+Scaled act::buildCoarseNormalCdf(Scalar x, bool keepsScale) {
   // The polynomial keeps falling beyond the interval that it was fitted on, so
   // the argument needs no clamp.
   static_assert(kCoarseTail[std::size(kCoarseTail) - 1] < 0);
   Scalar root = fastExp2(evaluatePolynomial(kCoarseTail, abs(x)));
+  if (keepsScale)
+    return reflect(x < 0, {root, root});
   Scalar tail = root * root;
   return {select(x < 0, tail, 1 - tail)};
 }

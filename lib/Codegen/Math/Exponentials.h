@@ -64,7 +64,9 @@ Scalar buildExp2Estimate(Scalar x);
 Scaled buildCoarseExp(Scalar z);
 Sigmoids buildCoarseSigmoid(Scalar z);
 Scaled buildCoarseNormalPdf(Scalar x);
-Scaled buildCoarseNormalCdf(Scalar x);
+/// Keeping the scale apart costs two instructions, which only a large factor
+/// can show in a 16-bit result.
+Scaled buildCoarseNormalCdf(Scalar x, bool keepsScale);
 /// Returns cdf(x) + x * pdf(x), without the cancellation at its root.
 Scaled buildCoarseNormalSlope(Scalar x);
 

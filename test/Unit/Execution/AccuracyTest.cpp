@@ -127,6 +127,17 @@ TEST_P(Accuracy, ACotangentDoesNotMagnifyTheRoundingOfASubnormal) {
   }
 }
 
+TEST_P(Accuracy, LargeFactorsLiftA16BitTailIntoRange) {
+  for (auto [type, low, high] :
+       {std::tuple(kF16, -9.0, -6.0), std::tuple(kBF16, -15.5, -13.0)}) {
+    Shape shape = {2048};
+    Array factor = Array(type, shape).fillUniform(random, 1e3, 3e4);
+    Array gate = Array(type, shape).fillUniform(random, low, high);
+    EXPECT_TRUE(isRight(OpCase::getPointwise({&kGeluMul, 2}, type),
+                        {factor, gate, factor}));
+  }
+}
+
 TEST_P(Accuracy, AParametersGradientKeepsBothTails) {
   for (ElementType type : {kBF16, kF32}) {
     for (const ReferenceOp *op : {&kSilu, &kGolu, &kSiluMulClamp}) {

@@ -1,4 +1,4 @@
-// The functions behind docs/performance.md, all in bf16.
+// Typical functions in bf16, for `act-run --bench` and for a profiler.
 
 !t = tensor<?x?xbf16>
 !tokens = tensor<?x?x?xbf16>

@@ -1,0 +1,143 @@
+"""Each function as a user of PyTorch would write it.
+
+These are the eager peer, the input of `torch.compile`, and in a wider type the
+reference.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+EPSILON = 1e-6
+GROUP = 128
+DEEPSEEK_LIMIT = 10.0
+GPT_OSS_LIMIT = 7.0
+
+
+def gelu(x: Tensor) -> Tensor:
+    return functional.gelu(x)
+
+
+def gelu_(x: Tensor) -> Tensor:
+    result: Tensor = torch.ops.aten.gelu_(x)
+    return result
+
+
+def gelu_backward(cotangent: Tensor, x: Tensor) -> Tensor:
+    result: Tensor = torch.ops.aten.gelu_backward(cotangent, x)
+    return result
+
+
+def gelu_tanh(x: Tensor) -> Tensor:
+    return functional.gelu(x, approximate="tanh")
+
+
+def silu(x: Tensor) -> Tensor:
+    return functional.silu(x)
+
+
+def golu(x: Tensor) -> Tensor:
+    return x * torch.exp(-torch.exp(-x))
+
+
+def golu_learned(x: Tensor, alpha: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
+    return alpha * x * torch.exp(-beta * torch.exp(-gamma * x))
+
+
+def silu_mul(gate: Tensor, up: Tensor) -> Tensor:
+    return silu(gate) * up
+
+
+def gelu_mul(gate: Tensor, up: Tensor) -> Tensor:
+    return gelu(gate) * up
+
+
+def gelu_tanh_mul(gate: Tensor, up: Tensor) -> Tensor:
+    return gelu_tanh(gate) * up
+
+
+def silu_and_mul(packed: Tensor) -> Tensor:
+    return silu_mul(*packed.chunk(2, -1))
+
+
+def silu_and_mul_fwd(packed: Tensor) -> Tensor:
+    gate, up = packed.chunk(2, -1)
+    return functional.silu(gate, inplace=True).mul_(up)
+
+
+def gelu_and_mul(packed: Tensor) -> Tensor:
+    return gelu_mul(*packed.chunk(2, -1))
+
+
+def gelu_tanh_and_mul(packed: Tensor) -> Tensor:
+    return gelu_tanh_mul(*packed.chunk(2, -1))
+
+
+def silu_and_mul_with_clamp(gate: Tensor, up: Tensor) -> Tensor:
+    limit = DEEPSEEK_LIMIT
+    return silu_mul(gate.clamp(max=limit), up.clamp(-limit, limit))
+
+
+def swigluoai_and_mul(packed: Tensor) -> Tensor:
+    limit = GPT_OSS_LIMIT
+    gate, up = packed[..., ::2].clamp(max=limit), packed[..., 1::2].clamp(-limit, limit)
+    return gate * torch.sigmoid(1.702 * gate) * (up + 1)
+
+
+def bias_geglu(x: Tensor, bias: Tensor, up: Tensor) -> Tensor:
+    return gelu_mul(x + bias, up)
+
+
+def modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return x * (1 + scale) + shift
+
+
+def gated_residual(x: Tensor, gate: Tensor, branch: Tensor) -> Tensor:
+    return (x + gate * branch).to(x.dtype)
+
+
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:], weight, bias, EPSILON)
+
+
+def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
+    return functional.rms_norm(x, x.shape[-1:], weight, EPSILON)
+
+
+def layer_norm_modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    normed = functional.layer_norm(x.to(scale.dtype), x.shape[-1:], eps=EPSILON)
+    return modulate(normed, scale, shift).to(x.dtype)
+
+
+def rms_norm_modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return modulate(functional.rms_norm(x, x.shape[-1:], eps=EPSILON), scale, shift)
+
+
+def residual_norm(
+    x: Tensor, gate: Tensor, branch: Tensor, scale: Tensor, shift: Tensor
+) -> tuple[Tensor, Tensor]:
+    x = gated_residual(x, gate, branch)
+    return x, layer_norm_modulate(x, scale, shift)
+
+
+def quantize_token(x: Tensor) -> tuple[Tensor, Tensor]:
+    x, largest = x.float(), torch.finfo(torch.float8_e4m3fn).max
+    scales = x.abs().amax(-1, keepdim=True).clamp(min=1e-10) / largest
+    return (x / scales).clamp(-largest, largest).to(torch.float8_e4m3fn), scales
+
+
+def quantize_group(x: Tensor) -> tuple[Tensor, Tensor]:
+    values, scales = quantize_token(torch.unflatten(x, -1, (-1, GROUP)))
+    return values.flatten(-2), scales.squeeze(-1)
+
+
+def silu_and_mul_quant_token(packed: Tensor) -> tuple[Tensor, Tensor]:
+    return quantize_token(silu_and_mul(packed))
+
+
+def silu_and_mul_quant_group(packed: Tensor) -> tuple[Tensor, Tensor]:
+    return quantize_group(silu_and_mul(packed))
+
+
+def silu_and_mul_quant_clamp(packed: Tensor) -> tuple[Tensor, Tensor]:
+    return quantize_group(silu_and_mul_with_clamp(*packed.chunk(2, -1)))

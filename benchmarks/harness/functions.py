@@ -1,0 +1,151 @@
+"""For each function: the call of act, its formula, and the roles of its operands."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+import act_mlir.torch as act
+
+from . import formulas
+from .formulas import DEEPSEEK_LIMIT, GPT_OSS_LIMIT, GROUP
+from .results import Kind
+
+
+@dataclass(frozen=True)
+class Function:
+    act: Callable[..., Any]
+    formula: Callable[..., Any]
+    # A word for each operand. operands.py says what they mean.
+    roles: str
+    kind: Kind = "map"
+    is_in_place: bool = False
+    # The operands that the VJP need not read.
+    unread: tuple[int, ...] = ()
+    # The operands whose gradient is the cotangent, so the VJP need not write it.
+    passed: tuple[int, ...] = ()
+    # Where it clamps, so that its gradient there is a matter of convention.
+    limit: float | None = None
+
+
+@act.fuse
+def _bias_geglu(x: Tensor, bias: Tensor, up: Tensor) -> Tensor:
+    return act.gelu(x + bias) * up
+
+
+def _gated_residual(x: Tensor, gate: Tensor, branch: Tensor) -> Tensor:
+    return act.gated_residual(x, gate, branch, out_dtype=x.dtype)
+
+
+def _layer_norm_modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return act.layer_norm_modulate(x, scale, shift, out_dtype=x.dtype)
+
+
+@act.fuse
+def _residual_norm(
+    x: Tensor, gate: Tensor, branch: Tensor, scale: Tensor, shift: Tensor
+) -> tuple[Tensor, Tensor]:
+    x = _gated_residual(x, gate, branch)
+    return x, _layer_norm_modulate(x, scale, shift)
+
+
+FUNCTIONS = {
+    "gelu": Function(act.gelu, formulas.gelu, "full"),
+    "gelu_": Function(act.gelu_, formulas.gelu_, "full", is_in_place=True),
+    "gelu_backward": Function(act.gelu_backward, formulas.gelu_backward, "full full"),
+    "gelu_tanh": Function(
+        partial(act.gelu, approximate="tanh"), formulas.gelu_tanh, "full"
+    ),
+    "silu": Function(act.silu, formulas.silu, "full"),
+    "golu": Function(act.golu, formulas.golu, "full"),
+    "golu_learned": Function(
+        act.golu, formulas.golu_learned, "full scalar scalar scalar"
+    ),
+    "silu_mul": Function(act.silu_mul, formulas.silu_mul, "full full"),
+    "gelu_mul": Function(act.gelu_mul, formulas.gelu_mul, "full full"),
+    "gelu_tanh_mul": Function(
+        partial(act.gelu_mul, approximate="tanh"), formulas.gelu_tanh_mul, "full full"
+    ),
+    "silu_and_mul": Function(act.silu_and_mul, formulas.silu_and_mul, "packed"),
+    "silu_and_mul_fwd": Function(
+        act.silu_and_mul_fwd, formulas.silu_and_mul_fwd, "packed", is_in_place=True
+    ),
+    "gelu_and_mul": Function(act.gelu_and_mul, formulas.gelu_and_mul, "packed"),
+    "gelu_tanh_and_mul": Function(
+        act.gelu_tanh_and_mul, formulas.gelu_tanh_and_mul, "packed"
+    ),
+    "silu_and_mul_with_clamp": Function(
+        partial(act.silu_and_mul_with_clamp, limit=DEEPSEEK_LIMIT),
+        formulas.silu_and_mul_with_clamp,
+        "full full",
+        limit=DEEPSEEK_LIMIT,
+    ),
+    "swigluoai_and_mul": Function(
+        act.swigluoai_and_mul, formulas.swigluoai_and_mul, "packed", limit=GPT_OSS_LIMIT
+    ),
+    "fused_bias_geglu": Function(_bias_geglu, formulas.bias_geglu, "full row full"),
+    "modulate": Function(
+        act.modulate, formulas.modulate, "full chunk chunk", unread=(2,)
+    ),
+    "gated_residual": Function(
+        _gated_residual,
+        formulas.gated_residual,
+        "full chunk full",
+        unread=(0,),
+        passed=(0,),
+    ),
+    "layer_norm": Function(
+        act.layer_norm, formulas.layer_norm, "full row row", "norm", unread=(2,)
+    ),
+    "rms_norm": Function(act.rms_norm, formulas.rms_norm, "full row", "norm"),
+    "layer_norm_modulate": Function(
+        _layer_norm_modulate,
+        formulas.layer_norm_modulate,
+        "full chunk chunk",
+        "norm",
+        unread=(2,),
+    ),
+    "rms_norm_modulate": Function(
+        act.rms_norm_modulate,
+        formulas.rms_norm_modulate,
+        "full chunk chunk",
+        "norm",
+        unread=(2,),
+    ),
+    "fused_residual_norm": Function(
+        _residual_norm,
+        formulas.residual_norm,
+        "full chunk full chunk chunk",
+        "norm",
+        unread=(4,),
+    ),
+    "quantize_group": Function(
+        partial(act.quantize, group_size=GROUP),
+        formulas.quantize_group,
+        "full",
+        "quantisation",
+    ),
+    "quantize_token": Function(
+        act.quantize, formulas.quantize_token, "full", "quantisation"
+    ),
+    "silu_and_mul_quant_group": Function(
+        partial(act.silu_and_mul_quant, group_size=GROUP),
+        formulas.silu_and_mul_quant_group,
+        "packed",
+        "quantisation",
+    ),
+    "silu_and_mul_quant_clamp": Function(
+        partial(act.silu_and_mul_quant, group_size=GROUP, limit=DEEPSEEK_LIMIT),
+        formulas.silu_and_mul_quant_clamp,
+        "packed",
+        "quantisation",
+    ),
+    "silu_and_mul_quant_token": Function(
+        act.silu_and_mul_quant,
+        formulas.silu_and_mul_quant_token,
+        "packed",
+        "quantisation",
+    ),
+}

@@ -1,0 +1,102 @@
+"""Makes a case's tensors, laid out as in its model, and calls a function on them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .cases import F32_PER_TOKEN, F32_ROWS, SLICED, Case, Shape
+from .functions import FUNCTIONS
+
+DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
+
+Call = Callable[[], Any]
+
+
+class Operands(NamedTuple):
+    inputs: list[Tensor]
+    # Empty unless the case is a VJP.
+    cotangents: list[Tensor]
+
+
+def as_list(results: Tensor | Sequence[Tensor]) -> list[Tensor]:
+    return [results] if isinstance(results, Tensor) else list(results)
+
+
+def _make_inputs(case: Case, new: Callable[..., Tensor]) -> list[Tensor]:
+    *leading, width = case.shape
+    roles = FUNCTIONS[case.function].roles.split()
+
+    def make_chunks() -> Sequence[Tensor]:
+        tokens = leading[1] if case.layout == F32_PER_TOKEN else 1
+        is_f32 = case.layout in (F32_ROWS, F32_PER_TOKEN)
+        dtype = torch.float32 if is_f32 else DTYPES[case.dtype]
+        return new((leading[0], tokens, 6 * width), 0, 0.5, dtype).chunk(6, -1)
+
+    chunks = iter(make_chunks() if "chunk" in roles else ())
+
+    def make(role: str) -> Tensor:
+        match role:
+            case "full":
+                return new(case.shape)
+            case "packed" if case.layout == SLICED:
+                return new((*leading, 3 * width))[..., width:]
+            case "packed":
+                return new((*leading, 2 * width))
+            case "row":
+                return new((width,), 1, 0.25)
+            case "scalar":
+                return new((), 1, 0.05, torch.float32)
+            case "chunk":
+                return next(chunks)
+        raise ValueError(f"there is no role '{role}'")
+
+    return [make(role) for role in roles]
+
+
+class Maker:
+    """Makes random operands for one case. Equal seeds give equal values."""
+
+    def __init__(self, case: Case, device: str) -> None:
+        self._case, self._device = case, device
+        # These two have types and shapes, but no values.
+        self.inputs = _make_inputs(case, partial(self._new, None))
+        self.outputs = as_list(FUNCTIONS[case.function].formula(*self.inputs))
+
+    def _new(
+        self,
+        generator: torch.Generator | None,
+        shape: Shape,
+        mean: float = 0,
+        # Wide enough to reach the clamps.
+        deviation: float = 3,
+        dtype: torch.dtype | None = None,
+    ) -> Tensor:
+        dtype = dtype or DTYPES[self._case.dtype]
+        if generator is None:
+            return torch.empty(shape, dtype=dtype, device="meta")
+        tensor = torch.empty(shape, dtype=dtype, device=self._device)
+        return tensor.normal_(mean, deviation, generator=generator)
+
+    def make(self, seed: int = 0) -> Operands:
+        new = partial(self._new, torch.Generator(self._device).manual_seed(seed))
+        outputs = self.outputs if self._case.is_vjp else []
+        # With a mean, a gradient's sum does not cancel to its rounding errors.
+        cotangents = [new(each.shape, 0.25, 0.5, each.dtype) for each in outputs]
+        inputs = _make_inputs(self._case, new)
+        if cotangents and (limit := FUNCTIONS[self._case.function].limit):
+            for each in inputs:
+                each.masked_fill_(each.abs() == limit, 0)
+        return Operands(inputs, cotangents)
+
+
+def bind(function: Callable[..., Any], operands: Operands) -> Call:
+    """Returns a call of `function`, or with cotangents its backward pass alone."""
+    inputs, cotangents = operands
+    if not cotangents:
+        return partial(function, *inputs)
+    leaves = [each.detach().requires_grad_() for each in inputs]
+    outputs = as_list(function(*leaves))
+    return partial(torch.autograd.grad, outputs, leaves, cotangents, retain_graph=True)

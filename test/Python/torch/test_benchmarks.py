@@ -1,0 +1,156 @@
+"""The benchmark command, on the CPU with its smallest cases. No time is judged."""
+
+import dataclasses
+import json
+import os
+import runpy
+from collections import deque
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+
+import act_mlir.torch as act
+
+pytest.importorskip("matplotlib")
+
+BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
+
+
+@pytest.fixture(autouse=True)
+def harness(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    with mock.patch.dict(os.environ):
+        yield
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Returns what runs the command, and gives its status and its results."""
+    main = runpy.run_path(BENCHMARKS / "run.py")["main"]
+
+    def run(pattern, *options):
+        status = main([pattern, "--device=cpu", f"--output={tmp_path}", *options])
+        return status, json.loads((tmp_path / "results.json").read_text())["results"]
+
+    return run
+
+
+def test_measures_and_reports(command, tmp_path, capsys):
+    pattern = "^silu_mul(_vjp)? 1x14336"
+    status, (forward, vjp) = command(pattern, "--peers", "eager", "Liger")
+    assert status == 0
+    assert (forward["bytes"], vjp["bytes"]) == (3 * 14336 * 2, 5 * 14336 * 2)
+    assert forward["times"].keys() == vjp["times"].keys() == {"act", "eager", "limit"}
+    assert vjp["absent"] == {"Liger": "it needs a GPU"}
+    assert "over the best peer" in capsys.readouterr().out
+    assert (tmp_path / "cases.png").read_bytes().startswith(b"\x89PNG")
+
+    from harness.results import Run
+    from harness.tables import update_page, write_tables
+
+    page = tmp_path / "page.md"
+    page.write_text("Before\n<!-- table tokens -->\nstale\n<!-- end -->\nAfter\n")
+    update_page(page, write_tables(Run.load(tmp_path / "results.json")))
+    before, *middle, after = page.read_text().splitlines()
+    assert (before, after) == ("Before", "After") and "stale" not in middle
+    assert sum(line.startswith("| `silu_mul") for line in middle) == 2
+
+
+def test_resumes_only_on_the_same_machine(command, tmp_path, capsys):
+    _, (first,) = command("^silu 1x14336", "--peers")
+    earlier = (tmp_path / "results.json").rename(tmp_path / "earlier.json")
+    capsys.readouterr()
+    _, results = command("^silu (1|16)x14336", "--peers", f"--resume={earlier}")
+    assert results[0] == first and results[1]["case"]["shape"] == [16, 14336]
+    assert "] silu 1x14336" not in capsys.readouterr().out
+
+    earlier.write_text(earlier.read_text().replace(torch.__version__, "1.0"))
+    with pytest.raises(SystemExit, match=r"its PyTorch is 1\.0"):
+        command("^silu 1x14336", "--peers", f"--resume={earlier}")
+
+
+def test_every_function_has_a_case():
+    from harness.cases import list_cases
+    from harness.functions import FUNCTIONS
+
+    cases = list_cases()
+    assert len(set(cases)) == len(cases)
+    assert {c.function for c in cases if c.suite != "blocks"} == FUNCTIONS.keys()
+
+
+def spoil_last_element(y):
+    y[..., -1] = torch.nan
+    return y
+
+
+@pytest.mark.parametrize(
+    ("entry", "wrong"),
+    [
+        ("silu", act.gelu),
+        ("silu", lambda x: spoil_last_element(act.silu(x))),
+        ("silu_vjp", lambda x: x * x.detach().sigmoid()),
+    ],
+    ids=["other function", "one element", "gradient"],
+)
+def test_wrong_result_is_not_timed(command, monkeypatch, entry, wrong):
+    from harness.functions import FUNCTIONS
+
+    function = dataclasses.replace(FUNCTIONS["silu"], act=wrong)
+    monkeypatch.setitem(FUNCTIONS, "silu", function)
+    status, (bad, good) = command(f"^({entry}|silu_mul) 1x14336", "--peers")
+    assert status == 1
+    assert bad["error"].startswith("WrongResultError") and not bad["times"]
+    assert not good["error"] and good["times"]
+
+
+def test_wrong_peer_is_listed(command, monkeypatch):
+    from harness import operands, peers
+
+    library = {"silu_mul": lambda given: operands.bind(torch.mul, given)}
+    monkeypatch.setattr(peers, "load_library", lambda *_: library)
+    status, (result,) = command("^silu_mul 1x14336", "--peers", "Liger")
+    assert status == 0 and result["times"].keys() == {"act", "limit"}
+    assert result["absent"]["Liger"].startswith("WrongResultError")
+
+
+def test_misses_come_worst_first():
+    from harness.cases import Case
+    from harness.results import Result, Run
+    from harness.targets import list_targets
+
+    def result(tokens, time):
+        times = {"act": [time], "limit": [100], "eager": [400], "compile": [102]}
+        return Result(Case("gelu", (tokens, 8)), "map", 10**8, times)
+
+    run = Run({}, [result(1, 103), result(2, 101), result(3, 110)])
+    limit, peer, mean = list_targets(run)
+    assert [miss.value for miss in limit.misses] == [1.10, 1.03]
+    assert [miss.case for miss in peer.misses] == ["gelu 3x8 bf16"]
+    assert mean.misses[0].value == pytest.approx((103 * 101 * 110) ** (1 / 3) / 102)
+
+
+def test_blocks_are_compared_turn_by_turn():
+    from harness.cases import Case
+    from harness.results import Result
+
+    # The clock falls in the second turn, between the two sides.
+    times = {"eager": [100, 100, 200], "patched eager": [90, 180, 180]}
+    result = Result(Case("llama_mlp", (1, 1, 8), suite="blocks"), times=times)
+    assert result.ratio("eager", of="patched eager") == 0.9
+
+
+def test_dead_worker_loses_one_job(tmp_path, monkeypatch):
+    from harness.pool import WorkerError, run_jobs
+
+    (tmp_path / "mortal.py").write_text(
+        "import os\ndef start(): return lambda n: 6 // n if n >= 0 else os._exit(1)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    import mortal
+
+    values = dict(run_jobs(deque([1, -1, 0, 2, 3]), mortal.start, workers=2))
+    assert isinstance(values.pop(-1), WorkerError)
+    assert isinstance(values.pop(0), ZeroDivisionError)
+    assert values == {1: 6, 2: 3, 3: 2}

@@ -11,6 +11,7 @@
 #include "../Math/Conversions.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_EXPANDNARROWINGPASS
@@ -23,6 +24,11 @@ using namespace mlir::act;
 namespace {
 struct ExpandNarrowingPass
     : act::impl::ExpandNarrowingPassBase<ExpandNarrowingPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<vector::VectorDialect>();
+  }
+
   void runOnOperation() override {
     getOperation()->walk([](Operation *op) {
       if (auto rounding = dyn_cast<arith::TruncFOp>(op))

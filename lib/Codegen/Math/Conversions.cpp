@@ -12,6 +12,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -84,43 +85,52 @@ void act::roundByWayOfF32(arith::TruncFOp op) {
   op.getInMutable().set(roundToOdd(builder, op.getIn()));
 }
 
-/// Returns `bits` plus `bias`, without its last `count` bits and rounded to the
-/// nearest, or at a tie to the even.
-static Value shiftRounding(ImplicitLocOpBuilder &builder, Value bits, int count,
-                           int bias = 0) {
-  auto getInteger = [&](int number) {
-    return createScalarOrSplatConstant(builder, builder.getLoc(),
-                                       bits.getType(), number);
-  };
-  auto shift = [&](Value value) -> Value {
-    return arith::ShRUIOp::create(builder, value, getInteger(count));
-  };
-  // Just under half a unit, plus the last bit that stays.
-  Value parity = arith::AndIOp::create(builder, shift(bits), getInteger(1));
-  return shift(arith::AddIOp::create(
-      builder, arith::AddIOp::create(builder, bits, parity),
-      getInteger((1 << (count - 1)) - 1 + bias)));
+/// Returns the upper 16 bits of each i32.
+static Value getUpperHalves(ImplicitLocOpBuilder &builder, Value bits) {
+  Type i16 = builder.getI16Type();
+  auto type = dyn_cast<VectorType>(bits.getType());
+  if (!type || type.getRank() != 1 || type.isScalable()) {
+    Value count = createScalarOrSplatConstant(builder, builder.getLoc(),
+                                              bits.getType(), 16);
+    return arith::TruncIOp::create(
+        builder, getLike(bits, i16),
+        arith::ShRUIOp::create(builder, bits, count));
+  }
+  // One shuffle serves two registers. The host is little-endian.
+  Value halves = vector::BitCastOp::create(
+      builder, VectorType::get(2 * type.getNumElements(), i16), bits);
+  return vector::DeinterleaveOp::create(builder, halves).getRes2();
 }
 
 void act::expandBFloat16Rounding(arith::TruncFOp op) {
   if (op.getRoundingmode() || !getElementTypeOrSelf(op.getIn()).isF32() ||
       !getElementTypeOrSelf(op.getType()).isBF16())
     return;
+  constexpr int kUnit = 1 << 16;
+  constexpr int kQuietNaN = 0x7fc00000;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   Value x = op.getIn();
-  // Another NaN could round to a number. This comes first, or LLVM would move
-  // the select behind the casts.
-  x = arith::SelectOp::create(
-      builder, arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, x, x),
-      createScalarOrSplatConstant(builder, op.getLoc(), x.getType(),
-                                  APFloat::getQNaN(APFloat::IEEEsingle())),
-      x);
   Value bits =
       arith::BitcastOp::create(builder, getLike(x, builder.getI32Type()), x);
-  Value code =
-      arith::TruncIOp::create(builder, getLike(x, builder.getI16Type()),
-                              shiftRounding(builder, bits, 16));
-  IRRewriter(op).replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), code);
+  auto getInteger = [&](int number) {
+    return createScalarOrSplatConstant(builder, op.getLoc(), bits.getType(),
+                                       number);
+  };
+
+  // A tie goes up only from an odd number.
+  Value isEven = arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::eq,
+      arith::AndIOp::create(builder, bits, getInteger(kUnit)), getInteger(0));
+  Value rounded = arith::AddIOp::create(
+      builder, bits,
+      arith::SelectOp::create(builder, isEven, getInteger(kUnit / 2 - 1),
+                              getInteger(kUnit / 2)));
+  // A NaN could round to a number.
+  rounded = arith::SelectOp::create(
+      builder, arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, x, x),
+      getInteger(kQuietNaN), rounded);
+  IRRewriter(op).replaceOpWithNewOp<arith::BitcastOp>(
+      op, op.getType(), getUpperHalves(builder, rounded));
 }
 
 namespace {
@@ -176,8 +186,15 @@ Value Float8Converter::round(Value x) {
   if (x.getType() != f32)
     x = arith::ExtFOp::create(builder, f32, x);
   Value magnitude = math::AbsFOp::create(builder, x);
-  Value normal = shiftRounding(builder, getBits(magnitude), shift,
-                               -((kF32Bias - bias) << kFractionBits));
+  Value bits = getBits(magnitude);
+
+  // Just under half a unit, plus the last bit that stays, rounds ties to even.
+  Value parity = apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, shift), 1);
+  Value normal = apply<arith::ShRUIOp>(
+      apply<arith::AddIOp>(arith::AddIOp::create(builder, bits, parity),
+                           (1 << (shift - 1)) - 1 -
+                               ((kF32Bias - bias) << kFractionBits)),
+      shift);
   // Beside this number, the unit of f32 is that of fp8's subnormals.
   Value magic = getPowerOfTwo(1 - bias + shift);
   Value subnormal = arith::SubIOp::create(

@@ -11,7 +11,8 @@ func.func @by_way_of_f32(%x: f64) -> bf16 {
 
 // LLVM would select between bf16 values one lane at a time.
 // CHECK-LABEL: @to_bf16
-// CHECK:       arith.select %{{.*}} : vector<8xi1>, vector<8xf32>
+// CHECK:       arith.select %{{.*}} : vector<8xi1>, vector<8xi32>
+// CHECK:       vector.deinterleave %{{.*}} : vector<16xi16>
 func.func @to_bf16(%x: vector<8xf32>) -> vector<8xbf16> {
   %y = arith.truncf %x : vector<8xf32> to vector<8xbf16>
   return %y : vector<8xbf16>

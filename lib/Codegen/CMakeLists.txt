@@ -39,6 +39,7 @@ act_add_library(ActCodegen
   Math/Conversions.cpp
   Math/ElementaryFunctions.cpp
   Math/Exponentials.cpp
+  Math/FormulaAnalysis.cpp
   Math/LegalizeMath.cpp
   NVVM/PrepareForNvvm.cpp
 

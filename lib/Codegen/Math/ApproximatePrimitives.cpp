@@ -10,11 +10,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Exponentials.h"
+#include "FormulaAnalysis.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cfloat>
@@ -26,99 +25,6 @@ namespace mlir::act {
 
 using namespace mlir;
 using namespace mlir::act;
-
-/// Returns the op that defines `value`, if it is an `OpTy` of a formula.
-template <typename OpTy>
-static OpTy getRealOp(Value value) {
-  auto op = value.getDefiningOp<OpTy>();
-  return isRealArithmetic(op) ? op : nullptr;
-}
-
-/// Returns x if `sum` is `cdf(x) + x * pdf(x)`.
-static Value matchNormalSlope(arith::AddFOp sum) {
-  auto cdf = sum.getLhs().getDefiningOp<NormalCdfOp>();
-  auto product = sum.getRhs().getDefiningOp<DampOp>();
-  if (!cdf || !product)
-    return nullptr;
-  Value x = cdf.getOperand();
-  auto pdf = product.getFactor().getDefiningOp<NormalPdfOp>();
-  return pdf && pdf.getOperand() == x && product.getValue() == x ? x : nullptr;
-}
-
-/// Returns `value` without its negations, and whether they change its sign.
-static std::pair<Value, bool> stripNegations(Value value) {
-  bool isNegated = false;
-  while (auto negation = value.getDefiningOp<arith::NegFOp>()) {
-    value = negation.getOperand();
-    isNegated = !isNegated;
-  }
-  return {value, isNegated};
-}
-
-/// Returns one of the factors if `product` is `sigmoid(-z) * sigmoid(z)`.
-static SigmoidOp matchSigmoidSlope(DampOp product) {
-  auto lhs = product.getValue().getDefiningOp<SigmoidOp>();
-  auto rhs = product.getFactor().getDefiningOp<SigmoidOp>();
-  if (!lhs || !rhs || lhs.getCoarse() != rhs.getCoarse())
-    return nullptr;
-  auto [z, isNegated] = stripNegations(lhs.getOperand());
-  return stripNegations(rhs.getOperand()) == std::pair(z, !isNegated) ? rhs
-                                                                      : nullptr;
-}
-
-static bool isCoarse(Operation *op) {
-  auto primitive = dyn_cast<PrimitiveOpInterface>(op);
-  return primitive && primitive.getCoarse() &&
-         op->getResultTypes().front().isF32();
-}
-
-/// Returns whether `value` is known not to be infinite.
-static bool isBounded(Scalar value) {
-  if (std::optional<double> constant = value.getConstant())
-    return std::isfinite(static_cast<float>(*constant));
-  return isa_and_present<SigmoidOp, NormalCdfOp, NormalPdfOp>(
-      value.getValue().getDefiningOp());
-}
-
-/// Returns whether the sign of a zero `value` can show in a result.
-static bool hasVisibleSign(Value value) {
-  return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
-}
-
-/// Returns whether `op` is a factor of some term of a sum.
-static bool isPartOfTerm(Operation *op) {
-  SetVector<Operation *> products;
-  products.insert(op);
-  for (size_t i = 0; i < products.size(); ++i) {
-    for (Operation *user : products[i]->getUsers()) {
-      if (isa<arith::AddFOp, arith::SubFOp>(user))
-        return true;
-      if (isa<DampOp, arith::NegFOp>(user))
-        products.insert(user);
-    }
-  }
-  return false;
-}
-
-/// Returns whether a product with `op` is multiplied by something more.
-static bool hasFurtherFactor(Operation *op) {
-  return llvm::any_of(op->getUsers(), [](Operation *product) {
-    return llvm::any_of(product->getUsers(), llvm::IsaPred<arith::MulFOp>);
-  });
-}
-
-/// Returns whether `op` divides by a whole number, as `divideByCount` does.
-static bool isDivisionByCount(Operation *op) {
-  auto division = dyn_cast<arith::DivFOp>(op);
-  if (!division || division.getFastmath() != arith::FastMathFlags::contract ||
-      !isa<Float32Type, Float64Type>(division.getType()))
-    return false;
-  APFloat count(0.0);
-  return division.getRhs().getDefiningOp<arith::UIToFPOp>() ||
-         (matchPattern(division.getRhs(), m_ConstantFloat(&count)) &&
-          count.isInteger() && count.convertToDouble() < 0x1p64 &&
-          !count.isNegative());
-}
 
 /// Returns `x / divisor`, correctly rounded unless the remainder underflows,
 /// given the correctly rounded `inverse`. It is NaN if the quotient overflows.
@@ -163,6 +69,7 @@ public:
 
 private:
   Scaled rewrite(Operation *op);
+  Scaled rewriteExp(ExpOp op);
   Sigmoids rewriteSigmoid(SigmoidOp op);
   Scaled rewriteNormalSlope(Scalar x, bool hasCoarseTerms);
   Scaled rewriteDamp(DampOp op);
@@ -174,6 +81,7 @@ private:
 
   /// Returns `value`, recomputed with the rounding errors of its formula.
   Twofold getTwofold(Value value);
+  Twofold getExponent(ExpOp op);
 
   Block &block;
   ScalarBuilder builder;
@@ -220,9 +128,7 @@ void Approximator::run() {
 Scaled Approximator::rewrite(Operation *op) {
   Scalar x = builder.wrap(op->getOperand(0));
   return TypeSwitch<Operation *, Scaled>(op)
-      .Case([&](ExpOp) {
-        return isCoarse(op) ? buildCoarseExp(x) : buildExp(getTwofold(x));
-      })
+      .Case([&](ExpOp exponential) { return rewriteExp(exponential); })
       .Case([&](SigmoidOp sigmoid) { return rewriteSigmoid(sigmoid).direct; })
       .Case([&](NormalCdfOp) {
         return isCoarse(op) ? buildCoarseNormalCdf(x, hasFurtherFactor(op))
@@ -252,6 +158,16 @@ Scaled Approximator::rewrite(Operation *op) {
         return rewriteSum(x, difference.getRhs(), /*isDifference=*/true);
       })
       .Case([&](arith::MulFOp product) { return rewriteProduct(product); });
+}
+
+Scaled Approximator::rewriteExp(ExpOp op) {
+  if (isCoarse(op))
+    return buildCoarseExp(builder.wrap(op.getOperand()));
+  auto [magnitude, isNegated] = stripNegations(op.getOperand());
+  auto inner = magnitude.getDefiningOp<ExpOp>();
+  if (inner && isNegated && op.getType().isF32())
+    return buildDoubleExp(getExponent(inner));
+  return buildExp(getExponent(op));
 }
 
 Sigmoids Approximator::rewriteSigmoid(SigmoidOp op) {
@@ -290,6 +206,12 @@ Scaled Approximator::rewriteDamp(DampOp op) {
     if (preciseScales.contains(factor.scale))
       preciseScales.insert(scale);
   }
+
+  // A distribution function vanishes at one end, where its argument may stop.
+  Operation *primitive = op.getFactor().getDefiningOp();
+  if (isa_and_present<SigmoidOp, NormalCdfOp>(primitive) &&
+      primitive->getOperand(0) == value.getValue())
+    return {max(value, value.constant(-FLT_MAX)) * factor.value, scale};
 
   Scalar product = value * factor.value;
   if (isBounded(builder.wrap(op.getValue())))
@@ -362,6 +284,19 @@ Scaled Approximator::getScaled(Value value) {
   return scaled.lookup_or(value, Scaled{builder.wrap(value)});
 }
 
+Twofold Approximator::getExponent(ExpOp op) {
+  // Rounding the product of two inputs does less than an ULP of either would.
+  auto product = getRealOp<arith::MulFOp>(op.getOperand());
+  auto isInput = [&](Value factor) {
+    return !builder.wrap(factor).getConstant() && !getTwofold(factor).low;
+  };
+  if (product && llvm::all_of(product->getOperands(), isInput) &&
+      stripNegations(product.getLhs()).first !=
+          stripNegations(product.getRhs()).first)
+    return {builder.wrap(product)};
+  return getTwofold(op.getOperand());
+}
+
 Twofold Approximator::getTwofold(Value value) {
   Scalar scalar = builder.wrap(value);
   // f64 has digits to spare.
@@ -395,8 +330,7 @@ Twofold Approximator::getTwofold(Value value) {
             if (!exponential)
               return a * getTwofold(last);
             // With the scale last, 0 times a huge exponential is still 0.
-            ScaledTwofold product =
-                buildTwofoldExp(getTwofold(exponential.getOperand()));
+            ScaledTwofold product = buildTwofoldExp(getExponent(exponential));
             product.value = a * product.value;
             return product.materialize();
           })

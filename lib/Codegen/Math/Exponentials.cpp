@@ -23,6 +23,19 @@ using llvm::numbers::log2e;
 static constexpr double kInvSqrt2Pi =
     llvm::numbers::inv_sqrt2 * llvm::numbers::inv_sqrtpi;
 
+Scalar Scaled::materialize() const {
+  if (!scale)
+    return value;
+  // A GPU skips a product for nothing, where it would pay to select a 1.
+  ScalarBuilder &builder = value.getBuilder();
+  auto choice = scale.getValue().getDefiningOp<arith::SelectOp>();
+  if (!choice || !choice->use_empty() ||
+      builder.wrap(choice.getFalseValue()).getConstant() != 1.0)
+    return value * scale;
+  return select(builder.wrap(choice.getCondition()),
+                value * builder.wrap(choice.getTrueValue()), value);
+}
+
 Scalar act::evaluatePolynomial(ArrayRef<double> coefficients, Scalar x) {
   Scalar sum = x.constant(coefficients.back());
   for (double coefficient : llvm::reverse(coefficients.drop_back()))
@@ -47,16 +60,8 @@ static Scaled reflect(Scalar inTail, const Scaled &tail) {
 // Full precision
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// exp(z) as `exp(rest.high + rest.low) * lower * upper`, where the rest is at
-/// most ln(2) / 2 and the two factors are powers of two.
-struct ReducedExp {
-  Twofold rest;
-  Scalar roundedRest;
-  Scalar lower;
-  Scalar upper;
-};
-} // namespace
+/// What a double lacks of ln(2).
+static constexpr double kLn2Rest = 2.3190468138462996e-17;
 
 static int getExponentBias(Scalar like) {
   return APFloat::semanticsMaxExponent(
@@ -68,10 +73,10 @@ static double getLowestArgument(Scalar like) {
   return -2 * getExponentBias(like) * ln2;
 }
 
-static Twofold clampBelow(const Twofold &z) {
+static Twofold clampBelow(const Twofold &z, double lowest) {
   // The low part is this small unless z is out of range, and then of no use.
   constexpr double kLargestLow = 0x1p-10;
-  return {max(z.high, z.high.constant(getLowestArgument(z.high))),
+  return {max(z.high, z.high.constant(lowest)),
           z.low ? select(abs(z.low) < kLargestLow, z.low, z.low.constant(0))
                 : z.low};
 }
@@ -79,66 +84,110 @@ static Twofold clampBelow(const Twofold &z) {
 static Twofold clampBothWays(const Twofold &z) {
   // Here the product of the factors overflows, while each has room to spare.
   Scalar highest = z.high.constant(1.5 * getExponentBias(z.high) * ln2);
-  return clampBelow({min(z.high, highest), z.low});
+  return clampBelow({min(z.high, highest), z.low}, getLowestArgument(z.high));
 }
 
-/// `z` must lie between the bounds of the clamps above.
-static ReducedExp reduceExpArgument(const Twofold &z) {
-  // What a double lacks of ln(2).
-  constexpr double kLn2Rest = 2.3190468138462996e-17;
+namespace {
+/// 2^n, where n is the integer nearest to `a * b`. The clamps above bound it.
+class PowerOfTwo {
+public:
+  PowerOfTwo(Scalar a, Scalar b)
+      : builder(a.getBuilder()), type(cast<FloatType>(a.getType())),
+        integer(builder.getIntegerType(type.getWidth())),
+        fractionBits(type.getFPMantissaWidth() - 1), bias(getExponentBias(a)) {
+    // Adding this rounds to n, and leaves the sum of the factors' exponent
+    // fields in the lowest bits.
+    Scalar magic = a.constant(std::ldexp(1.5, fractionBits) + 2.0 * bias);
+    shifted = fma(a, b, magic);
+    n = shifted - magic;
+  }
 
-  Scalar x = z.high;
-  ScalarBuilder &builder = x.getBuilder();
-  auto type = cast<FloatType>(x.getType());
-  int fractionBits = type.getFPMantissaWidth() - 1;
-  int64_t bias = getExponentBias(x);
+  /// Returns the power as two factors, each about its square root.
+  Scaled split() const {
+    Value lower = arith::AndIOp::create(builder, shiftLeft(fractionBits - 1),
+                                        getField(2 * bias + 1));
+    return {toFloat(lower), getRest(lower)};
+  }
 
-  // Adding this rounds to an integer n, and leaves the sum of the factors'
-  // exponent fields in the lowest bits.
-  Scalar magic = x.constant(std::ldexp(1.5, fractionBits) + 2.0 * bias);
-  Scalar shifted = fma(x, x.constant(log2e), magic);
-  Scalar n = shifted - magic;
+  /// Returns the power, which must be a normal number.
+  Scalar getWhole() const { return getRest(getField(bias)); }
 
-  Type integer = builder.getIntegerType(type.getWidth());
-  auto constant = [&](int64_t value) -> Value {
-    return arith::ConstantIntOp::create(builder, integer, value);
-  };
-  auto shiftLeft = [&](int count) -> Value {
+  Scalar n;
+
+private:
+  Value getField(int64_t field) const {
+    return arith::ConstantIntOp::create(builder, integer,
+                                        field << fractionBits);
+  }
+  Value shiftLeft(int count) const {
+    Value bits =
+        builder.createOrFold<arith::BitcastOp>(integer, shifted.getValue());
     return arith::ShLIOp::create(
-        builder, builder.createOrFold<arith::BitcastOp>(integer, shifted),
-        constant(count));
-  };
-  auto toFloat = [&](Value bits) {
+        builder, bits, arith::ConstantIntOp::create(builder, integer, count));
+  }
+  Scalar toFloat(Value bits) const {
     return builder.wrap(arith::BitcastOp::create(builder, type, bits));
-  };
-  Value half = shiftLeft(fractionBits - 1);
-  Value lower = arith::AndIOp::create(builder, half,
-                                      constant((2 * bias + 1) << fractionBits));
-  Value upper = arith::SubIOp::create(builder, shiftLeft(fractionBits), lower);
+  }
+  /// Returns the other factor, given the bits of one.
+  Scalar getRest(Value factor) const {
+    return toFloat(
+        arith::SubIOp::create(builder, shiftLeft(fractionBits), factor));
+  }
 
+  ScalarBuilder &builder;
+  FloatType type;
+  Type integer;
+  int fractionBits;
+  int64_t bias;
+  Scalar shifted;
+};
+
+/// exp(z) as `exp(rest) * power`, where the rest is at most ln(2) / 2.
+struct ReducedExp {
+  Twofold rest;
+  Scalar roundedRest;
+  PowerOfTwo power;
+};
+} // namespace
+
+static ReducedExp reduceExpArgument(const Twofold &z) {
+  Scalar x = z.high;
+  PowerOfTwo power(x, x.constant(log2e));
+  Scalar n = power.n;
   Scalar ln2High = x.constant(ln2);
   Scalar ln2Low = x.constant(ln2 - *ln2High.getConstant() + kLn2Rest);
   Scalar high = fma(n, -ln2High, x);
   Scalar low = z.low ? fma(n, -ln2Low, z.low) : n * -ln2Low;
-  return {{high, low},
-          z.low ? high + low : fma(n, -ln2Low, high),
-          toFloat(lower),
-          toFloat(upper)};
+  return {{high, low}, z.low ? high + low : fma(n, -ln2Low, high), power};
 }
 
-/// Returns 1 + r + r^2 / 2 + r^3 * q.
-static Scalar addLeadingTerms(Scalar q, Scalar r) {
+/// Returns `exp(unit * r) * power`, for a unit that is a power of two.
+static Scaled evaluateExp(Scalar r, const PowerOfTwo &power, double unit = 1) {
+  SmallVector<double> coefficients = {1, 1, 0.5};
+  llvm::append_range(coefficients, r.getType().isF64() ? ArrayRef(kExpF64)
+                                                       : ArrayRef(kExpF32));
+  for (auto [degree, coefficient] : llvm::enumerate(coefficients))
+    coefficient *= std::pow(unit, degree);
+  Scaled factors = power.split();
+  return {evaluatePolynomial(coefficients, r) * factors.value, factors.scale};
+}
+
+static Twofold evaluateTwofoldExp(const Twofold &rest) {
+  Scalar r = rest.high;
+  Scalar q = evaluatePolynomial(
+      r.getType().isF64() ? ArrayRef(kExpF64) : ArrayRef(kTwofoldExpF32), r);
+  Scalar high = q;
   for (double coefficient : {0.5, 1.0, 1.0})
-    q = fma(q, r, r.constant(coefficient));
-  return q;
+    high = fma(high, r, r.constant(coefficient));
+  // The same terms again, less their rounded sum. The first two steps are
+  // exact, and the others round what is already small.
+  Scalar lost = fma(r * r * r, q, fma(0.5 * r, r, (1 - high) + r));
+  return {high, fma(high, rest.low, lost)};
 }
 
 static Scaled buildClampedExp(const Twofold &z) {
   ReducedExp reduced = reduceExpArgument(z);
-  Scalar r = reduced.roundedRest;
-  Scalar q = evaluatePolynomial(
-      r.getType().isF64() ? ArrayRef(kExpF64) : ArrayRef(kExpF32), r);
-  return {addLeadingTerms(q, r) * reduced.lower, reduced.upper};
+  return evaluateExp(reduced.roundedRest, reduced.power);
 }
 
 Scaled act::buildExp(const Twofold &z) {
@@ -147,15 +196,21 @@ Scaled act::buildExp(const Twofold &z) {
 
 ScaledTwofold act::buildTwofoldExp(const Twofold &z) {
   ReducedExp reduced = reduceExpArgument(clampBothWays(z));
-  Scalar r = reduced.rest.high;
-  Scalar q = evaluatePolynomial(
-      r.getType().isF64() ? ArrayRef(kExpF64) : ArrayRef(kTwofoldExpF32), r);
-  Scalar high = addLeadingTerms(q, r);
-  // The same terms again, less their rounded sum. The first two steps are
-  // exact, and the others round what is already small.
-  Scalar lost = fma(r * r * r, q, fma(0.5 * r, r, (1 - high) + r));
-  Scalar low = fma(high, reduced.rest.low, lost);
-  return {{high * reduced.lower, low * reduced.lower}, reduced.upper};
+  Twofold e = evaluateTwofoldExp(reduced.rest);
+  Scaled factors = reduced.power.split();
+  return {{e.high * factors.value, e.low * factors.value}, factors.scale};
+}
+
+Scaled act::buildDoubleExp(const Twofold &z) {
+  // Beyond these bounds the result is 1 and 0. They keep the inner power
+  // normal, and the outer argument in range.
+  constexpr double kLowest = -64;
+  Scalar highest = z.high.constant(std::log(-getLowestArgument(z.high)));
+  ReducedExp reduced =
+      reduceExpArgument(clampBelow({min(z.high, highest), z.low}, kLowest));
+  ScaledTwofold inner = {evaluateTwofoldExp(reduced.rest),
+                         reduced.power.getWhole()};
+  return buildClampedExp(-inner.materialize());
 }
 
 namespace {
@@ -184,7 +239,8 @@ static Quotient divideBySum(const Twofold &n, Scalar a, double k) {
 Sigmoids act::buildSigmoid(const Twofold &z) {
   Scalar isNegative = z.high < 0;
   Scaled e = buildClampedExp(clampBelow(
-      {-abs(z.high), z.low ? select(isNegative, z.low, -z.low) : Scalar()}));
+      {-abs(z.high), z.low ? select(isNegative, z.low, -z.low) : Scalar()},
+      getLowestArgument(z.high)));
   Scalar one = z.high.constant(1);
   auto buildSide = [&](Scalar inTail) -> Scaled {
     return {
@@ -207,7 +263,14 @@ struct Gaussian : Scaled {
 /// Returns exp(-factor * x^2), for a factor that is a power of two.
 static Gaussian buildGaussian(Scalar x, double factor) {
   Scalar a = min(abs(x), x.constant(std::sqrt(-getLowestArgument(x) / factor)));
-  return {buildClampedExp(Twofold{a} * Twofold{-factor * a}), a};
+  PowerOfTwo power(a, a * (-factor * log2e));
+  // With 12 bits to spare, this times n is exact, so the square is rounded only
+  // after most of it has cancelled.
+  int numBits = cast<FloatType>(x.getType()).getFPMantissaWidth() - 12;
+  double ln2Head = std::ldexp(std::rint(std::ldexp(ln2, numBits)), -numBits);
+  Scalar r = fma(a, a, power.n * (ln2Head / factor));
+  r = fma(power.n, x.constant((ln2 - ln2Head + kLn2Rest) / factor), r);
+  return {evaluateExp(r, power, -factor), a};
 }
 
 /// Returns Phi(-a) / exp(-a^2 / 2).

@@ -26,7 +26,7 @@ struct Scaled {
   Scalar value;
   Scalar scale = {};
 
-  Scalar materialize() const { return scale ? value * scale : value; }
+  Scalar materialize() const;
 };
 
 struct ScaledTwofold {
@@ -51,6 +51,8 @@ Scalar evaluatePolynomial(ArrayRef<double> coefficients, Scalar x);
 Scaled buildExp(const Twofold &z);
 /// Is about 64 times as precise as one float could be.
 ScaledTwofold buildTwofoldExp(const Twofold &z);
+/// Returns exp(-exp(z)).
+Scaled buildDoubleExp(const Twofold &z);
 Sigmoids buildSigmoid(const Twofold &z);
 Scaled buildNormalPdf(Scalar x);
 Scaled buildNormalCdf(Scalar x);

@@ -1,0 +1,97 @@
+//===- FormulaAnalysis.cpp ------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Questions about the ops of a formula, which decide how each is approximated.
+//
+//===----------------------------------------------------------------------===//
+
+#include "FormulaAnalysis.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::act;
+
+Value act::matchNormalSlope(arith::AddFOp sum) {
+  auto cdf = sum.getLhs().getDefiningOp<NormalCdfOp>();
+  auto product = sum.getRhs().getDefiningOp<DampOp>();
+  if (!cdf || !product)
+    return nullptr;
+  Value x = cdf.getOperand();
+  auto pdf = product.getFactor().getDefiningOp<NormalPdfOp>();
+  return pdf && pdf.getOperand() == x && product.getValue() == x ? x : nullptr;
+}
+
+std::pair<Value, bool> act::stripNegations(Value value) {
+  bool isNegated = false;
+  while (auto negation = value.getDefiningOp<arith::NegFOp>()) {
+    value = negation.getOperand();
+    isNegated = !isNegated;
+  }
+  return {value, isNegated};
+}
+
+SigmoidOp act::matchSigmoidSlope(DampOp product) {
+  auto lhs = product.getValue().getDefiningOp<SigmoidOp>();
+  auto rhs = product.getFactor().getDefiningOp<SigmoidOp>();
+  if (!lhs || !rhs || lhs.getCoarse() != rhs.getCoarse())
+    return nullptr;
+  auto [z, isNegated] = stripNegations(lhs.getOperand());
+  return stripNegations(rhs.getOperand()) == std::pair(z, !isNegated) ? rhs
+                                                                      : nullptr;
+}
+
+bool act::isCoarse(Operation *op) {
+  auto primitive = dyn_cast<PrimitiveOpInterface>(op);
+  return primitive && primitive.getCoarse() &&
+         op->getResultTypes().front().isF32();
+}
+
+bool act::isBounded(Scalar value) {
+  if (std::optional<double> constant = value.getConstant())
+    return std::isfinite(static_cast<float>(*constant));
+  return isa_and_present<SigmoidOp, NormalCdfOp, NormalPdfOp>(
+      value.getValue().getDefiningOp());
+}
+
+bool act::hasVisibleSign(Value value) {
+  return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
+}
+
+bool act::isPartOfTerm(Operation *op) {
+  SetVector<Operation *> products;
+  products.insert(op);
+  for (size_t i = 0; i < products.size(); ++i) {
+    for (Operation *user : products[i]->getUsers()) {
+      if (isa<arith::AddFOp, arith::SubFOp>(user))
+        return true;
+      if (isa<DampOp, arith::NegFOp>(user))
+        products.insert(user);
+    }
+  }
+  return false;
+}
+
+bool act::hasFurtherFactor(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *product) {
+    return llvm::any_of(product->getUsers(), llvm::IsaPred<arith::MulFOp>);
+  });
+}
+
+bool act::isDivisionByCount(Operation *op) {
+  auto division = dyn_cast<arith::DivFOp>(op);
+  if (!division || division.getFastmath() != arith::FastMathFlags::contract ||
+      !isa<Float32Type, Float64Type>(division.getType()))
+    return false;
+  APFloat count(0.0);
+  return division.getRhs().getDefiningOp<arith::UIToFPOp>() ||
+         (matchPattern(division.getRhs(), m_ConstantFloat(&count)) &&
+          count.isInteger() && count.convertToDouble() < 0x1p64 &&
+          !count.isNegative());
+}

@@ -148,6 +148,9 @@ act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
   ir->setTargetTriple((*machine)->getTargetTriple());
   ir->setDataLayout((*machine)->createDataLayout());
   addPackedFunction(*ir->getFunction(kernel));
+  // Without a frame pointer, LLVM does not align the vectors that it spills.
+  for (llvm::Function &function : *ir)
+    function.addFnAttr("frame-pointer", "all");
   if (llvm::Error error = makeOptimizingTransformer(
           /*optLevel=*/1, /*sizeLevel=*/0, machine->get())(ir.get()))
     return toError(std::move(error));

@@ -1,0 +1,1 @@
+"""Measures every op and gradient against the bounds of docs/numerics.md."""

@@ -33,7 +33,9 @@ int64_t act::getStepWidth(const Kernel &kernel, int64_t registerBytes) {
   // A formula is one long chain of dependent instructions, so a core is kept
   // busy only by several vectors at once. LLVM cuts these into registers.
   constexpr int64_t kRegisters = 4;
-  int64_t laneBytes = kernel.getWidestPitch() < 8 ? 4 : 8;
+  // A 16-bit map holds so few values that it has room for twice as many.
+  int64_t laneBytes = std::clamp<int64_t>(kernel.getWidestPitch(),
+                                          canReorderLoops(kernel) ? 2 : 4, 8);
   int64_t width = kRegisters * registerBytes / laneBytes;
   for (const KernelOperand &operand : kernel.getOperands())
     if (operand.group != 1)
@@ -249,16 +251,21 @@ void RowLoops::buildStep(const Step &step) const {
 
 void RowLoops::buildSteps(Index begin, Index end) const {
   if (stepWidth) {
-    Index middle = end / *stepWidth * *stepWidth;
-    buildFor(begin, middle, begin.constant(*stepWidth), [&](Index column) {
-      Step step{column, *stepWidth};
-      prefetchAhead(step);
-      buildStep(step);
-    });
+    auto walk = [&](int64_t width) {
+      Index middle = end / width * width;
+      buildFor(begin, middle, begin.constant(width), [&](Index column) {
+        prefetchAhead({column, width});
+        buildStep({column, width});
+      });
+      begin = middle;
+    };
+    walk(*stepWidth);
     // A group is a whole number of steps.
     if (!kernel.getGroupStatistics().empty())
       return;
-    begin = middle;
+    // Gathering is too slow for all that a very wide step leaves.
+    if (int64_t quarter = *stepWidth / 4; quarter > kGatherLanes)
+      walk(quarter);
   }
   buildFor(begin, end, begin.constant(kGatherLanes),
            [&](Index column) { buildStep({column, kGatherLanes, end}); });

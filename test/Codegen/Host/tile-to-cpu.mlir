@@ -14,7 +14,11 @@
 // CHECK:       vector.from_elements
 // CHECK:       arith.negf %{{.*}} : vector<{{[0-9]+}}xf32>
 
+// Narrower steps take what the widest leave of a row.
+
 // WIDE: arith.negf %{{.*}} : vector<64xf32>
+// WIDE: arith.negf %{{.*}} : vector<16xf32>
+// WIDE: arith.negf %{{.*}} : vector<8xf32>
 
 // BAD: error: register-bytes is 24, but must be 16, 32 or 64
 

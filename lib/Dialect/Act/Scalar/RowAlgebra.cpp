@@ -134,7 +134,8 @@ static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar, Scalar)> build) {
   for (const Term &term : terms) {
     // The cotangent is the last factor. Products that start from it are shared.
     Scalar product;
-    for (Scalar factor : llvm::reverse(builder.wrap(term.factors)))
+    SmallVector<Scalar> factors = builder.wrap(term.factors);
+    for (Scalar factor : llvm::reverse(factors))
       product = product ? product * factor : factor;
     Scalar value =
         product ? build(term.coefficient, product) : term.coefficient;

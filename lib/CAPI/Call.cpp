@@ -12,6 +12,7 @@
 #include "act/Runtime/Threads.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace actrt;
 using namespace actrt::capi;
@@ -28,14 +29,17 @@ static ActError *unwrap(const ActOperand &operand, const char *noun,
   if (operand.isScalar)
     return fail(ActErrorKindType,
                 "is a scalar; give it memory as a tensor of rank 0");
-  if (static_cast<size_t>(operand.type) >= std::size(kElementTypes))
+  // C may store any number in an enum, which C++ may not then read as one.
+  std::underlying_type_t<ActElementType> type = 0;
+  std::memcpy(&type, &operand.type, sizeof(type));
+  if (type >= std::size(kElementTypes))
     return fail(ActErrorKindType, "has an unknown element type");
   if (operand.rank > kMaxRank)
     return fail(ActErrorKindValue, "has an impossible rank");
   if (operand.rank != 0 && !operand.shape)
     return fail(ActErrorKindValue, "has a rank but no shape");
 
-  tensor.type = kElementTypes[operand.type];
+  tensor.type = kElementTypes[type];
   tensor.data = operand.data;
   tensor.shape.assign(operand.shape, operand.shape + operand.rank);
   if (operand.strides)

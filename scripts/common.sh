@@ -3,6 +3,8 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
+build_folder=build
+
 # Without these, ccache gives up on every file that uses a precompiled header.
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 
@@ -55,7 +57,8 @@ install_package() {
     --config-settings=editable.mode=inplace
 }
 
-# Configures build/. One that is there already keeps its settings.
+# Configures the build folder, with any flags that are given. One that is there
+# already keeps its other settings.
 configure() {
   local flags=()
   if [[ -n ${MLIR_DIR:-} ]]; then
@@ -63,7 +66,7 @@ configure() {
     flags+=(-ULLVM_DIR "-DMLIR_DIR=$MLIR_DIR")
   fi
 
-  if [[ ! -f build/build.ninja ]]; then
+  if [[ ! -f $build_folder/build.ninja ]]; then
     # -O1 builds faster, and the kernels' speed does not depend on it.
     flags+=(-GNinja -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG")
     if command -v clang++-22 >/dev/null; then
@@ -79,12 +82,13 @@ configure() {
     fi
   fi
 
+  flags+=("$@")
   if ((${#flags[@]})); then
-    cmake -S . -B build "${flags[@]}"
+    cmake -S . -B "$build_folder" "${flags[@]}"
   fi
 }
 
 # Builds the given targets.
 build() {
-  cmake --build build --parallel "$(nproc)" --target "$@"
+  cmake --build "$build_folder" --parallel "$(nproc)" --target "$@"
 }

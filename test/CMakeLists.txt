@@ -5,6 +5,8 @@ foreach(folder IN ITEMS CAPI Unit Unit/Dialect)
   list(APPEND test_dependencies ${targets})
 endforeach()
 
+add_subdirectory(Fuzz)
+
 # The examples are built by their tests, against this installed tree.
 set(installed ${CMAKE_CURRENT_BINARY_DIR}/installed)
 get_property(libraries GLOBAL PROPERTY ACT_LIBRARIES)
@@ -24,6 +26,20 @@ set(ACT_TEST_PYTHON "" CACHE FILEPATH
     "A Python with NumPy and mpmath for the tests (default: .venv's, else python3)")
 find_program(ACT_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR}
              DOC "The lit test runner")
+
+if(ACT_SANITIZE)
+  # lit.cfg.py leaves out the tests that need more.
+  list(FILTER test_dependencies INCLUDE REGEX "^act-capi-|^act-unit-|^ActFakeDriver")
+  list(APPEND test_dependencies act-compile act-opt act-run
+       act-fuzz-artifact act-fuzz-npy act-fuzz-options)
+  string(JOIN ":" sanitizer_options
+    # Status 1 would pass for a refusal.
+    abort_on_error=1
+    # Tests ask for more memory than there is, and expect an error.
+    allocator_may_return_null=1
+    # MLIR's libraries are not instrumented, and would not undo these marks.
+    allow_user_poisoning=0 detect_container_overflow=0)
+endif()
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 configure_file(lit.unit.cfg.py.in Unit/lit.site.cfg.py @ONLY)

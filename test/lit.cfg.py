@@ -55,6 +55,15 @@ config.substitutions += [
     ("%act_build", shlex.quote(config.act_build)),
 ]
 
+if config.act_sanitizer_options:
+    config.available_features.add("sanitizers")
+    config.environment["ASAN_OPTIONS"] = config.act_sanitizer_options
+    config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+    # These need the installed tree, the plugin or the language server.
+    config.excludes += ["Docs", "Examples", "Plugin", "act-lsp-server"]
+else:
+    config.excludes += ["Fuzz"]
+
 if shutil.which("ptxas", path=config.environment["PATH"]):
     config.available_features.add("ptxas")
 if has_gpu():

@@ -80,7 +80,7 @@ static void testCpu(const ActSource *source) {
 
 static void testGpu(const ActSource *source) {
   ActDevice *gpu = NULL;
-  ActProgram *program = NULL;
+  static ActProgram *program = NULL;
   report("gpu", actDeviceOpenCuda(0, &gpu));
   // The first program is destroyed while its other variants are compiled, and
   // the second is still there at exit.

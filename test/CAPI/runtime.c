@@ -14,7 +14,7 @@
 // The program holds no LLVM, and takes less than 1 MiB.
 // RUN: llvm-nm -C %act_build/bin/act-capi-runtime-test | not grep -E 'llvm::|mlir::'
 // RUN: llvm-strip %act_build/bin/act-capi-runtime-test -o %t.stripped
-// RUN: find %t.stripped -size -1024k | grep stripped
+// RUN: %if !sanitizers %{ find %t.stripped -size -1024k | grep stripped %}
 
 #include "Inputs/Report.h"
 

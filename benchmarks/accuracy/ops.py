@@ -11,6 +11,7 @@ from torch.nn import functional
 import act_mlir
 
 from . import exact, reference
+from .reference import Exact, Reference
 
 # Takes the cotangent and the operands. Gives the value and each gradient.
 Implementation = Callable[..., Sequence[Tensor]]
@@ -20,7 +21,7 @@ Implementation = Callable[..., Sequence[Tensor]]
 class Op:
     mnemonic: str
     operands: tuple[str, ...]
-    reference: reference.Reference
+    reference: Reference
     definition: exact.Definition
     eager: Callable[..., Tensor]
     clause: str = ""
@@ -49,7 +50,7 @@ class Op:
         value = self.eager(*leaves)
         return [value.detach(), *torch.autograd.grad(value, leaves, cotangent)]
 
-    def evaluate(self, cotangent: Tensor, *operands: Tensor) -> list[reference.Exact]:
+    def evaluate(self, cotangent: Tensor, *operands: Tensor) -> list[Exact]:
         value, *slopes = self.reference(*operands)
         return [value, *(slope.times(cotangent) for slope in slopes)]
 

@@ -51,7 +51,8 @@ def format_table(run: Run) -> str:
 
 
 def draw_profile(axes: Axes, record: Record) -> None:
-    edges = np.sinh(np.linspace(*np.arcsinh(X_RANGE), NUM_BINS + 1))
+    low, high = np.arcsinh(X_RANGE)
+    edges = np.sinh(np.linspace(low, high, NUM_BINS + 1))
     profile = np.array(record.profile)
     # A bin that holds no input, or only exact results, is left out.
     x, errors = ((edges[:-1] + edges[1:]) / 2)[profile > 0], profile[profile > 0]

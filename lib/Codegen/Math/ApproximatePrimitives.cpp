@@ -167,7 +167,11 @@ Scaled Approximator::rewriteExp(ExpOp op) {
   auto inner = magnitude.getDefiningOp<ExpOp>();
   if (inner && isNegated && op.getType().isF32())
     return buildDoubleExp(getExponent(inner));
-  return buildExp(getExponent(op));
+  if (!isInExponent(op) || !op.getType().isF32())
+    return buildExp(getExponent(op));
+  // The outer exponential needs this form anyway, and CSE merges the two.
+  ScaledTwofold e = buildTwofoldExp(getExponent(op));
+  return {e.value.high + e.value.low, e.scale};
 }
 
 Sigmoids Approximator::rewriteSigmoid(SigmoidOp op) {

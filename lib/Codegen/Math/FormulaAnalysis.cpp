@@ -84,6 +84,13 @@ bool act::hasFurtherFactor(Operation *op) {
   });
 }
 
+bool act::isInExponent(ExpOp op) {
+  return llvm::any_of(op->getUsers(), [](Operation *product) {
+    return isa<arith::MulFOp>(product) &&
+           llvm::any_of(product->getUsers(), llvm::IsaPred<ExpOp>);
+  });
+}
+
 bool act::isDivisionByCount(Operation *op) {
   auto division = dyn_cast<arith::DivFOp>(op);
   if (!division || division.getFastmath() != arith::FastMathFlags::contract ||

@@ -47,6 +47,9 @@ bool isPartOfTerm(Operation *op);
 /// Returns whether a product with `op` is multiplied by something more.
 bool hasFurtherFactor(Operation *op);
 
+/// Returns whether a multiple of `op` is the argument of another exponential.
+bool isInExponent(ExpOp op);
+
 /// Returns whether `op` divides by a whole number, as `divideByCount` does.
 bool isDivisionByCount(Operation *op);
 

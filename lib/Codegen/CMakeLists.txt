@@ -34,6 +34,7 @@ act_add_library(ActCodegen
   Kernel/KernelReader.cpp
   Kernel/KernelTable.cpp
   Kernel/Layout.cpp
+  Kernel/Sharing.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
   Math/Conversions.cpp

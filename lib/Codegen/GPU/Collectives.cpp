@@ -57,10 +57,17 @@ static Value exchange(ImplicitLocOpBuilder &builder, bool isMaximum, Value kept,
                  shuffle(builder, given, mask, gpu::ShuffleMode::XOR));
 }
 
-Value act::getMaximumAcross(ImplicitLocOpBuilder &builder, Value value,
-                            int64_t count) {
-  for (int32_t mask = 1; mask < count; mask *= 2)
-    value = exchange(builder, /*isMaximum=*/true, value, value, mask);
+Value act::swapInPairs(ImplicitLocOpBuilder &builder, Value value) {
+  return shuffle(builder, value, 1, gpu::ShuffleMode::XOR);
+}
+
+Value act::reduceAcross(Value value, bool isMaximum, Index count) {
+  ImplicitLocOpBuilder &builder = count.getBuilder();
+  int64_t most = getConstantIntValue(count.getValue()).value_or(kWarpSize);
+  for (int32_t mask = 1; mask < most; mask *= 2)
+    value = builder.createOrFold<arith::SelectOp>(
+        (count.narrow() > mask).getValue(),
+        exchange(builder, isMaximum, value, value, mask), value);
   return value;
 }
 

@@ -20,10 +20,13 @@ inline constexpr int64_t kMaxRowThreads = 512;
 
 Value combine(ImplicitLocOpBuilder &builder, bool isMaximum, Value a, Value b);
 
-/// Returns the maximum of `value` over each `count` neighbouring threads, a
-/// power of two. The whole warp must take part.
-Value getMaximumAcross(ImplicitLocOpBuilder &builder, Value value,
-                       int64_t count);
+/// Returns the `value` of the other thread of a pair. The whole warp takes
+/// part.
+Value swapInPairs(ImplicitLocOpBuilder &builder, Value value);
+
+/// Joins `value` over each `count` neighbouring threads, a power of two up to a
+/// warp, in the order that `BlockReduction` would. The whole warp takes part.
+Value reduceAcross(Value value, bool isMaximum, Index count);
 
 /// Joins several values across a block, each in an order that the block's size
 /// alone decides. Every thread must take part.

@@ -15,8 +15,12 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Loads that a thread has in flight. The kernel is bound by their latency.
-static constexpr int64_t kPartsPerTrip = 4;
+/// Returns the loads that a thread has in flight, for each sum. The kernel is
+/// bound by their latency.
+static int64_t getPartsPerTrip(int64_t blockSize) {
+  // The threads of a larger block have fewer registers.
+  return blockSize <= 256 ? 8 : 4;
+}
 
 /// Returns the binary logarithm of the threads that share one element: enough
 /// for each to make one trip, as long as a block still reads whole sectors or
@@ -27,7 +31,7 @@ static Index chooseLog2Lanes(Index numParts, Index numElements,
   constexpr int64_t kThreadsToFill = 1 << 15;
   Index log2Lanes = numParts.constant(0);
   for (int64_t lanes = 1; lanes < blockSize; lanes *= 2) {
-    Index wantsMore = numParts > lanes * kPartsPerTrip;
+    Index wantsMore = numParts > lanes * getPartsPerTrip(blockSize);
     if (lanes * kElementsPerSector >= blockSize)
       wantsMore = wantsMore & (numElements < kThreadsToFill / lanes);
     log2Lanes = select(wantsMore, log2Lanes.constant(llvm::Log2_64(lanes) + 1),
@@ -39,16 +43,17 @@ static Index chooseLog2Lanes(Index numParts, Index numElements,
 /// Returns, for each view, the sum of the parts `lane`, `lane + lanes` and so
 /// on.
 static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
-                          Index lane, Index lanes, Index mostParts) {
+                          Index lane, Index lanes, Index mostParts,
+                          int64_t partsPerTrip) {
   ImplicitLocOpBuilder &builder = lane.getBuilder();
   Values zeros = llvm::map_to_vector(views, [&](const View &view) -> Value {
     return buildZero(builder, getElementTypeOrSelf(view.base));
   });
   return buildFor(
-      lane, mostParts, lanes * kPartsPerTrip, zeros,
+      lane, mostParts, lanes * partsPerTrip, zeros,
       [&](Index first, ValueRange state) {
         Values parts;
-        for (int64_t i : llvm::seq(kPartsPerTrip)) {
+        for (int64_t i : llvm::seq(partsPerTrip)) {
           Index part = first + lanes * i;
           for (size_t sum : llvm::seq(views.size())) {
             const View &view = views[sum];
@@ -103,6 +108,7 @@ static Values joinLanes(const Thread &thread, Values totals, Index log2Lanes,
 
 void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
   const Kernel &kernel = *layout.kernel;
+
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   SmallVector<size_t> sums =
       llvm::filter_to_vector(llvm::seq(layout.views.size()), [&](size_t i) {
@@ -134,7 +140,8 @@ void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
     Values totals = addOwnParts(
         llvm::map_to_vector(sums, [&](size_t i) { return views[i]; }),
         llvm::map_to_vector(sums, [&](size_t i) { return positions[i]; }), lane,
-        lanes, select(isInside, mostParts, lane.constant(0)));
+        lanes, select(isInside, mostParts, lane.constant(0)),
+        getPartsPerTrip(blockSize));
     totals = joinLanes(thread, totals, log2Lanes, blockSize);
     buildIf(isInside & (lane == 0), [&] {
       Values inputs;

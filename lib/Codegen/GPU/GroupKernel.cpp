@@ -15,24 +15,25 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Both lie in one group, which halves what its statistics cost an element.
-static constexpr int64_t kPiecesPerThread = 2;
-
 namespace {
 class GroupLauncher {
 public:
-  explicit GroupLauncher(const Layout &layout);
+  GroupLauncher(const Layout &layout, int64_t piecesPerThread);
 
-  Index isSmall() const {
-    return max(numThreads, layout.extents.back()) < kSmallLimit;
+  bool fitsWarp() const { return team <= kWarpSize; }
+  Index takesVectors(int64_t mostThreads) const {
+    return Piece::canBeVectors(layout) &
+           (max(numThreads, layout.extents.back()) < mostThreads);
   }
-  void launch(Launcher &launcher, int64_t blockSize, bool isVector) const;
+  void launch(Launcher &launcher, StringRef name, int64_t blockSize,
+              bool isVector) const;
 
 private:
   void buildBody(const Thread &thread, Index id, const Space &threads,
                  bool isVector) const;
 
   const Layout &layout;
+  int64_t piecesPerThread;
   /// The threads that take one group, or else one run of neighbouring pieces.
   int64_t team = kWarpSize;
   /// The loops, with the threads of a row in place of the last.
@@ -41,16 +42,17 @@ private:
 };
 } // namespace
 
-GroupLauncher::GroupLauncher(const Layout &layout)
-    : layout(layout), extents(layout.extents) {
+GroupLauncher::GroupLauncher(const Layout &layout, int64_t piecesPerThread)
+    : layout(layout), piecesPerThread(piecesPerThread),
+      extents(layout.extents) {
   const Kernel &kernel = *layout.kernel;
-  constexpr int64_t kElementsPerThread = kPiecesPerThread * Piece::kLength;
+  int64_t elementsPerThread = piecesPerThread * Piece::kLength;
   if (!kernel.getStatistics().empty())
-    team = *kernel.getStatistics().front().group / kElementsPerThread;
+    team = *kernel.getStatistics().front().group / elementsPerThread;
   // A warp that lies in one row can leave together if that is dead.
   int64_t granule = kernel.getLiveRows() ? kWarpSize : team;
   extents.back() =
-      ceilDiv(extents.back(), granule * kElementsPerThread) * granule;
+      ceilDiv(extents.back(), granule * elementsPerThread) * granule;
   numThreads = getProduct(extents.back().getBuilder(), extents);
 }
 
@@ -63,10 +65,12 @@ void GroupLauncher::buildBody(const Thread &thread, Index id,
   const std::optional<LiveRows> &liveRows = kernel.getLiveRows();
   Index exists = id < numThreads;
 
-  SmallVector<Piece, kPiecesPerThread> pieces;
-  Index first = position / team * (team * kPiecesPerThread) + position % team;
-  for (int64_t i : llvm::seq(kPiecesPerThread))
-    pieces.emplace_back(thread.layout, isVector, row, first + i * team, exists);
+  SmallVector<Piece, 2> pieces;
+  Index first = position / team * (team * piecesPerThread) + position % team;
+  for (int64_t i : llvm::seq(piecesPerThread))
+    pieces.emplace_back(thread.layout,
+                        isVector ? Piece::Mode::Vectors : Piece::Mode::Elements,
+                        row, first + i * team, exists);
   auto run = [&] {
     for (Piece &piece : pieces)
       piece.load();
@@ -89,11 +93,11 @@ void GroupLauncher::buildBody(const Thread &thread, Index id,
   run();
 }
 
-void GroupLauncher::launch(Launcher &launcher, int64_t blockSize,
-                           bool isVector) const {
+void GroupLauncher::launch(Launcher &launcher, StringRef name,
+                           int64_t blockSize, bool isVector) const {
   Space threads(extents, isVector ? Magnitude::Small : Magnitude::Any);
   launcher.launch(
-      layout, isVector ? "groups" : "groups_v1",
+      layout, name,
       "map over groups or live rows, " + Piece::describe(isVector),
       ceilDiv(numThreads, blockSize), blockSize, [&](const Thread &thread) {
         Index id = thread.blockId * blockSize + thread.threadId;
@@ -103,12 +107,21 @@ void GroupLauncher::launch(Launcher &launcher, int64_t blockSize,
 
 void act::buildGroupKernels(Launcher &launcher, const Layout &layout,
                             const Tiling &tiling) {
-  GroupLauncher groups(layout);
-  auto launch = [&](bool isVector) {
-    groups.launch(launcher, *tiling.blockSize, isVector);
-  };
-  buildFirstMatch(layout.extents.front().getBuilder(),
-                  Variant{Piece::canBeVectors(layout) & groups.isSmall(),
-                          [&] { launch(true); }},
-                  [&] { launch(false); });
+  // Two pieces of one group halve what its statistics cost an element.
+  GroupLauncher usual(layout, /*piecesPerThread=*/2);
+  GroupLauncher spread(layout, /*piecesPerThread=*/1);
+  SmallVector<Variant> variants;
+  if (tiling.maySpread && spread.fitsWarp())
+    variants.push_back({spread.takesVectors(2 * kResidentThreads + 1), [&] {
+                          spread.launch(launcher, "spread_groups",
+                                        kSpreadBlockSize,
+                                        /*isVector=*/true);
+                        }});
+  variants.push_back({usual.takesVectors(kSmallLimit), [&] {
+                        usual.launch(launcher, "groups", *tiling.blockSize,
+                                     /*isVector=*/true);
+                      }});
+  buildFirstMatch(layout.extents.front().getBuilder(), variants, [&] {
+    usual.launch(launcher, "groups_v1", *tiling.blockSize, /*isVector=*/false);
+  });
 }

@@ -23,8 +23,6 @@ Value Thread::allocateShared(Type elementType, int64_t size) const {
 }
 
 void Thread::warmUp(function_ref<void()> prefetches) const {
-  // The largest GPUs hold about this many threads.
-  constexpr int64_t kResidentThreads = 1 << 18;
   buildIf(blockId * blockSize < kResidentThreads, prefetches);
 }
 

@@ -13,6 +13,7 @@
 
 #include "../Kernel/KernelTable.h"
 #include "../Kernel/Layout.h"
+#include "Sums.h"
 #include "Tiling.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -20,6 +21,11 @@ namespace mlir::act {
 
 /// On a kernel whose block size the launch decides: the most in x, y and z.
 inline constexpr StringLiteral kMaxBlockSizeAttrName = "act.max_block_size";
+
+/// On a kernel that fills the GPU with one wave of blocks, and has a small
+/// kernel after it. Started early, that would crowd onto the first
+/// multiprocessors to be free.
+inline constexpr StringLiteral kHoldsBackAttrName = "act.holds_successor_back";
 
 /// What the code of a kernel knows about the thread that runs it.
 struct Thread {
@@ -61,18 +67,13 @@ private:
 /// A kernel without sums: each thread takes a few vectors of one row.
 void buildMapKernels(Launcher &launcher, Layout layout, const Tiling &tiling);
 
-/// Is called for each sum, before any launch, with the number of its parts and
-/// a bound on that which the extents decide. It sets up that operand's view.
-using PartAllocator = function_ref<void(const KernelOperand &, Index count,
-                                        Index capacity, View &)>;
-
 /// A kernel whose blocks each take a tile, and write its part of each sum.
 void buildTileKernels(Launcher &launcher, Layout layout, const Tiling &tiling,
-                      PartAllocator allocateParts);
+                      Sums &sums);
 
 /// A row-wise kernel whose blocks take whole rows.
-void buildRowKernels(Launcher &launcher, Layout layout, const Tiling &tiling,
-                     PartAllocator allocateParts);
+void buildRowKernels(Launcher &launcher, const Layout &layout,
+                     const Tiling &tiling, Sums &sums);
 
 /// A row-wise kernel that needs nothing of a whole row: no statistic, no sum.
 void buildGroupKernels(Launcher &launcher, const Layout &layout,

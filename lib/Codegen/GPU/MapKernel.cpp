@@ -97,31 +97,39 @@ static void launchFlat(Launcher &launcher, const Layout &layout,
       });
 }
 
+namespace {
+struct RowsShape {
+  int64_t width;
+  int64_t count;
+  int64_t blockSize;
+  Magnitude magnitude = Magnitude::Small;
+};
+} // namespace
+
 /// For any strides. The threads of a row cover it `count` times over, so that
 /// neighbours access neighbouring memory however narrow the vectors are, and
 /// one division serves all of a thread's accesses.
 static void launchRows(Launcher &launcher, const Layout &layout,
-                       const Tiling &tiling, int64_t width, int64_t widest) {
-  // More accesses would spread a short row too thinly over its threads.
-  int64_t count = std::max(*tiling.unroll, widest / width);
+                       const RowsShape &shape, StringRef name,
+                       const Twine &access) {
+  int64_t width = shape.width;
   Index numVectors = layout.extents.back() / width;
   SmallVector<Index> extents = layout.extents;
-  extents.back() = ceilDiv(numVectors, count);
+  extents.back() = ceilDiv(numVectors, shape.count);
   Index numThreads = getProduct(numVectors.getBuilder(), extents);
-  Space threads(extents, width > 1 ? Magnitude::Small : Magnitude::Any);
+  Space threads(extents, shape.magnitude);
   launcher.launch(
-      layout, "rows_v" + Twine(width),
-      llvm::formatv("map over rows, {0}, {1} a thread",
-                    describeAccess(*layout.kernel, width, widest), count),
-      ceilDiv(numThreads, *tiling.blockSize), *tiling.blockSize,
+      layout, name + "_v" + Twine(width),
+      access + ", " + Twine(shape.count) + " a thread",
+      ceilDiv(numThreads, shape.blockSize), shape.blockSize,
       [&](const Thread &thread) {
-        Index id = thread.blockId * *tiling.blockSize + thread.threadId;
-        if (width > 1)
+        Index id = thread.blockId * shape.blockSize + thread.threadId;
+        if (shape.magnitude == Magnitude::Small)
           id = id.narrow();
         SmallVector<Index> coordinates = threads.delinearize(id);
         Index first = coordinates.pop_back_val();
         SmallVector<Index> isInside =
-            areBelow(first, extents.back(), numVectors, count);
+            areBelow(first, extents.back(), numVectors, shape.count);
         isInside.front() = id < numThreads;
         for (Index &condition : llvm::drop_begin(isInside))
           condition = condition & isInside.front();
@@ -295,6 +303,39 @@ static bool canBeFlat(const Kernel &kernel) {
          });
 }
 
+static Index takesVectors(const Layout &layout, int64_t width,
+                          int64_t endThreads) {
+  Index fits = layout.getNumPoints() < endThreads * width;
+  return width == 1 ? fits
+                    : fits & layout.hasAlignedRows(width) &
+                          (layout.extents.back() % width == 0);
+}
+
+/// Adds the variants in which a thread makes one access to each operand. A
+/// small launch takes as long as one thread does, or as a few waves of them.
+static void addSpreadVariants(Launcher &launcher, const Layout &layout,
+                              int64_t widest, SmallVector<Variant> &variants) {
+  const Kernel &kernel = *layout.kernel;
+  auto add = [&](int64_t width, int64_t mostThreads) {
+    variants.push_back(
+        {takesVectors(layout, width, mostThreads + 1), [&, width] {
+           launchRows(launcher, layout, {width, 1, kSpreadBlockSize}, "spread",
+                      "spread map, " + describeAccess(kernel, width, width));
+         }});
+  };
+  // Fewer elements would save a thread next to nothing.
+  constexpr int64_t kLeastWidth = 4;
+  if (widest > kLeastWidth)
+    add(kLeastWidth, kResidentThreads / 8);
+  // With two such loads, enough is in flight at any size.
+  int64_t bytes = kernel.getInputBytes([](const KernelOperand &input) {
+    return input.usesAllLoops() && !input.even;
+  });
+  add(widest, widest * bytes >= 2 * kMaxVectorBytes ? kSmallLimit - 1
+                                                    : 2 * kResidentThreads);
+  add(1, kResidentThreads / 16);
+}
+
 void act::buildMapKernels(Launcher &launcher, Layout layout,
                           const Tiling &tiling) {
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
@@ -312,14 +353,25 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
   SmallVector<Variant> variants;
   Index length = layout.extents.back();
   Index numPoints = layout.getNumPoints();
+
+  auto launchInRows = [&](int64_t width) {
+    // More accesses would spread a short row too thinly over its threads.
+    int64_t count = std::max(*tiling.unroll, widest / width);
+    launchRows(launcher, layout,
+               {width, count, *tiling.blockSize,
+                width > 1 ? Magnitude::Small : Magnitude::Any},
+               "rows",
+               "map over rows, " +
+                   describeAccess(*layout.kernel, width, widest));
+  };
+  if (tiling.maySpread && widest > 1)
+    addSpreadVariants(launcher, layout, widest, variants);
   if (hasFlat)
     variants.push_back({layout.hasAlignedRows(widest) & (numPoints == length),
                         [&] { launchFlat(launcher, layout, tiling, widest); }});
   for (int64_t width : ArrayRef(widths).drop_back())
-    variants.push_back(
-        {layout.hasAlignedRows(width) & (length % width == 0) &
-             (numPoints < kSmallLimit * width),
-         [&, width] { launchRows(launcher, layout, tiling, width, widest); }});
+    variants.push_back({takesVectors(layout, width, kSmallLimit),
+                        [&, width] { launchInRows(width); }});
   bool canShift = layout.views.size() == layout.kernel->getNumInputs() + 1 &&
                   llvm::all_of(layout.kernel->getOperands(),
                                [&](const KernelOperand &operand) {
@@ -339,6 +391,5 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
                             (length > kShortestRun) &
                             (numPoints < kSmallLimit * kWarpSize),
                         [&] { launchRuns(launcher, layout, tiling, widest); }});
-  buildFirstMatch(builder, variants,
-                  [&] { launchRows(launcher, layout, tiling, 1, widest); });
+  buildFirstMatch(builder, variants, [&] { launchInRows(1); });
 }

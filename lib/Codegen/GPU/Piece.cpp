@@ -11,6 +11,7 @@
 #include "Piece.h"
 
 #include "Collectives.h"
+#include "Sums.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -36,15 +37,16 @@ StringRef Piece::describe(bool isVector) {
                     "stride or address does not suit vectors of 8 elements)";
 }
 
-Piece::Piece(const Layout &layout, bool isVector, ArrayRef<Index> row,
-             Index number, Index exists)
-    : layout(&layout), width(isVector ? kLength : 1), number(number) {
+Piece::Piece(const Layout &layout, Mode mode, ArrayRef<Index> row, Index number,
+             Index exists)
+    : layout(&layout), mode(mode), width(mode == Mode::Elements ? 1 : kLength),
+      number(number), exists(exists) {
   Index length = layout.extents.back();
   for (int64_t offset = 0; offset < kLength; offset += width) {
     Index column = number.widen() * kLength + offset;
     accesses.push_back(
         {column,
-         exists & (isVector ? number < length / kLength : column < length),
+         exists & (width != 1 ? number < length / kLength : column < length),
          VectorAccess(layout, width).locate(row, column)});
   }
 }
@@ -129,10 +131,53 @@ Values Piece::accumulate(ArrayRef<unsigned> positions, ArrayRef<Value> known,
   return results;
 }
 
+bool Piece::storesInPairs(Type type) const {
+  return mode == Mode::PairedVectors && type.isF32();
+}
+
+void Piece::storeInPairs(const View &view, Index start,
+                         ArrayRef<Value> values) const {
+  constexpr int64_t kHalf = kLength / 2;
+  ImplicitLocOpBuilder &builder = number.getBuilder();
+  Index parity = number & 1;
+  auto choose = [&, isEven = parity == 0](Value ifEven, Value ifOdd) -> Value {
+    return arith::SelectOp::create(builder, isEven.getValue(), ifEven, ifOdd);
+  };
+  std::array<Values, 2> halves;
+  for (auto [low, high] :
+       llvm::zip_equal(values.take_front(kHalf), values.take_back(kHalf))) {
+    Value theirs = swapInPairs(builder, choose(high, low));
+    halves[0].push_back(choose(low, theirs));
+    halves[1].push_back(choose(theirs, high));
+  }
+  for (int64_t i : {0, 1}) {
+    Index piece = number - parity + i;
+    buildIf(exists & (piece < layout->extents.back() / kLength), [&] {
+      view.store(vector::FromElementsOp::create(
+                     builder, VectorType::get(kHalf, values.front().getType()),
+                     halves[i]),
+                 {start, (piece * kLength + parity * kHalf).widen()},
+                 /*isAligned=*/true);
+    });
+  }
+}
+
 void Piece::finish(ArrayRef<Value> known, MutableArrayRef<Value> sums) const {
   ImplicitLocOpBuilder &builder = number.getBuilder();
   const Kernel &kernel = *layout->kernel;
   SmallVector<Values> results = evaluate(known, kernel.getResults());
+  auto isAlone = [&](const KernelOperand &output) {
+    return output.role != KernelOperand::Role::Output || output.odd ||
+           output.even || !storesInPairs(output.getElementType());
+  };
+  for (size_t i :
+       llvm::seq<size_t>(kernel.getNumInputs(), layout->views.size()))
+    if (!isAlone(kernel.getOperands()[i]))
+      storeInPairs(layout->views[i], accesses[0].positions[i].start,
+                   llvm::map_to_vector(results, [&](const Values &lane) {
+                     return lane[i - kernel.getNumInputs()];
+                   }));
+
   for (auto [i, access] : llvm::enumerate(accesses)) {
     ArrayRef<Values> own = ArrayRef(results).slice(i * width, width);
     SmallVector<std::pair<Value *, Value>> terms;
@@ -145,7 +190,7 @@ void Piece::finish(ArrayRef<Value> known, MutableArrayRef<Value> sums) const {
     Values after = buildIfElse(
         access.isInside,
         [&, &positions = access.positions] {
-          VectorAccess(*layout, width).store(own, positions);
+          VectorAccess(*layout, width).store(own, positions, isAlone);
           return llvm::map_to_vector(terms, [&](auto term) {
             return addTerm(builder, *term.first, term.second);
           });
@@ -187,6 +232,8 @@ Values Piece::loadPart(const View &view, Index start, Index condition) const {
 
 void Piece::storePart(const View &view, Index start,
                       ArrayRef<Value> values) const {
+  if (storesInPairs(values.front().getType()))
+    return storeInPairs(view, start, values);
   ImplicitLocOpBuilder &builder = number.getBuilder();
   for (size_t i : llvm::seq(accesses.size())) {
     Value stored = values[i];
@@ -199,6 +246,16 @@ void Piece::storePart(const View &view, Index start,
   }
 }
 
+void Piece::storeResult(const View &view, Index start,
+                        ArrayRef<Value> values) const {
+  for (size_t i : llvm::seq(accesses.size()))
+    buildIf(accesses[i].isInside, [&] {
+      for (int64_t lane : llvm::seq(width))
+        storeSum(view, values[i * width + lane],
+                 start + (accesses[i].column + lane) * view.strides.back());
+    });
+}
+
 void act::reduceGroups(const Layout &layout, ArrayRef<Piece> pieces,
                        MutableArrayRef<Value> known) {
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
@@ -207,8 +264,9 @@ void act::reduceGroups(const Layout &layout, ArrayRef<Piece> pieces,
     Value total = buildZero(builder, statistic.term.getType());
     for (const Piece &piece : pieces)
       total = piece.accumulate(position, known, total).front();
-    known[position] = getMaximumAcross(builder, total,
-                                       *statistic.group / Piece::kLength /
-                                           static_cast<int64_t>(pieces.size()));
+    int64_t numThreads =
+        *statistic.group / Piece::kLength / static_cast<int64_t>(pieces.size());
+    known[position] =
+        reduceAcross(total, /*isMaximum=*/true, Index(builder, numThreads));
   }
 }

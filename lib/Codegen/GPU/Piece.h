@@ -24,13 +24,20 @@ class Piece {
 public:
   static constexpr int64_t kLength = 8;
 
+  enum class Mode : uint8_t {
+    Elements,
+    Vectors,
+    /// Besides, the two threads of a pair have neighbouring pieces of a row.
+    PairedVectors
+  };
+
   /// Returns whether pieces can be accessed as vectors.
   static Index canBeVectors(const Layout &layout);
   /// Says what the accesses are, and if slow why.
   static StringRef describe(bool isVector);
 
   /// Piece `number` of the row that starts at `row`, if that `exists`.
-  Piece(const Layout &layout, bool isVector, ArrayRef<Index> row, Index number,
+  Piece(const Layout &layout, Mode mode, ArrayRef<Index> row, Index number,
         Index exists);
 
   void prefetch(InputFilter filter = nullptr) const;
@@ -60,6 +67,8 @@ public:
   /// Where `condition` fails, they read as 0.
   Values loadPart(const View &view, Index start, Index condition) const;
   void storePart(const View &view, Index start, ArrayRef<Value> values) const;
+  /// The same for a sum that is stored as a result.
+  void storeResult(const View &view, Index start, ArrayRef<Value> values) const;
 
 private:
   struct Access {
@@ -72,9 +81,18 @@ private:
   SmallVector<Values> evaluate(ArrayRef<Value> known,
                                ArrayRef<Value> wanted) const;
 
+  /// A piece of f32 takes two accesses, each of which would fill half of a
+  /// sector. A pair of threads can swap halves, and write whole sectors
+  /// instead.
+  bool storesInPairs(Type type) const;
+  void storeInPairs(const View &view, Index start,
+                    ArrayRef<Value> values) const;
+
   const Layout *layout;
+  Mode mode;
   int64_t width;
   Index number;
+  Index exists;
   SmallVector<Access, 1> accesses;
 };
 

@@ -12,8 +12,9 @@
 // read again for each round of statistics, mostly from the cache, and nothing
 // is stored before the last.
 //
-// With sums over the rows, a block takes many rows in turn, and each thread
-// keeps the sums of its own columns.
+// The threads of a row are its team: a block, or for a narrow row a part of a
+// warp. A team may take many rows in turn. Each thread then loads what they
+// share once, and keeps the sums of its own columns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,6 +27,20 @@ using namespace mlir;
 using namespace mlir::act;
 
 namespace {
+/// The threads that share a tile, as one of them sees it.
+struct Team {
+  Team(const Thread &thread, const TileGeometry &geometry,
+       const RowShape &shape);
+
+  bool isBlock;
+  Index number;
+  /// The last block may have more teams than there are tiles.
+  Index exists;
+  Index size;
+  /// This thread's place.
+  Index member;
+};
+
 /// Builds one variant's body.
 class RowBuilder {
 public:
@@ -33,9 +48,9 @@ public:
              const RowShape &shape)
       : thread(thread), layout(thread.layout), kernel(*layout.kernel),
         geometry(geometry), shape(shape), builder(thread.threadId.getBuilder()),
-        tile(geometry.getTile(thread.blockId)),
-        id(shape.isVector ? thread.threadId.narrow() : thread.threadId),
-        blockSize(thread.blockSize), sums(kernel.getSums()) {}
+        team(thread, geometry, shape), tile(geometry.getTile(team.number)),
+        id(shape.isVector ? team.member.narrow() : team.member),
+        sums(kernel.getSums()) {}
 
   void build();
 
@@ -49,6 +64,14 @@ private:
     Values known;
   };
   using Rows = SmallVector<Row, 2>;
+
+  Piece::Mode getMode() const {
+    if (!shape.isVector)
+      return Piece::Mode::Elements;
+    // A thread of a long row reads its own part of each sum again.
+    return team.isBlock && shape.piecesHeld != 0 ? Piece::Mode::PairedVectors
+                                                 : Piece::Mode::Vectors;
+  }
 
   Row getRow(Index number) const;
   /// Returns the rows in flight from `first` on, with nothing loaded.
@@ -72,16 +95,21 @@ private:
   void forgetLateInputs(Rows &rows) const;
   /// Takes `rows` from their loads to their stores.
   void process(Rows &rows, MutableArrayRef<Value> totals) const;
-  void buildSummingLoop(const Rows &first) const;
+  /// Processes all of the tile, and returns `totals` with its terms added.
+  Values buildLoop(const Rows &first, Values totals) const;
 
   Index getPart(unsigned sum) const {
     return geometry.locatePart(kernel.getOperands()[sum], layout.views[sum],
                                tile, Index(), id.constant(0));
   }
   void storeParts(const Piece &piece, ArrayRef<Value> totals) const {
-    for (auto [i, sum] : llvm::enumerate(sums))
-      piece.storePart(layout.views[sum], getPart(sum),
-                      totals.slice(i * Piece::kLength, Piece::kLength));
+    for (auto [i, sum] : llvm::enumerate(sums)) {
+      ArrayRef<Value> own = totals.slice(i * Piece::kLength, Piece::kLength);
+      if (shape.isDirect)
+        piece.storeResult(layout.views[sum], getPart(sum), own);
+      else
+        piece.storePart(layout.views[sum], getPart(sum), own);
+    }
   }
 
   const Thread &thread;
@@ -90,14 +118,27 @@ private:
   const TileGeometry &geometry;
   const RowShape &shape;
   ImplicitLocOpBuilder &builder;
+  Team team;
   Tile tile;
   Index id;
-  Index blockSize;
   SmallVector<unsigned> sums;
   /// This thread's pieces of any row.
   SmallVector<Piece, 2> common;
 };
 } // namespace
+
+Team::Team(const Thread &thread, const TileGeometry &geometry,
+           const RowShape &shape)
+    : isBlock(!shape.teamSize), number(thread.blockId),
+      exists(Index::getBool(number.getBuilder(), true)), size(thread.blockSize),
+      member(thread.threadId) {
+  if (isBlock)
+    return;
+  std::tie(number, member) = shape.teamSize->divide(
+      thread.blockId * thread.blockSize + thread.threadId);
+  exists = number < geometry.getNumTiles();
+  size = shape.teamSize->getValue();
+}
 
 Index RowBuilder::isLive(const Row &row) const {
   // The position in a view with one stride of 1 is that coordinate.
@@ -116,15 +157,15 @@ Index RowBuilder::isLive(const Row &row) const {
 
 RowBuilder::Row RowBuilder::getRow(Index number) const {
   Row row = {number,
-             number < tile.rowEnd,
+             team.exists & (number < tile.rowEnd),
              geometry.locateRow(layout.views, tile, number),
              {},
              Values(kernel.getStatistics().size())};
   if (kernel.getLiveRows())
     row.exists = isLive(row);
   for (int64_t i : llvm::seq(shape.piecesHeld))
-    row.pieces.emplace_back(layout, shape.isVector, row.origin,
-                            id + blockSize * i, row.exists);
+    row.pieces.emplace_back(layout, getMode(), row.origin, id + team.size * i,
+                            row.exists);
   return row;
 }
 
@@ -145,18 +186,23 @@ void RowBuilder::load(Rows &rows) const {
 void RowBuilder::loadCommon() {
   SmallVector<Index> origin = geometry.locateRow(layout.views, tile, Index());
   for (int64_t i : llvm::seq(shape.piecesHeld))
-    common.emplace_back(layout, shape.isVector, origin, id + blockSize * i,
-                        Index::getBool(builder, true));
+    common.emplace_back(layout, getMode(), origin, id + team.size * i,
+                        team.exists);
   auto isCommon = [&](const KernelOperand &input) {
     return !geometry.variesWithRow(input);
   };
   // A sample's own inputs are not in the cache yet, and to spare registers
-  // ptxas may hold their loads back until the rows have arrived.
+  // ptxas may hold their loads back until the rows have arrived. Were all
+  // blocks
+  // to prefetch one weight, they would queue for its lines.
   buildIf(geometry.getNumMatrices() > 1, [&] {
     for (const Piece &piece : common)
-      piece.prefetch(isCommon);
+      piece.prefetch([&](const KernelOperand &input) {
+        return isCommon(input) && geometry.variesWithMatrix(input);
+      });
   });
   for (Piece &piece : common)
+
     piece.load(isCommon);
 }
 
@@ -167,9 +213,9 @@ Values RowBuilder::forEachPiece(
     // Every thread makes every trip, since there may be shuffles inside.
     Index zero = shape.isVector ? id.constant(0).narrow() : id.constant(0);
     return buildFor(zero, ceilDiv(layout.extents.back(), Piece::kLength),
-                    blockSize, initial, [&](Index first, ValueRange state) {
-                      Piece piece(layout, shape.isVector, row.origin,
-                                  first + id, row.exists);
+                    team.size, initial, [&](Index first, ValueRange state) {
+                      Piece piece(layout, getMode(), row.origin, first + id,
+                                  row.exists);
                       piece.load();
                       return body(piece, state);
                     });
@@ -186,15 +232,22 @@ void RowBuilder::reduce(Rows &rows, ArrayRef<unsigned> round) const {
     return buildZero(builder, statistics[i].term.getType());
   });
   BlockReduction reduction(thread);
+  Values results;
   for (const Row &row : rows) {
     Values own =
         forEachPiece(row, zeros, [&](const Piece &piece, ValueRange totals) {
           return piece.accumulate(round, row.known, totals);
         });
-    for (auto [i, value] : llvm::zip_equal(round, own))
-      reduction.add(value, statistics[i].isMaximum);
+    for (auto [i, value] : llvm::zip_equal(round, own)) {
+      if (team.isBlock)
+        reduction.add(value, statistics[i].isMaximum);
+      else
+        results.push_back(
+            reduceAcross(value, statistics[i].isMaximum, team.size));
+    }
   }
-  Values results = reduction.finish();
+  if (team.isBlock)
+    results = reduction.finish();
   auto *result = results.begin();
   for (Row &row : rows)
     for (unsigned i : round)
@@ -230,16 +283,17 @@ void RowBuilder::forgetLateInputs(Rows &rows) const {
       });
   for (Row &row : rows)
     for (Piece &piece : row.pieces)
-      piece.forget(late, blockSize.narrow() > 0);
+      piece.forget(late, team.size.narrow() > 0);
 }
 
 void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
+
   for (Row &row : rows)
     for (auto [piece, shared] : llvm::zip_equal(row.pieces, common))
       piece.share(shared);
   for (ArrayRef<unsigned> round : kernel.getRounds())
     reduce(rows, round);
-  if (!sums.empty() && !kernel.getRounds().empty())
+  if (shape.loops && !sums.empty() && !kernel.getRounds().empty())
     forgetLateInputs(rows);
 
   // In this order, what the rows share is in registers for one piece at a time.
@@ -258,46 +312,40 @@ void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
   }
 }
 
-void RowBuilder::buildSummingLoop(const Rows &first) const {
+Values RowBuilder::buildLoop(const Rows &first, Values totals) const {
   // Few threads fit, so each asks for its next rows before it starts on these.
   auto appendLoaded = [](const Rows &rows, Values &state) {
     for (const Row &row : rows)
       for (const Piece &piece : row.pieces)
         piece.appendLoaded(state);
   };
-  Values initial;
-  for (int64_t piece = 0; piece < shape.piecesHeld; ++piece)
-    for (unsigned sum : sums)
-      initial.append(
-          Piece::kLength,
-          buildZero(builder, kernel.getOperands()[sum].getElementType()));
-  size_t numTotals = initial.size();
-  appendLoaded(first, initial);
+  size_t numTotals = totals.size();
+  appendLoaded(first, totals);
 
   Index step = tile.bandStep * shape.rowsInFlight;
-  Values last = buildFor(tile.rowBegin, tile.rowEnd, step, initial,
-                         [&](Index number, ValueRange state) {
-                           Rows next = getRows(number + step);
-                           load(next);
-                           Rows rows = getRows(number);
-                           ValueRange loaded = state.drop_front(numTotals);
-                           for (auto [row, like] : llvm::zip_equal(rows, next))
-                             for (auto [piece, model] :
-                                  llvm::zip_equal(row.pieces, like.pieces))
-                               loaded = piece.takeLoaded(model, loaded);
+  // The teams of a warp make the same trips, for the sake of their shuffles.
+  Index offset = team.isBlock ? step.constant(0) : tile.rowBegin;
+  auto makeTrip = [&](Index trip, ValueRange state) {
+    Rows next = getRows(trip + offset + step);
+    load(next);
+    Rows rows = getRows(trip + offset);
+    ValueRange loaded = state.drop_front(numTotals);
+    for (auto [row, like] : llvm::zip_equal(rows, next))
+      for (auto [piece, model] : llvm::zip_equal(row.pieces, like.pieces))
+        loaded = piece.takeLoaded(model, loaded);
 
-                           Values updated(state.take_front(numTotals));
-                           process(rows, updated);
-                           // Otherwise, each round's barrier guards the other
-                           // rounds' shared memory.
-                           if (kernel.getRounds().size() == 1)
-                             gpu::BarrierOp::create(builder);
-                           appendLoaded(next, updated);
-                           return updated;
-                         });
-  for (auto [i, piece] : llvm::enumerate(common))
-    storeParts(piece,
-               ArrayRef(last).drop_front(i * sums.size() * Piece::kLength));
+    Values updated(state.take_front(numTotals));
+    process(rows, updated);
+    // Otherwise, each round's barrier guards the other rounds' shared memory.
+    if (team.isBlock && kernel.getRounds().size() == 1)
+      gpu::BarrierOp::create(builder);
+    appendLoaded(next, updated);
+    return updated;
+  };
+  totals =
+      buildFor(tile.rowBegin - offset, tile.rowEnd, step, totals, makeTrip);
+  totals.truncate(numTotals);
+  return totals;
 }
 
 void RowBuilder::build() {
@@ -305,12 +353,25 @@ void RowBuilder::build() {
   auto run = [&] {
     loadCommon();
     load(rows);
-    if (sums.empty())
-      process(rows, {});
+    Values totals;
+    for (int64_t piece = 0; piece < shape.piecesHeld; ++piece)
+      for (unsigned sum : sums)
+        totals.append(
+            Piece::kLength,
+            buildZero(builder, kernel.getOperands()[sum].getElementType()));
+    if (shape.loops)
+      totals = buildLoop(rows, totals);
     else
-      buildSummingLoop(rows);
+      process(rows, totals);
+    for (auto [i, piece] : llvm::enumerate(common))
+      storeParts(piece,
+                 ArrayRef(totals).drop_front(i * sums.size() * Piece::kLength));
   };
+  if (shape.loops && !sums.empty())
+    thread.function->setAttr(kHoldsBackAttrName, builder.getUnitAttr());
   if (const std::optional<LiveRows> &live = kernel.getLiveRows()) {
+    if (!team.isBlock)
+      return run();
     // If the first of an expert's rows is dead, so are the others. With one
     // token, a block's rows may be those of several experts.
     Index isAnyLive = rows.front().exists;

@@ -21,9 +21,15 @@ struct RowShape {
   int64_t piecesHeld;
   int64_t rowsInFlight;
   int64_t maxBlockSize;
+  /// Whether a team has more rows than are in flight, and takes them in turn.
+  bool loops = false;
   bool isVector = true;
   /// If set, threads get so few registers that a block could have this many.
   std::optional<int64_t> residentThreads = std::nullopt;
+  /// If set, a row takes only this many threads: a power of two up to a warp.
+  std::optional<Divisor> teamSize = std::nullopt;
+  /// The sums go to results, not to parts.
+  bool isDirect = false;
 };
 
 void buildRowBody(const Thread &thread, const TileGeometry &geometry,

@@ -20,92 +20,255 @@ using namespace mlir::act;
 /// be.
 static constexpr int64_t kPiecesPerThread = 2;
 
-/// The threads of a kernel with sums that a multiprocessor has registers for.
-static constexpr int64_t kSummingThreads = 384;
+static constexpr int64_t kMaxRowsInFlight = 4;
 
-/// Returns the variants that hold a row, from the shortest rows on.
-static SmallVector<RowShape> getHeldShapes(const Kernel &kernel,
-                                           const Tiling &tiling) {
-  constexpr int64_t kMaxRowsInFlight = 4;
-  int64_t rows = std::min(*tiling.unroll, kMaxRowsInFlight);
-  if (kernel.getSums().empty()) {
-    RowShape usual = {kPiecesPerThread, rows, kMaxRowThreads};
-    // With little to hold, 64 registers do, and more rows are in flight.
-    if (rows <= 2 && kernel.getInputBytes([](const KernelOperand &input) {
-          return input.hasColumns();
-        }) <= 6)
-      usual.residentThreads = 2 * kMaxRowThreads;
-    return {usual, {2 * kPiecesPerThread, 1, kMaxRowThreads}};
-  }
-  return {{kPiecesPerThread, rows, kSummingThreads},
-          {kPiecesPerThread, 1, kMaxRowThreads}};
+/// The threads of a looping kernel that a multiprocessor has registers for.
+static constexpr int64_t kLoopingThreads = 384;
+/// The same if a thread has as many registers as it can.
+static constexpr int64_t kHeavyThreads = 256;
+
+/// The threads of a block that several teams share.
+static constexpr int64_t kNarrowBlockSize = 128;
+
+/// Those of a large GPU. A sum's order depends on this, so no chip changes it.
+static constexpr int64_t kMultiprocessors = 132;
+
+/// Returns the threads that take a row of `numPieces`.
+static Index chooseTeamSize(Index numPieces) {
+  Index size = min(ceilDiv(numPieces, kPiecesPerThread * kWarpSize) * kWarpSize,
+                   kMaxRowThreads);
+  for (int64_t part = kWarpSize / 2; part != 0; part /= 2)
+    size = select(numPieces > part, size, size.constant(part));
+  return size;
 }
 
-void act::buildRowKernels(Launcher &launcher, Layout layout,
-                          const Tiling &tiling, PartAllocator allocateParts) {
-  const Kernel &kernel = *layout.kernel;
-  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
-  Index numPieces = ceilDiv(layout.extents.back(), Piece::kLength);
-  Index blockSize =
-      min(max(ceilDiv(numPieces, kPiecesPerThread * kWarpSize), 1) * kWarpSize,
-          kMaxRowThreads);
+/// Returns the threads of a looping kernel to have on a multiprocessor.
+static int64_t getLoopingThreads(const Kernel &kernel) {
+  // Registers for the sums, and for this row and the next.
+  constexpr int64_t kMostRegisters = 96;
+  constexpr int64_t kElements = kPiecesPerThread * Piece::kLength;
+  int64_t bytes = 2 * kernel.getInputBytes([](const KernelOperand &input) {
+    return input.usesAllLoops();
+  });
+  for (unsigned sum : kernel.getSums())
+    bytes += kernel.getOperands()[sum].getElementBytes();
+  return kElements * bytes / 4 > kMostRegisters ? kHeavyThreads
+                                                : kLoopingThreads;
+}
 
-  // Parts are written and read once more, so there are only as many blocks as a
-  // large GPU runs at once, and each has enough rows to outweigh its part.
-  auto chooseNumRowTiles = [&](Index numMatrices, Index numRows, Index) {
-    constexpr int64_t kMultiprocessors = 132;
-    constexpr int64_t kMinRows = 16;
-    Index numBlocks = max(numRows.constant(kSummingThreads) / blockSize, 1) *
-                      kMultiprocessors;
-    return min(max(min(numBlocks / max(numMatrices, 1), numRows / kMinRows), 1),
-               numRows);
-  };
-  bool hasSums = !kernel.getSums().empty();
-  auto getGeometry = [&](int64_t rowsInFlight) {
-    TileGeometry::Request request = {chooseRowLoops(kernel), std::nullopt,
-                                     std::nullopt, 1, chooseNumRowTiles};
-    if (!hasSums) {
-      // Rows that differ in one loop only are likeliest to share an input.
-      request.rowLoops =
-          llvm::to_vector(ArrayRef(request.rowLoops).take_back());
-      request.tileRows = rowsInFlight;
-    }
-    return TileGeometry(layout, request);
-  };
-  TileGeometry any = getGeometry(1);
-  for (unsigned sum : kernel.getSums()) {
-    Index count = any.getNumParts(kernel.getOperands()[sum]);
-    allocateParts(kernel.getOperands()[sum], count, count, layout.views[sum]);
+static std::string getVariantName(const RowShape &shape) {
+  if (shape.piecesHeld == 0)
+    return shape.isVector ? "long_rows" : "long_rows_v1";
+  return llvm::formatv("{0}{1}rows_{2}x{3}", shape.teamSize ? "narrow_" : "",
+                       shape.loops ? "looping_" : "", shape.rowsInFlight,
+                       shape.piecesHeld);
+}
+
+namespace {
+class RowLauncher {
+public:
+  RowLauncher(Launcher &launcher, const Layout &layout, const Tiling &tiling,
+              Sums &sums);
+
+  void build();
+
+private:
+  /// Returns the teams that fit in so many blocks, and at least one in each.
+  Index countTeams(int64_t numBlocks, int64_t blockSize) const {
+    return max(teamSize.constant(blockSize) / teamSize, 1) * numBlocks;
+  }
+  /// Returns the teams that share the rows of each matrix, if they loop.
+  Index chooseNumTeams(Index numMatrices, Index numRows) const;
+  TileGeometry getGeometry(const RowShape &shape) const;
+  RowShape getUsualShape() const;
+
+  void launch(const RowShape &shape, const Layout &own, StringRef prefix) const;
+  /// Returns whether the rows are vectors that so many threads can hold.
+  Index holds(const RowShape &shape, int64_t numThreads) const {
+    return takesVectors & (numPieces < shape.piecesHeld * numThreads + 1);
+  }
+  void add(const RowShape &shape, Index condition, StringRef prefix = "") {
+    variants.push_back(
+        {condition, [this, shape, prefix] { launch(shape, layout, prefix); }});
   }
 
-  auto launch = [&](const RowShape &shape) {
-    TileGeometry geometry = getGeometry(shape.rowsInFlight);
-    if (shape.isVector)
-      geometry = geometry.asSmall();
-    std::string name =
-        shape.piecesHeld != 0
-            ? llvm::formatv("rows_{0}x{1}", shape.rowsInFlight,
-                            shape.piecesHeld)
-                  .str()
-            : std::string(shape.isVector ? "long_rows" : "long_rows_v1");
-    launcher.launch(
-        layout, name,
-        llvm::formatv(
-            "statistics of rows{0}, {1}, {2}",
-            hasSums ? " and partial sums" : "", Piece::describe(shape.isVector),
-            shape.piecesHeld != 0 ? "held in registers"
-                                  : "read again for each round (slower)"),
-        geometry.getNumTiles(), blockSize,
-        shape.residentThreads.value_or(shape.maxBlockSize),
-        [&](const Thread &thread) { buildRowBody(thread, geometry, shape); });
-  };
-  Index takesVectors = Piece::canBeVectors(layout) & any.isSmall();
+  void addNarrowVariants();
+  void addSpreadVariants();
+  void addLoopingVariant();
+
+  Launcher &launcher;
+  Layout layout;
+  const Kernel &kernel;
+  const Tiling &tiling;
+  Sums &sums;
+  bool hasSums;
+  Index numPieces;
+  Index teamSize;
+  Index numRows;
+  /// With a team for each row, unless the sums ask for fewer.
+  TileGeometry finest;
+  Index takesVectors;
   SmallVector<Variant> variants;
-  for (const RowShape &shape : getHeldShapes(kernel, tiling))
-    variants.push_back(
-        {takesVectors & (numPieces < shape.piecesHeld * shape.maxBlockSize + 1),
-         [&, shape] { launch(shape); }});
-  variants.push_back({takesVectors, [&] { launch({0, 1, kMaxRowThreads}); }});
-  buildFirstMatch(builder, variants,
-                  [&] { launch({0, 1, kMaxRowThreads, /*isVector=*/false}); });
+};
+} // namespace
+
+RowLauncher::RowLauncher(Launcher &launcher, const Layout &given,
+                         const Tiling &tiling, Sums &sums)
+    : launcher(launcher), layout(given), kernel(*given.kernel), tiling(tiling),
+      sums(sums), hasSums(!kernel.getSums().empty()),
+      numPieces(ceilDiv(layout.extents.back(), Piece::kLength)),
+      teamSize(chooseTeamSize(numPieces)),
+      numRows(getProduct(teamSize.getBuilder(),
+                         ArrayRef(layout.extents).drop_back())),
+      finest(getGeometry({0, 1, kMaxRowThreads})) {
+  for (unsigned sum : kernel.getSums()) {
+    Index count = finest.getNumParts(kernel.getOperands()[sum]);
+    sums.allocateParts(kernel.getOperands()[sum], count, count,
+                       layout.views[sum]);
+  }
+  takesVectors = Piece::canBeVectors(layout) & finest.isSmall();
+}
+
+Index RowLauncher::chooseNumTeams(Index numMatrices, Index numRows) const {
+  // Parts are written and read once more, so there are only as many teams as a
+  // large GPU runs at once, and each has enough rows to outweigh its part. A
+  // few parts cost less than a team's wait for another row.
+  constexpr int64_t kMinRows = 4;
+  constexpr int64_t kFewBlocks = 64;
+  numMatrices = max(numMatrices, 1);
+  Index wanted = max(numRows / kMinRows,
+                     countTeams(kFewBlocks, kNarrowBlockSize) / numMatrices);
+  Index resident =
+      countTeams(kMultiprocessors, getLoopingThreads(kernel)) / numMatrices;
+  return min(max(min(wanted, resident), 1), numRows);
+}
+
+TileGeometry RowLauncher::getGeometry(const RowShape &shape) const {
+  auto choose = [&](Index numMatrices, Index numRows, Index) {
+    return chooseNumTeams(numMatrices, numRows);
+  };
+  TileGeometry::Request request = {chooseRowLoops(kernel), std::nullopt,
+                                   std::nullopt, 1, choose};
+  // Rows that differ in one loop only are likeliest to share an input.
+  if (!hasSums)
+    request.rowLoops = llvm::to_vector(ArrayRef(request.rowLoops).take_back());
+  if (!hasSums && !shape.loops)
+    request.tileRows = shape.rowsInFlight;
+  return {layout, request};
+}
+
+RowShape RowLauncher::getUsualShape() const {
+  RowShape shape = {
+      kPiecesPerThread, std::min(*tiling.unroll, kMaxRowsInFlight),
+      hasSums ? getLoopingThreads(kernel) : kMaxRowThreads, /*loops=*/hasSums};
+  // With little to hold, 64 registers do, and more rows are in flight.
+  int64_t bytes = kernel.getInputBytes(
+      [](const KernelOperand &input) { return input.hasColumns(); });
+  if (!hasSums && shape.rowsInFlight <= 2 &&
+      bytes <= (shape.rowsInFlight == 1 ? 8 : 6))
+    shape.residentThreads = 2 * kMaxRowThreads;
+  return shape;
+}
+
+void RowLauncher::launch(const RowShape &shape, const Layout &own,
+                         StringRef prefix) const {
+  TileGeometry geometry = getGeometry(shape);
+  if (shape.isVector)
+    geometry = geometry.asSmall();
+  Index gridSize = geometry.getNumTiles();
+  Index blockSize = max(teamSize, kWarpSize);
+  if (shape.teamSize) {
+    blockSize = teamSize.constant(kNarrowBlockSize);
+    gridSize = ceilDiv(gridSize * teamSize, blockSize);
+  }
+  launcher.launch(
+      own, prefix + getVariantName(shape),
+      llvm::formatv(
+          "statistics of rows{0}, {1}, {2}", hasSums ? " and partial sums" : "",
+          Piece::describe(shape.isVector),
+          shape.piecesHeld != 0 ? "held in registers"
+                                : "read again for each round (slower)"),
+      gridSize, blockSize, shape.residentThreads.value_or(shape.maxBlockSize),
+      [&](const Thread &thread) { buildRowBody(thread, geometry, shape); });
+}
+
+/// A GPU starts blocks too slowly for each to take one narrow row.
+void RowLauncher::addNarrowVariants() {
+  Index isSmall = finest.getNumTiles() * teamSize < kSmallLimit;
+  RowShape inPart = getUsualShape();
+  inPart.piecesHeld = 1;
+  inPart.rowsInFlight = kPiecesPerThread;
+  inPart.teamSize.emplace(teamSize, Magnitude::Small);
+  add(inPart, holds(inPart, kWarpSize) & isSmall);
+
+  RowShape inWarp = getUsualShape();
+  inWarp.teamSize.emplace(teamSize.constant(kWarpSize), Magnitude::Small);
+  add(inWarp, holds(inWarp, kWarpSize) & isSmall);
+}
+
+/// With few rows, each gets a block of its own.
+void RowLauncher::addSpreadVariants() {
+  RowShape shape = getUsualShape();
+  if (!tiling.maySpread || (!hasSums && shape.rowsInFlight == 1))
+    return;
+  shape.rowsInFlight = 1;
+  shape.maxBlockSize = std::max(shape.maxBlockSize, kLoopingThreads);
+  shape.loops = false;
+  Index fits = holds(shape, shape.maxBlockSize) & (teamSize > kWarpSize) &
+               (hasSums ? numRows == finest.getNumTiles()
+                        : numRows < 2 * kMultiprocessors + 1);
+  if (std::optional<Sums::Direct> direct = sums.storeDirectly(layout, fits)) {
+    RowShape whole = shape;
+    whole.isDirect = true;
+    variants.push_back({direct->condition, [this, whole, own = direct->layout] {
+                          launch(whole, own, "spread_direct_");
+                        }});
+  }
+  add(shape, fits, "spread_");
+}
+
+/// Without sums, a loop is worth its registers if what the rows share is most
+/// of what there is to load and unpack, and its one wave of blocks is nearly
+/// full.
+void RowLauncher::addLoopingVariant() {
+  auto getBytes = [&](bool areShared) {
+    return kernel.getInputBytes([&](const KernelOperand &input) {
+      return input.hasColumns() && finest.variesWithRow(input) != areShared;
+    });
+  };
+  if (hasSums || kernel.getLiveRows() || kernel.getNumLoops() == 1 ||
+      getBytes(/*areShared=*/true) < 2 * getBytes(/*areShared=*/false))
+    return;
+  RowShape shape = {kPiecesPerThread,
+                    std::min(2 * *tiling.unroll, kMaxRowsInFlight),
+                    getLoopingThreads(kernel), /*loops=*/true};
+  Index numTeams = getGeometry(shape).getNumTiles();
+  Index resident = countTeams(kMultiprocessors, shape.maxBlockSize);
+  add(shape, holds(shape, shape.maxBlockSize) & (numTeams < resident + 1) &
+                 (numTeams * 8 > resident * 7) &
+                 (numRows > numTeams * shape.rowsInFlight));
+}
+
+void RowLauncher::build() {
+  addNarrowVariants();
+  addSpreadVariants();
+  addLoopingVariant();
+  SmallVector<RowShape> shapes = {getUsualShape()};
+  if (shapes.front().maxBlockSize < kLoopingThreads)
+    shapes.push_back({kPiecesPerThread, 1, kLoopingThreads, /*loops=*/true});
+  shapes.push_back({hasSums ? kPiecesPerThread : 2 * kPiecesPerThread, 1,
+                    kMaxRowThreads, /*loops=*/hasSums});
+  for (const RowShape &shape : shapes)
+    add(shape, holds(shape, shape.maxBlockSize));
+
+  RowShape unheld = {0, 1, kMaxRowThreads, /*loops=*/hasSums};
+  add(unheld, takesVectors);
+  unheld.isVector = false;
+  buildFirstMatch(teamSize.getBuilder(), variants,
+                  [&] { launch(unheld, layout, ""); });
+}
+
+void act::buildRowKernels(Launcher &launcher, const Layout &layout,
+                          const Tiling &tiling, Sums &sums) {
+  RowLauncher(launcher, layout, tiling, sums).build();
 }

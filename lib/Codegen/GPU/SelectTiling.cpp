@@ -24,8 +24,26 @@ using namespace mlir::act;
 static int64_t chooseRowsInFlight(const Kernel &kernel) {
   int64_t bytes = kernel.getInputBytes(
       [](const KernelOperand &input) { return input.usesAllLoops(); });
-  // A kernel with sums runs on fewer threads, with more registers each.
-  return bytes <= (kernel.getSums().empty() ? 2 : 4) ? 2 : 1;
+  // A kernel with sums runs on fewer threads, with more registers each. A third
+  // round takes those too.
+  bool hasMore = !kernel.getSums().empty() && kernel.getRounds().size() < 3;
+  return bytes <= (hasMore ? 4 : 2) ? 2 : 1;
+}
+
+/// Returns the vectors that a thread has in flight for each operand.
+static int64_t chooseUnroll(const Kernel &kernel) {
+  // With one vector a thread, too little is in flight while the threads
+  // compute. More than two take registers that other blocks could use. But a
+  // long formula on one f32 input is bound by its instructions, and a third
+  // vector shares those that a thread spends on itself.
+  constexpr size_t kMostOps = 68;
+  int64_t bytes = kernel.getInputBytes(
+      [](const KernelOperand &input) { return input.usesAllLoops(); });
+  bool isLong = kernel.getOp().getBody()->getOperations().size() > kMostOps;
+  return isLong && bytes == 4 && kernel.getWidestPitch() == 4 &&
+                 kernel.getSums().empty()
+             ? 3
+             : 2;
 }
 
 /// Fills in what the options left open.
@@ -33,12 +51,11 @@ static Tiling complete(Tiling tiling, const Kernel &kernel) {
   auto choose = [](std::optional<int64_t> &field, int64_t value) {
     field = field.value_or(value);
   };
+  tiling.maySpread = !tiling.blockSize && !tiling.vectorBytes && !tiling.unroll;
   choose(tiling.vectorBytes, kMaxVectorBytes);
   if (!kernel.getRounds().empty())
     choose(tiling.unroll, chooseRowsInFlight(kernel));
-  // With one vector a thread, too little is in flight while the threads
-  // compute. More than two take registers that other blocks could use.
-  choose(tiling.unroll, 2);
+  choose(tiling.unroll, chooseUnroll(kernel));
 
   if (!kernel.getSums().empty()) {
     // Sixteen threads to a row read whole cache lines.

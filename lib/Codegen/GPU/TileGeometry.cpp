@@ -90,6 +90,11 @@ Index TileGeometry::getNumTiles() const {
   return getNumMatrices() * numRowTiles * numColumnTiles;
 }
 
+bool TileGeometry::variesWithMatrix(const KernelOperand &operand) const {
+  return llvm::any_of(batchLoops,
+                      [&](unsigned loop) { return operand.uses(loop); });
+}
+
 bool TileGeometry::variesWithRow(const KernelOperand &operand) const {
   if (isFolded)
     return variesWithColumn(operand);

@@ -61,9 +61,12 @@ public:
   int64_t getTileColumns() const { return *tileCols; }
 
   Index getNumMatrices() const;
+  Index getNumRows() const { return numRows; }
+  Index getNumColumns() const { return numColumns; }
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 
+  bool variesWithMatrix(const KernelOperand &operand) const;
   bool variesWithRow(const KernelOperand &operand) const;
   bool variesWithColumn(const KernelOperand &operand) const;
 

@@ -197,32 +197,48 @@ void TileBuilder::flush(unsigned which, ArrayRef<Value> totals,
                               memory, getCell(lane, column + element));
   gpu::BarrierOp::create(builder);
 
-  int64_t lanesPerPart = geometry.variesWithRow(sum) ? 1 : shape.lanes;
-  int64_t columnsPerPart = geometry.variesWithColumn(sum) ? 1 : kColumnGroup;
-  int64_t partsPerLane = shape.strip / columnsPerPart;
-  Index numParts = lane.constant(shape.lanes / lanesPerPart * partsPerLane);
   Index blockSize = lane.constant(shape.lanes * shape.threadsPerLane);
+  // Adds `count` cells in order, down the lanes or else along the columns.
+  auto addCells = [&](Index row, Index column, int64_t count, bool isDown) {
+    Value total = getZero(which);
+    for (int64_t i : llvm::seq(count))
+      total = arith::AddFOp::create(
+          builder, total,
+          memref::LoadOp::create(builder, memory,
+                                 isDown ? getCell(row + i, column)
+                                        : getCell(row, column + i)));
+    return total;
+  };
+  bool joinsLanes = !geometry.variesWithRow(sum);
+  bool joinsColumns = !geometry.variesWithColumn(sum);
+  if (joinsLanes && joinsColumns) {
+    Index first = lane.constant(0);
+    buildFor(thread.threadId, lane.constant(shape.strip), blockSize,
+             [&](Index column) {
+               memref::StoreOp::create(
+                   builder,
+                   addCells(first, column, shape.lanes, /*isDown=*/true),
+                   memory, getCell(first, column));
+             });
+    gpu::BarrierOp::create(builder);
+  }
+
+  int64_t columnsPerPart = joinsColumns ? kColumnGroup : 1;
+  int64_t partsPerLane = shape.strip / columnsPerPart;
+  Index numParts = lane.constant((joinsLanes ? 1 : shape.lanes) * partsPerLane);
   buildFor(thread.threadId, numParts, blockSize, [&](Index part) {
     Index firstLane = part / partsPerLane;
     Index firstColumn = part % partsPerLane * columnsPerPart;
     Index row = rowBase + firstLane;
     Index column = stripBegin + firstColumn;
     buildIf((row < tile.rowEnd) & (column < tile.columnEnd), [&] {
-      Values total = buildFor(
-          lane.constant(0), lane.constant(columnsPerPart), lane.constant(1),
-          getZero(which), [&](Index offset, ValueRange state) {
-            Value partial = state.front();
-            for (int64_t i : llvm::seq(lanesPerPart))
-              partial = arith::AddFOp::create(
-                  builder, partial,
-                  memref::LoadOp::create(
-                      builder, memory,
-                      getCell(firstLane + i, firstColumn + offset)));
-            return Values{partial};
-          });
+      Value total =
+          joinsColumns
+              ? addCells(firstLane, firstColumn, kColumnGroup, /*isDown=*/false)
+              : addCells(firstLane, firstColumn, joinsLanes ? shape.lanes : 1,
+                         /*isDown=*/true);
       const View &view = thread.layout.views[sums[which]];
-      view.store(total.front(),
-                 geometry.locatePart(sum, view, tile, row, column));
+      storeSum(view, total, geometry.locatePart(sum, view, tile, row, column));
     });
   });
   gpu::BarrierOp::create(builder);

@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Gives each generic the kind of kernel that it needs, and carries the parts of
-// each sum from the kernel that writes them to those that add them.
+// Gives each generic the kind of kernel that it needs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,23 +27,8 @@ using namespace mlir::act;
 
 /// What a kernel may take on every chip and driver.
 static constexpr int64_t kMaxParameterBytes = 4096;
-/// The sums that one finishing kernel has shared memory for.
-static constexpr unsigned kMaxSumsPerKernel = 24;
 
 namespace {
-/// A sum's buffer, repeated once for each part.
-struct Parts {
-  Value base;
-  Index count;
-  Index stride;
-
-  void attachTo(View &view) const {
-    view.base = base;
-    view.numParts = count;
-    view.partStride = stride;
-  }
-};
-
 class FunctionTiler {
 public:
   FunctionTiler(ImplicitLocOpBuilder &builder, Launcher &launcher,
@@ -55,62 +39,13 @@ public:
 
 private:
   LogicalResult tile(const Kernel &kernel);
-  void allocateParts(const KernelOperand &sum, Index count, Index capacity,
-                     View &view);
 
   ImplicitLocOpBuilder &builder;
   Launcher &launcher;
   func::FuncOp function;
-  DenseMap<Value, Parts> parts;
+  Sums sums;
 };
 } // namespace
-
-/// Makes sure that only maps read `sum`, since only they can add its parts. If
-/// anything else does, all readers get a finished copy.
-static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
-  auto isReader = [&](OpOperand &use) {
-    Operation *user = use.getOwner();
-    auto generic = dyn_cast<linalg::GenericOp>(user);
-    return generic ? generic.isDpsInput(&use)
-                   : !isa<memref::DeallocOp, memref::DimOp,
-                          memref::ExtractStridedMetadataOp>(user);
-  };
-  auto canAddParts = [](Operation *user) {
-    auto generic = dyn_cast<linalg::GenericOp>(user);
-    return generic && !Kernel::isRowWise(generic) &&
-           generic.getNumDpsInputs() <= kMaxSumsPerKernel &&
-           llvm::none_of(generic.getRegionOutputArgs(),
-                         [](BlockArgument init) { return !init.use_empty(); });
-  };
-  if (llvm::all_of(sum.getUses(), [&](OpOperand &use) {
-        return !isReader(use) || canAddParts(use.getOwner());
-      }))
-    return;
-  ImplicitLocOpBuilder builder(producer.getLoc(), producer);
-  builder.setInsertionPointAfter(sum.getDefiningOp());
-  Value finished = allocateLike(builder, sum, getElementTypeOrSelf(sum));
-  sum.replaceUsesWithIf(finished, isReader);
-  builder.setInsertionPointAfter(producer);
-  buildConvertingCopy(builder, sum, finished);
-}
-
-void FunctionTiler::allocateParts(const KernelOperand &sum, Index count,
-                                  Index capacity, View &view) {
-  SmallVector<Index> extents;
-  for (int64_t dim :
-       llvm::seq(cast<MemRefType>(sum.memref.getType()).getRank()))
-    extents.emplace_back(builder,
-                         builder.createOrFold<memref::DimOp>(sum.memref, dim));
-  Index size = getProduct(builder, extents);
-  // The kernel that adds the parts loads one even if there is none.
-  Value buffer = allocateTemporary(
-      builder, OpFoldResult((max(capacity, 1) * size).getValue()),
-      sum.getElementType());
-  Value base =
-      memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
-  parts[sum.memref] = {base, count, size};
-  parts[sum.memref].attachTo(view);
-}
 
 LogicalResult FunctionTiler::tile(const Kernel &kernel) {
   linalg::GenericOp op = kernel.getOp();
@@ -118,17 +53,8 @@ LogicalResult FunctionTiler::tile(const Kernel &kernel) {
   builder.setLoc(op.getLoc());
   Layout layout(builder, kernel);
 
-  bool readsParts = false;
-  for (auto [operand, view] :
-       llvm::zip_equal(kernel.getOperands(), layout.views)) {
-    if (auto found = parts.find(operand.memref); found != parts.end()) {
-      found->second.attachTo(view);
-      readsParts = true;
-    }
-  }
-  if (readsParts) {
-    buildIf(layout.getNumPoints() > 0,
-            [&] { buildFinishKernel(launcher, layout); });
+  if (std::optional<Index> isNeeded = sums.attachParts(layout)) {
+    buildIf(*isNeeded, [&] { buildFinishKernel(launcher, layout); });
     return success();
   }
 
@@ -143,24 +69,16 @@ LogicalResult FunctionTiler::tile(const Kernel &kernel) {
                        "unrolled {2} times",
                        *tiling->blockSize, *tiling->vectorBytes,
                        *tiling->unroll);
-  for (unsigned sum : kernel.getSums()) {
-    Value buffer = kernel.getOperands()[sum].memref;
-    if (failed(takeZeroFill(op, buffer)))
-      return failure();
-    finishForOtherReaders(op, buffer);
-  }
+  if (failed(Sums::prepare(kernel)))
+    return failure();
 
-  auto allocate = [&](const KernelOperand &sum, Index count, Index capacity,
-                      View &view) {
-    allocateParts(sum, count, capacity, view);
-  };
   bool hasSums = !kernel.getSums().empty();
   if (kernel.isRowWise() && (hasSums || !kernel.getRounds().empty()))
-    buildRowKernels(launcher, layout, *tiling, allocate);
+    buildRowKernels(launcher, layout, *tiling, sums);
   else if (kernel.isRowWise())
     buildGroupKernels(launcher, layout, *tiling);
   else if (hasSums || tiling->tileRows || tiling->tileCols)
-    buildTileKernels(launcher, layout, *tiling, allocate);
+    buildTileKernels(launcher, layout, *tiling, sums);
   else
     buildIf(layout.getNumPoints() > 0,
             [&] { buildMapKernels(launcher, layout, *tiling); });
@@ -183,8 +101,7 @@ LogicalResult FunctionTiler::run() {
     if (failed(eraseKernel(*kernel)))
       return failure();
   }
-  for (Value sum : llvm::make_first_range(parts))
-    eraseTemporary(sum.getDefiningOp<memref::AllocOp>());
+  sums.eraseBuffers();
 
   IRRewriter rewriter(function.getContext());
   for (Operation &op : llvm::make_early_inc_range(function.front())) {

@@ -24,6 +24,18 @@ static constexpr int64_t kMaxSharedBytes = 48 * 1024;
 /// The columns of a map's tile if only its rows were given.
 static constexpr int64_t kDefaultTileColumns = 256;
 
+/// The elements that a thread of a spread launch takes of a row.
+static constexpr int64_t kSpreadWidth = 4;
+
+/// Returns whether there is so little to do that each sum is to have one part,
+/// which saves the second launch.
+static Index isLittle(Index numMatrices, Index numRows, Index numColumns) {
+  constexpr int64_t kMostRows = 128;
+  constexpr int64_t kMostColumns = 1 << 14;
+  return (numRows < kMostRows + 1) &
+         (numMatrices * numColumns < kMostColumns + 1);
+}
+
 /// Returns into how many tiles the rows of each of `numMatrices` are cut.
 static Index chooseNumRowTiles(Index numMatrices, Index numRows,
                                Index numColumns) {
@@ -42,8 +54,14 @@ static Index chooseNumRowTiles(Index numMatrices, Index numRows,
   constexpr int64_t kManyWaves = 5;
   Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
   Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
-  return select(strips * most < kManyWaves * kBlocksPerWave, min(most, oneWave),
-                most);
+  // A wave that is not full waits for memory once for each trip, so there a few
+  // short tiles are better.
+  constexpr int64_t kRowsPerTrip = 2 * kSumRowLanes;
+  constexpr int64_t kFewParts = 16;
+  Index few = min(ceilDiv(numRows, kRowsPerTrip), kFewParts);
+  return select(isLittle(numMatrices, numRows, numColumns), min(numRows, 1),
+                select(strips * most < kManyWaves * kBlocksPerWave,
+                       min(max(most, few), oneWave), most));
 }
 
 static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
@@ -98,8 +116,27 @@ struct Orientation {
 };
 } // namespace
 
+/// For sums that `isLittle` holds of: narrow strips, so that there are many
+/// blocks, and many rows in flight, so that those make few trips.
+static void launchSpread(Launcher &launcher, const Layout &layout) {
+  constexpr int64_t kRowsInFlight = 4;
+  BlockShape shape = {kSumRowLanes, kColumnGroup / kSpreadWidth, kColumnGroup};
+  TileGeometry geometry =
+      TileGeometry(layout, {chooseRowLoops(*layout.kernel), std::nullopt,
+                            shape.strip, shape.lanes, chooseNumRowTiles})
+          .asSmall();
+  launcher.launch(
+      layout, "spread_tiles",
+      "small map and whole sums, " +
+          describeAccess(*layout.kernel, kSpreadWidth, kSpreadWidth),
+      geometry.getNumTiles(), shape.lanes * shape.threadsPerLane,
+      [&](const Thread &thread) {
+        buildTileBody(thread, geometry, shape, kSpreadWidth, kRowsInFlight);
+      });
+}
+
 void act::buildTileKernels(Launcher &launcher, Layout layout,
-                           const Tiling &tiling, PartAllocator allocateParts) {
+                           const Tiling &tiling, Sums &sums) {
   const Kernel &kernel = *layout.kernel;
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   bool hasSums = !kernel.getSums().empty();
@@ -153,8 +190,8 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
       count = select(other.takesVectors(widths.front()), own, count);
       capacity = max(capacity, own);
     }
-    allocateParts(kernel.getOperands()[sum], count, capacity,
-                  layout.views[sum]);
+    sums.allocateParts(kernel.getOperands()[sum], count, capacity,
+                       layout.views[sum]);
     for (Orientation &own : orientations) {
       View &view = own.layout.views[sum];
       view = {layout.views[sum].base, view.offset, view.strides, count,
@@ -162,16 +199,16 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
     }
   }
 
-  auto launch = [&](const Orientation &orientation, int64_t width) {
+  auto launch = [&](const Orientation &orientation, int64_t width,
+                    StringRef prefix = "") {
     const TileGeometry &geometry = orientation.geometry;
-    bool isTurned = orientation.layout.kernel != &kernel;
+
     // A narrow variant has more accesses in each row, and so needs fewer rows.
     int64_t unroll = std::clamp<int64_t>(
         2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
     TileGeometry own = width > 1 ? geometry.asSmall() : geometry;
     launcher.launch(
-        orientation.layout,
-        (isTurned ? "turned_tiles_v" : "tiles_v") + Twine(width),
+        orientation.layout, prefix + "tiles_v" + Twine(width),
         llvm::formatv("{0} over tiles, {1}, {2} row(s) in flight a thread",
                       hasSums ? "map and partial sums" : "map",
                       describeAccess(kernel, width, widths.front()), unroll),
@@ -179,12 +216,23 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
           buildTileBody(thread, own, shape, width, unroll);
         });
   };
+  const Orientation &given = orientations.front();
+  std::optional<Sums::Direct> direct;
+  if (hasSums && tiling.maySpread && !tiling.tileRows && !tiling.tileCols &&
+      widths.front() >= kSpreadWidth)
+    direct = sums.storeDirectly(given.layout,
+                                given.takesVectors(kSpreadWidth) &
+                                    isLittle(given.geometry.getNumMatrices(),
+                                             given.geometry.getNumRows(),
+                                             given.geometry.getNumColumns()));
   buildIf(layout.getNumPoints() > 0, [&] {
     SmallVector<Variant> variants;
+    if (direct)
+      variants.push_back(
+          {direct->condition, [&] { launchSpread(launcher, direct->layout); }});
     for (const Orientation &other : others)
       variants.push_back({other.takesVectors(widths.front()),
-                          [&] { launch(other, widths.front()); }});
-    const Orientation &given = orientations.front();
+                          [&] { launch(other, widths.front(), "turned_"); }});
     for (int64_t width : ArrayRef(widths).drop_back())
       variants.push_back(
           {given.takesVectors(width), [&, width] { launch(given, width); }});

@@ -16,6 +16,7 @@ using namespace mlir;
 using namespace mlir::act;
 
 static constexpr StringLiteral kTilingAttrName = "act.tiling";
+static constexpr StringLiteral kMaySpreadKey = "may_spread";
 
 namespace {
 struct Field {
@@ -78,6 +79,7 @@ FailureOr<Tiling> Tiling::read(Operation *op) {
     return emitError(op->getLoc())
            << "this linalg op has no complete '" << kTilingAttrName
            << "'; run --act-select-tiling first";
+  tiling.maySpread = attr.contains(kMaySpreadKey);
   return tiling;
 }
 
@@ -87,5 +89,7 @@ void Tiling::write(Operation *op) const {
   for (const Field &field : kFields)
     if (std::optional<int64_t> value = this->*field.member)
       entries.set(field.key, builder.getI64IntegerAttr(*value));
+  if (maySpread)
+    entries.set(kMaySpreadKey, builder.getUnitAttr());
   op->setAttr(kTilingAttrName, entries.getDictionary(op->getContext()));
 }

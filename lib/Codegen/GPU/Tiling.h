@@ -17,6 +17,13 @@ namespace mlir::act {
 
 inline constexpr int64_t kWarpSize = 32;
 
+/// The threads that the largest GPUs hold at once, roughly.
+inline constexpr int64_t kResidentThreads = 1 << 18;
+
+/// The block size of a launch that is spread. A GPU starts fewer than two
+/// blocks a nanosecond, which is too few for smaller ones with so little work.
+inline constexpr int64_t kSpreadBlockSize = 256;
+
 /// Rows that the threads of a block sum side by side. The order of a sum
 /// depends on this, so no option changes it.
 inline constexpr int64_t kSumRowLanes = 16;
@@ -29,6 +36,9 @@ struct Tiling {
   std::optional<int64_t> unroll;
   std::optional<int64_t> tileRows;
   std::optional<int64_t> tileCols;
+  /// Whether a launch may spread its work over more threads than the fields
+  /// above say.
+  bool maySpread = false;
 
   /// Reads the five options, in the order above, each a number or "auto". Fails
   /// with a diagnostic that names one that is impossible.

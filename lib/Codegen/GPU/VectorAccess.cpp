@@ -146,12 +146,13 @@ SmallVector<Values> VectorAccess::unpack(ArrayRef<Value> loaded) const {
   });
 }
 
-void VectorAccess::store(ArrayRef<Values> results,
-                         ArrayRef<Position> positions) const {
+void VectorAccess::store(ArrayRef<Values> results, ArrayRef<Position> positions,
+                         InputFilter filter) const {
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   unsigned numInputs = layout.kernel->getNumInputs();
   for (auto [i, operand] : llvm::enumerate(layout.kernel->getOperands())) {
-    if (operand.role != Role::Output || getLength(operand) == 0)
+    if (operand.role != Role::Output || getLength(operand) == 0 ||
+        (filter && !filter(operand)))
       continue;
     Values elements;
     for (const Values &lane : results) {

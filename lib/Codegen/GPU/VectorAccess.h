@@ -47,8 +47,10 @@ public:
   /// Returns, for each element of a step, the inputs that `loaded` holds.
   SmallVector<Values> unpack(ArrayRef<Value> loaded) const;
 
-  /// Stores the outputs, given the kernel's results for each element.
-  void store(ArrayRef<Values> results, ArrayRef<Position> positions) const;
+  /// Stores the outputs that `filter` accepts, given the kernel's results for
+  /// each element.
+  void store(ArrayRef<Values> results, ArrayRef<Position> positions,
+             InputFilter filter = nullptr) const;
 
   /// Computes and stores the outputs. Returns the terms: for each sum in turn,
   /// one for each element.

@@ -88,6 +88,9 @@ Index act::operator>>(Index lhs, Index rhs) {
 Index act::operator==(Index lhs, Index rhs) {
   return compare(CmpIPredicate::eq, lhs, rhs);
 }
+Index act::operator!=(Index lhs, Index rhs) {
+  return compare(CmpIPredicate::ne, lhs, rhs);
+}
 Index act::operator<(Index lhs, Index rhs) {
   return compare(CmpIPredicate::slt, lhs, rhs);
 }

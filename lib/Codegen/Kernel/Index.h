@@ -62,6 +62,7 @@ ACT_DECLARE_INDEX_OP(operator&)
 ACT_DECLARE_INDEX_OP(operator|)
 ACT_DECLARE_INDEX_OP(operator>>)
 ACT_DECLARE_INDEX_OP(operator==)
+ACT_DECLARE_INDEX_OP(operator!=)
 ACT_DECLARE_INDEX_OP(operator<)
 ACT_DECLARE_INDEX_OP(operator>)
 ACT_DECLARE_INDEX_OP(ceilDiv)
@@ -88,6 +89,8 @@ inline constexpr int64_t kSmallLimit = (int64_t{1} << 31) - (1 << 20);
 class Divisor {
 public:
   Divisor(Index divisor, Magnitude magnitude);
+
+  Index getValue() const { return divisor; }
 
   /// Returns the quotient and the remainder, which are narrow if they are
   /// small.

@@ -22,6 +22,19 @@ using namespace mlir::act;
 // View
 //===----------------------------------------------------------------------===//
 
+View View::get(ImplicitLocOpBuilder &builder, const KernelOperand &operand) {
+  auto metadata =
+      memref::ExtractStridedMetadataOp::create(builder, operand.memref);
+  View view{metadata.getBaseBuffer(), Index(builder, metadata.getOffset()), {}};
+  for (ArrayRef<unsigned> dims : operand.dims) {
+    Index stride(builder, 0);
+    for (unsigned dim : dims)
+      stride = stride + Index(builder, metadata.getStrides()[dim]);
+    view.strides.push_back(stride);
+  }
+  return view;
+}
+
 Index View::getAddress() const {
   ImplicitLocOpBuilder &builder = offset.getBuilder();
   Value pointer = memref::ExtractAlignedPointerAsIndexOp::create(builder, base);
@@ -97,26 +110,19 @@ Layout::Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel)
     : kernel(&kernel), extents(kernel.getNumLoops(), Index(builder, 1)) {
   SmallVector<bool> isStatic(extents.size(), false);
   for (const KernelOperand &operand : kernel.getOperands()) {
-    auto metadata =
-        memref::ExtractStridedMetadataOp::create(builder, operand.memref);
+    views.push_back(View::get(builder, operand));
     auto type = cast<MemRefType>(operand.memref.getType());
-    View view{
-        metadata.getBaseBuffer(), Index(builder, metadata.getOffset()), {}};
     for (auto [loop, dims] : llvm::enumerate(operand.dims)) {
-      Index stride(builder, 0);
+      if (operand.group != 1 && loop + 1 == extents.size())
+        continue;
       for (unsigned dim : dims) {
-        stride = stride + Index(builder, metadata.getStrides()[dim]);
-        if (operand.group != 1 && loop + 1 == extents.size())
-          continue;
         // The launch checks have shown the extents equal; a constant is best.
         if (!isStatic[loop])
           extents[loop] = {builder, builder.createOrFold<memref::DimOp>(
                                         operand.memref, dim)};
         isStatic[loop] |= !type.isDynamicDim(dim);
       }
-      view.strides.push_back(stride);
     }
-    views.push_back(std::move(view));
   }
   clearUnitStrides();
 }
@@ -343,9 +349,10 @@ void Layout::annotate(Operation *launch, const Twine &description) const {
 }
 
 std::string act::getKernelName(Operation *op, const Twine &variant) {
-  std::string name =
-      (op->getParentOfType<FunctionOpInterface>().getName() + "_" + variant)
-          .str();
+  // PTX repeats a kernel's name for each of its parameters.
+  constexpr size_t kMaxStemBytes = 128;
+  StringRef stem = op->getParentOfType<FunctionOpInterface>().getName();
+  std::string name = (stem.take_front(kMaxStemBytes) + "_" + variant).str();
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
   return llvm::isAlpha(name.front()) ? name : "kernel_" + name;

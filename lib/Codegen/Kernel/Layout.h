@@ -39,6 +39,8 @@ struct View {
   Index numParts = {};
   Index partStride = {};
 
+  static View get(ImplicitLocOpBuilder &builder, const KernelOperand &operand);
+
   /// Returns the address of the first element.
   Index getAddress() const;
 

@@ -251,8 +251,10 @@ static void overlapLaunches(ModuleOp module) {
                                                       ? &kernel.front().front()
                                                       : &*access);
     NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
-    NVVM::GriddepcontrolOp::create(builder,
-                                   NVVM::GridDepActionKind::launch_dependents);
+
+    if (!kernel->hasAttr(kHoldsBackAttrName))
+      NVVM::GriddepcontrolOp::create(
+          builder, NVVM::GridDepActionKind::launch_dependents);
   });
   module.walk([](gpu::LaunchFuncOp launch) {
     launch->setAttr(kWaitsAttrName, UnitAttr::get(launch.getContext()));
@@ -308,6 +310,8 @@ struct PrepareForNvvmPass
     if (overlaps)
       overlapLaunches(getOperation());
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
+      for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+        kernel->removeAttr(kHoldsBackAttrName);
       module.walk([&](memref::PrefetchOp op) {
         if (overlaps)
           lowerPrefetch(op);

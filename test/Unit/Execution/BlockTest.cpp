@@ -82,7 +82,7 @@ protected:
       Outcome unfused = callUnfused(block, results, arguments);
       ASSERT_OK(fused);
       ASSERT_OK(unfused);
-      EXPECT_EQ(fused.numLaunches, 1U);
+      EXPECT_EQ(fused.kernels.size(), 1U);
       EXPECT_TRUE(areSameNumbers(fused.results, unfused.results));
     }
   }
@@ -217,7 +217,7 @@ TEST_P(Blocks, BackwardIsOnePassWithTheUnfusedBits) {
     ASSERT_OK(first);
     ASSERT_OK(again);
     // The CPU also clears and rounds an f64 copy of each of the three sums.
-    EXPECT_EQ(first.numLaunches,
+    EXPECT_EQ(first.kernels.size(),
               GetParam() == DeviceKind::Cpu ? 2U + 2 * 3 : 2U);
     EXPECT_TRUE(areSameNumbers(again.results, first.results));
 

@@ -65,7 +65,7 @@ protected:
     ElementType type = arguments[0].type;
     Outcome fused = call(chain.getSource(type), arguments);
     ASSERT_OK(fused);
-    EXPECT_EQ(fused.numLaunches, 1U);
+    EXPECT_EQ(fused.kernels.size(), 1U);
     Result<Array> unfused = runUnfused(chain, arguments);
     ASSERT_OK(unfused);
     EXPECT_TRUE(haveSameBits(fused[0], *unfused));
@@ -114,7 +114,7 @@ func.func @f(%x: tensor<?x5xf32>) -> tensor<?x5xf32> {
                       Array::of(kF32, {1, 5}, {0.5, -1, 2, 0, -3.25})};
   Outcome fused = call(source, {arguments[0]});
   ASSERT_OK(fused);
-  EXPECT_EQ(fused.numLaunches, 1U);
+  EXPECT_EQ(fused.kernels.size(), 1U);
 
   Outcome first = call(modulate.getSource(), arguments);
   ASSERT_OK(first);
@@ -133,7 +133,7 @@ TEST_P(Fusion, ReturnsAnArgumentOrOneValueTwice) {
 
   Outcome identity = call(makeFunction({type}, "", {"%a0"}, {type}), x);
   ASSERT_OK(identity);
-  EXPECT_EQ(identity.numLaunches, 1U);
+  EXPECT_EQ(identity.kernels.size(), 1U);
   EXPECT_TRUE(haveSameBits(identity[0], x[0]));
 
   Outcome mixed =
@@ -141,7 +141,7 @@ TEST_P(Fusion, ReturnsAnArgumentOrOneValueTwice) {
                         {"%y", "%a0", "%y"}, {type, type, type}),
            x);
   ASSERT_OK(mixed);
-  EXPECT_EQ(mixed.numLaunches, 1U);
+  EXPECT_EQ(mixed.kernels.size(), 1U);
   EXPECT_TRUE(haveSameBits(mixed[0], expected[0]));
   EXPECT_TRUE(haveSameBits(mixed[1], x[0]));
   EXPECT_TRUE(haveSameBits(mixed[2], expected[0]));

@@ -67,7 +67,7 @@ protected:
       arguments.push_back(argument);
     Outcome outcome = call(*source, arguments);
     ASSERT_OK(outcome);
-    EXPECT_EQ(outcome.numLaunches, 1U);
+    EXPECT_EQ(outcome.kernels.size(), 1U);
 
     auto weightedGradients = [&](const Point &point) {
       Evaluation evaluation = op(Point(point.end() - count, point.end()));
@@ -123,7 +123,7 @@ TEST_P(GeneratedVjp, OfAChainIsOneLaunch) {
         Array(kF32, arguments[0].shape).fillUniform(random, -2, 2));
     Outcome outcome = call(*source, arguments);
     ASSERT_OK(outcome);
-    EXPECT_EQ(outcome.numLaunches, 1U);
+    EXPECT_EQ(outcome.kernels.size(), 1U);
 
     auto weighted = [&](const Point &point) {
       return point[0] * chain.evaluate(Point(point.begin() + 1, point.end()));

@@ -34,7 +34,7 @@ TEST_P(Layouts, EmptyTensorsLaunchNothing) {
     Outcome outcome = call(c.getSource(), {Array(kBF16, shape)});
     ASSERT_OK(outcome);
     EXPECT_EQ(outcome[0].shape, shape);
-    EXPECT_EQ(outcome.numLaunches, 0U);
+    EXPECT_EQ(outcome.kernels.size(), 0U);
   }
 }
 
@@ -89,6 +89,17 @@ TEST_P(Layouts, AnyOperandMayBeMisalignedAfterAnAlignedCall) {
   }
 }
 
+TEST_P(Layouts, SubnormalsSurviveGapsAndBroadcasts) {
+  // The instructions that some CPUs have for bf16 would flush these.
+  auto draw = [&] { return random.integer(1, 127) * 0x1p-133; };
+  for (const Layout &layout : {Layout{}, Layout{{800, 160, 2}}}) {
+    Arrays arguments = {Array(kBF16, {2, 5, 77}, layout).fill(draw),
+                        Array(kBF16, {2, 1, 77}).fill([] { return 3; }),
+                        Array(kBF16, {2, 1, 77}).fill(draw)};
+    EXPECT_TRUE(isRight(getModulate(), arguments));
+  }
+}
+
 TEST_P(Layouts, PermutedTensorsKeepTheirLayout) {
   OpCase c = OpCase::get({&kSilu, 1}, kF16, 4);
   const std::vector<int64_t> channelsLast = {560, 1, 112, 16};
@@ -99,7 +110,7 @@ TEST_P(Layouts, PermutedTensorsKeepTheirLayout) {
     ASSERT_OK(outcome);
     EXPECT_TRUE(meetsContract(c, {x}, outcome.results));
     EXPECT_EQ(outcome[0].strides, strides);
-    EXPECT_EQ(outcome.numLaunches, 1U);
+    EXPECT_EQ(outcome.kernels.size(), 1U);
   }
 }
 

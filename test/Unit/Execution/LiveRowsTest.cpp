@@ -69,7 +69,7 @@ protected:
     ASSERT_OK(plain);
     ASSERT_OK(masked);
     if (experts.numWhole == 0) {
-      EXPECT_EQ(masked.numLaunches, plain.numLaunches);
+      EXPECT_EQ(masked.kernels.size(), plain.kernels.size());
     }
     for (size_t i = 0; i < experts.numWhole; ++i)
       EXPECT_TRUE(haveSameBits(masked[i], plain[i])) << "result " << i;

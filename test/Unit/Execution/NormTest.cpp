@@ -124,6 +124,40 @@ TEST_P(Norms, AnyWidth) {
       checkOn({norm, type}, shapes);
 }
 
+TEST_P(Norms, NarrowRowsShareAWarp) {
+  // The row counts leave the last warp part empty, and give a team several
+  // trips.
+  const std::vector<Shape> shapes = {
+      {1, 8},    {37, 16}, {9001, 8},  {131, 24}, {1301, 64},
+      {67, 128}, {5, 256}, {531, 264}, {7, 512},  {3, 520}};
+  for (Norm norm : kNorms) {
+    NormCase c = {norm, kF32};
+    for (const Shape &shape : shapes) {
+      Arrays arguments = c.drawArguments(random, shape);
+      Outcome narrow = check(c, arguments);
+      arguments[1] = arguments[1].copy({{}, 1});
+      Outcome misaligned = check(c, arguments);
+      for (size_t i = 0; i < narrow.results.size(); ++i)
+        EXPECT_TRUE(haveSameBits(misaligned[i], narrow[i]))
+            << "result " << i << " of " << testing::PrintToString(shape);
+    }
+  }
+}
+
+TEST_P(Norms, GradientsOfOneRowTakeOneLaunch) {
+  for (ElementType type : {kBF16, kF32}) {
+    NormCase c = {kLayerNorm, type};
+    Arrays arguments = c.drawArguments(random, {1, 1152});
+    Arrays results = {Array::poisoned(type, {1, 1152}),
+                      Array::poisoned(type, {1, 1152}),
+                      Array::poisoned(type, {1152}, {{3}}),
+                      Array::poisoned(type, {1152}, {{}, 1})};
+    Outcome outcome = check(c, arguments, results);
+    if (GetParam() != DeviceKind::Cpu)
+      EXPECT_EQ(outcome.kernels.size(), 1U);
+  }
+}
+
 TEST_P(Norms, AnyRankAndBroadcast) {
   checkOn({kLayerNorm, kF32, true, true, {kAny}, {kAny}}, {{100}});
   checkOn({kLayerNorm, kBF16, true, true, {1, 1, 1152}, {kAny, kAny, 1152}},
@@ -204,7 +238,7 @@ TEST_P(Norms, ConstantRowsGiveTheBias) {
 TEST_P(Norms, LargeAndSmallRows) {
   for (Norm norm : kNorms) {
     NormCase c = {norm, kF32};
-    for (double size : {1e-30, 1e-3, 1e12}) {
+    for (double size : {1e-30, 1e-3, 1e12, 1e17}) {
       Arrays arguments = c.drawArguments(random, {2, 100});
       arguments[1].fillUniform(random, -size, size);
       check(c, arguments);

@@ -74,7 +74,7 @@ protected:
                       const Arrays &expected) {
       Outcome fused = call(source, arguments);
       ASSERT_OK(fused);
-      EXPECT_EQ(fused.numLaunches, 1U);
+      EXPECT_EQ(fused.kernels.size(), 1U);
       EXPECT_TRUE(areSameNumbers(fused.results, expected)) << source;
     };
     Array scale = Array::of(kF32, {}, {0.03});
@@ -225,7 +225,7 @@ TEST_P(Quantize, AnyShape) {
            {256}, {2, 3, 128}, {300, 128}, {2, 49152}, {0, 128}, {4, 0}})
     for (int64_t group : Shape{Quantizer::kPerToken, 128})
       check({kE4M3, group}, Array(kF16, shape).fillUniform(random, -3, 3));
-  for (int64_t width : {1, 3, 12, 40001})
+  for (int64_t width : {1, 3, 8, 12, 40, 360, 40001})
     check({kE4M3, Quantizer::kPerToken},
           Array(kF16, {3, width}).fillUniform(random, -3, 3));
 }

@@ -83,7 +83,7 @@ protected:
       Outcome outcome =
           call(source, {dy, packed}, inPlace ? Arrays{packed} : Arrays());
       ASSERT_OK(outcome);
-      EXPECT_EQ(outcome.numLaunches, 1U);
+      EXPECT_EQ(outcome.kernels.size(), 1U);
       EXPECT_TRUE(
           meetsContract(p.getGate().gradients(),
                         {dy, p.getPart(original, 0), p.getPart(original, 1)},
@@ -118,7 +118,7 @@ TEST_P(Split, ForwardIsOneLaunchAndMayOverwriteEitherPart) {
     for (const Array &packed : drawInputs(p.type)) {
       Outcome outcome = call(source, {packed});
       ASSERT_OK(outcome);
-      EXPECT_EQ(outcome.numLaunches, 1U);
+      EXPECT_EQ(outcome.kernels.size(), 1U);
       EXPECT_TRUE(meetsContract(p.getGate(),
                                 {p.getPart(packed, 0), p.getPart(packed, 1)},
                                 outcome.results));
@@ -160,6 +160,6 @@ TEST_P(Split, RefusesAnOddWidthAndThePartsOfTheOtherLayout) {
 
     Outcome empty = call(source, {Array(kBF16, {4, 0})});
     ASSERT_OK(empty);
-    EXPECT_EQ(empty.numLaunches, 0U);
+    EXPECT_EQ(empty.kernels.size(), 0U);
   }
 }

@@ -63,10 +63,12 @@ protected:
 };
 
 using Workspace = ExecutionTest;
+using SumsOfOnePart = ExecutionTest;
 } // namespace
 
 ACT_TEST_ON_ALL_DEVICES(Sums);
 ACT_TEST_ON_GPUS(Workspace);
+ACT_TEST_ON_GPUS(SumsOfOnePart);
 
 TEST_P(Sums, PerSample) {
   for (ElementType type : kAllTypes) {
@@ -155,6 +157,30 @@ TEST_P(Sums, AccumulateWiderThanTheirType) {
   Outcome outcome = call(c.getSource(), arguments);
   ASSERT_OK(outcome);
   EXPECT_EQ(outcome[1].getValues(), std::vector<double>(8, 4096));
+}
+
+TEST_P(SumsOfOnePart, TakeOneLaunchUnlessInPlace) {
+  for (ElementType type : kAllTypes) {
+    Parameter row = tensor(type, {kAny, 1, kAny});
+    OpCase c = getModulateVjp(type, row, row);
+    Shape shape = {3, 19, 264}, rowShape = {3, 1, 264};
+    Arrays arguments = c.drawArguments(random, shape);
+    Outcome direct = call(c.getSource(), arguments,
+                          {Array::poisoned(type, shape),
+                           Array::poisoned(type, rowShape, {{1, 1, 3}}),
+                           Array::poisoned(type, rowShape, {{}, 1})});
+    ASSERT_OK(direct);
+    EXPECT_TRUE(meetsContract(c, arguments, direct.results));
+    EXPECT_EQ(direct.kernels.size(), 1U);
+
+    Outcome inPlace = call(c.getSource(), arguments,
+                           {Array::poisoned(type, shape), arguments[2],
+                            Array::poisoned(type, rowShape)});
+    ASSERT_OK(inPlace);
+    EXPECT_EQ(inPlace.kernels.size(), 2U);
+    for (size_t i = 0; i < direct.results.size(); ++i)
+      EXPECT_TRUE(haveSameBits(inPlace[i], direct[i])) << "result " << i;
+  }
 }
 
 TEST_P(Workspace, IsUnderATwentiethOfTheInputOnDiffusionModels) {

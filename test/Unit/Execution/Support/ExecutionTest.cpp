@@ -104,6 +104,29 @@ public:
     return {array.type, base + array.origin, array.shape, array.strides};
   }
 
+  std::vector<Argument> getArguments(const Function &function,
+                                     const Arrays &arrays) const {
+    std::vector<Argument> arguments;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (i < function.arguments.size() && function.arguments[i].isScalar)
+        arguments.emplace_back(arrays[i].getValues().at(0));
+      else
+        arguments.emplace_back(get(arrays[i]));
+    }
+    return arguments;
+  }
+
+  /// Adds the results and the workspace of `call`.
+  Status addResults(Call &call, const Arrays &results, const Array &workspace) {
+    for (const Arrays &arrays : {results, Arrays{workspace}})
+      if (Status status = add(arrays); !status.ok())
+        return status;
+    for (const Array &result : results)
+      call.results.push_back(get(result));
+    call.workspace = get(workspace).data;
+    return {};
+  }
+
   /// Copies back the elements of `written`, and checks that the rest is intact.
   Status finish(const Arrays &written) {
     for (auto &[host, copy] : copies) {
@@ -121,7 +144,8 @@ public:
       if (stray.first != after.end())
         ADD_FAILURE() << "byte " << stray.first - after.begin()
                       << " of an allocation of " << after.size()
-                      << " changed, though no result was to be written there";
+                      << " is not what it should be: no result lies there, or "
+                         "the other variant disagrees";
     }
     return {};
   }
@@ -141,6 +165,27 @@ static Array makeWorkspace(size_t bytes) {
   return workspace;
 }
 
+static bool isSpread(const Outcome &outcome) {
+  return std::any_of(outcome.kernels.begin(), outcome.kernels.end(),
+                     [](const std::string &kernel) {
+                       return kernel.find("_spread_") != std::string::npos;
+                     });
+}
+
+static Status launchOn(Mirror &mirror, const Program &program,
+                       const Arrays &arguments, const Arrays &results,
+                       const Array &workspace, size_t workspaceBytes) {
+  const Function &function = **program.lookup("");
+  if (Status status = mirror.add(arguments); !status.ok())
+    return status;
+  Call call;
+  call.arguments = mirror.getArguments(function, arguments);
+  call.workspaceBytes = workspaceBytes;
+  if (Status status = mirror.addResults(call, results, workspace); !status.ok())
+    return status;
+  return program.launch(function, call);
+}
+
 Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
                             Arrays results) {
   Result<const Program *> compiled = compile(source);
@@ -156,12 +201,7 @@ Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
   if (Status status = mirror.add(arguments); !status.ok())
     return status;
   Call operands;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (i < function.arguments.size() && function.arguments[i].isScalar)
-      operands.arguments.emplace_back(arguments[i].getValues().at(0));
-    else
-      operands.arguments.emplace_back(mirror.get(arguments[i]));
-  }
+  operands.arguments = mirror.getArguments(function, arguments);
 
   // With results given, the launch gets its own chance to refuse the call.
   Result<Requirements> needs =
@@ -175,22 +215,43 @@ Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
                           {getResultStrides(shape, operands.arguments)}));
   }
   size_t workspaceBytes = needs.ok() ? needs->workspaceBytes : 0;
-  Arrays written = results;
-  written.push_back(makeWorkspace(workspaceBytes));
-  if (Status status = mirror.add(written); !status.ok())
+  Array workspace = makeWorkspace(workspaceBytes);
+  if (Status status = mirror.addResults(operands, results, workspace);
+      !status.ok())
     return status;
-  for (const Array &result : results)
-    operands.results.push_back(mirror.get(result));
-  operands.workspace = mirror.get(written.back()).data;
   operands.workspaceBytes =
       workspaceBytes - std::min(workspaceShortfall, workspaceBytes);
 
   Outcome outcome = program.launch(function, operands);
-  if (Status status = mirror.finish(outcome.ok() ? written : Arrays());
-      !status.ok())
+  Arrays written;
+  if (outcome.ok()) {
+    written = results;
+    written.push_back(workspace);
+    Result<std::vector<const Launch *>> launches =
+        program.explain(function, operands);
+    for (const Launch *launch : *launches)
+      outcome.kernels.push_back(launch->kernel);
+  }
+
+  // Most tests are small, and would otherwise leave out the variants for large
+  // tensors.
+  Mirror unspread(*device);
+  if (options.empty() && isSpread(outcome)) {
+    options = "vector-bytes=16";
+    Result<const Program *> other = compile(source);
+    options.clear();
+    if (!other.ok())
+      return {other.error()};
+    if (Status status = launchOn(unspread, **other, arguments, results,
+                                 workspace, workspaceBytes);
+        !status.ok())
+      return status;
+  }
+
+  if (Status status = mirror.finish(written); !status.ok())
     return status;
-  if (outcome.ok())
-    outcome.numLaunches = program.explain(function, operands)->size();
+  if (Status status = unspread.finish({workspace}); !status.ok())
+    return status;
   outcome.results = std::move(results);
   return outcome;
 }

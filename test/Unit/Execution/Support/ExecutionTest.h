@@ -29,7 +29,8 @@ struct Outcome : Status {
   const Array &operator[](size_t index) const { return results.at(index); }
 
   Arrays results;
-  size_t numLaunches = 0;
+  /// The names of those that were launched.
+  std::vector<std::string> kernels;
 };
 
 class ExecutionTest : public testing::TestWithParam<DeviceKind> {
@@ -41,6 +42,7 @@ protected:
 
   /// Calls that function, writing to `results` or else to poisoned memory. The
   /// test fails if any other byte changes, or any at all in a refused call.
+  /// A launch that is spread must give the bits of one that is not.
   Outcome call(const std::string &source, const Arrays &arguments,
                Arrays results = {});
 

@@ -13,6 +13,7 @@
 #include "Support/ExecutionTest.h"
 #include "Support/GenerateVjp.h"
 
+#include <algorithm>
 #include <cmath>
 
 using namespace actrt;
@@ -21,24 +22,26 @@ using namespace actrt::test;
 namespace {
 class RandomPrograms : public ExecutionTest {
 protected:
-  /// Most bounds must be within `tightness` of their results, or the test would
-  /// pass whatever was computed.
+  /// Checks programs until `count` of them had most bounds within `tightness`
+  /// of their results. The others would pass nearly whatever was computed.
   void checkDraws(ElementType type, int count, Real tightness) {
+    auto isTight = [&](Ball ball) {
+      return ball.radius <= tightness * std::fabs(ball.center);
+    };
     int seed = GTEST_FLAG_GET(random_seed);
-    for (int program = 0; program < count; ++program) {
-      // Each program has a stream of its own, which a failure does not shift.
+    for (int program = 0, numTelling = 0; numTelling < count; ++program) {
+      ASSERT_LT(program, 4 * count) << "the bounds are too wide";
+      // Each program has a stream of its own, so that it can be drawn again.
       random = Random(static_cast<uint64_t>(seed) << 32 |
                       static_cast<uint64_t>(GetParam()) << 24 |
                       static_cast<uint64_t>(type) << 16 | program);
       SCOPED_TRACE("--gtest_random_seed=" + std::to_string(seed) +
                    ", program " + std::to_string(program));
-      checkProgram(type);
+      checked.clear();
+      ASSERT_NO_FATAL_FAILURE(checkProgram(type));
+      size_t numTight = std::count_if(checked.begin(), checked.end(), isTight);
+      numTelling += 2 * numTight > checked.size();
     }
-    auto isTight = [&](Ball ball) {
-      return ball.radius <= tightness * std::fabs(ball.center);
-    };
-    size_t numTight = std::count_if(checked.begin(), checked.end(), isTight);
-    EXPECT_GT(2 * numTight, checked.size());
   }
 
   void checkProgram(ElementType type) {

@@ -168,22 +168,25 @@ void RandomProgram::evaluate(const ReferenceOp &op, Node &node) const {
       addBall(node.partials[i], exact.partials[i]);
 
     // Each operand goes to both ends of its ball, which also finds a kink in
-    // it. Counting both changes leaves room for what moves together.
+    // it. The margin is for what moves together.
+    constexpr Real kMargin = 1.25;
     for (size_t i = 0; i < centers.size(); ++i) {
       Real radius = nodes[node.operands[i]].values[point].radius;
       if (type == kF32)
         radius += getUlp(centers[i], kF32);
-      for (Real step : {-radius, radius}) {
+      auto evaluateAt = [&](Real step) {
         std::vector<Real> moved = centers;
-        moved[i] += step;
-        Evaluation near = op(moved);
-        auto widen = [](Balls &balls, Exact x) {
-          balls.back().radius += std::fabs(x.value - balls.back().center);
-        };
-        widen(node.values, near.result);
-        for (size_t j = 0; j < centers.size(); ++j)
-          widen(node.partials[j], near.partials[j]);
-      }
+        moved[i] += kMargin * step;
+        return op(moved);
+      };
+      auto widen = [](Ball &ball, Exact low, Exact high) {
+        ball.radius += std::max(std::fabs(low.value - ball.center),
+                                std::fabs(high.value - ball.center));
+      };
+      Evaluation low = evaluateAt(-radius), high = evaluateAt(radius);
+      widen(node.values.back(), low.result, high.result);
+      for (size_t j = 0; j < centers.size(); ++j)
+        widen(node.partials[j].back(), low.partials[j], high.partials[j]);
     }
   }
 }

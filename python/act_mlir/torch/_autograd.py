@@ -14,12 +14,15 @@ from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import Function, _SingleLevelFunction
+from torch.compiler import is_dynamo_compiling
 
 from ._kernel import Kernel
 from ._library import call, library
 from ._program import describe, differentiate, find_kernel, find_quantized, load
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
+from ._vjp import plan_vjp, replace_unread
 
+_Run = Callable[..., tuple[Tensor, ...]]
 _Spread = Callable[[tuple[Tensor | None, ...]], tuple[Tensor | None, ...]]
 
 
@@ -30,16 +33,18 @@ class Callee:
         self.program = program
         self.kernel = kernel
         self.quantized = find_quantized(program)
-        # By `needs_input_grad`: the VJP, whose kernel broadcasts as this one does, and
-        # what spreads None and the gradients over the inputs.
-        self.vjps: dict[tuple[bool, ...], tuple[Callee, Kernel, _Spread]] = {}
+        # By `needs_input_grad`: the VJP if any gradient is computed, whose kernel
+        # broadcasts as this one does, and what picks the gradient of each input.
+        self.vjps: dict[tuple[bool, ...], tuple[Callee | None, _Run, _Spread]] = {}
 
     def add_vjp(self, needed: tuple[bool, ...], tensors: Sequence[Tensor]) -> None:
-        program = _find_vjp(self.program, needed)
-        kernel = find_kernel(program, *describe(tensors))
-        places = [sum(needed[: i + 1]) if n else 0 for i, n in enumerate(needed)]
-        spread = operator.itemgetter(*places)
-        self.vjps[needed] = find_callee(program, kernel), kernel, spread
+        program, places = plan_vjp(self.program, needed[_NUM_CONSTANTS:], tensors)
+        spread = operator.itemgetter(*[0] * _NUM_CONSTANTS, *places)
+        if program is None:
+            self.vjps[needed] = None, lambda *_: (), spread
+        else:
+            kernel = find_kernel(program, *describe(tensors))
+            self.vjps[needed] = find_callee(program, kernel), kernel, spread
 
 
 find_callee = functools.cache(Callee)
@@ -94,13 +99,20 @@ class Act(_SingleLevelFunction):
                 if needed not in callee.vjps:
                     callee.add_vjp(needed, tensors)
                 vjp, kernel, spread = callee.vjps[needed]
-                if torch.is_grad_enabled():
-                    return spread((None, *Act.apply(vjp, numbers, *tensors)))
-                return spread((None, *kernel(*tensors, *numbers)))
+                if torch.is_grad_enabled() and vjp is not None:
+                    results = Act.apply(vjp, numbers, *tensors)
+                    return spread((None, *cotangents, *results))
+                return spread((None, *cotangents, *kernel(*tensors, *numbers)))
             except REFUSALS:
                 pass
-        gradients = iter(call(_find_vjp(callee.program, needed), tensors, numbers))
-        return tuple([next(gradients) if is_needed else None for is_needed in needed])
+        program, places = plan_vjp(callee.program, needed[_NUM_CONSTANTS:], tensors)
+        values = [None, *cotangents]
+        if program is not None:
+            # A second derivative must reach every input, if only with zeros.
+            is_final = not (torch.is_grad_enabled() or is_dynamo_compiling())
+            arguments = replace_unread(program, tensors) if is_final else tensors
+            values += call(program, arguments, numbers)
+        return (None,) * _NUM_CONSTANTS + tuple([values[place] for place in places])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor | None, ...]:
@@ -125,11 +137,6 @@ Act._backward_cls.apply = Act.backward  # type: ignore[attr-defined]
 
 def _omit(tensors: Sequence[Tensor], places: tuple[int, ...]) -> tuple[Tensor, ...]:
     return tuple(each for place, each in enumerate(tensors) if place not in places)
-
-
-def _find_vjp(program: str, needed: tuple[bool, ...]) -> str:
-    wrt = [index for index, n in enumerate(needed[_NUM_CONSTANTS:]) if n]
-    return differentiate(program, tuple(wrt))
 
 
 def _is_direct(tensors: Sequence[Tensor]) -> bool:

@@ -3,6 +3,8 @@
 `act::call` returns the results. `act::call_into` writes them into `outs`.
 """
 
+import importlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -57,6 +59,9 @@ def _launch_into(
 
 
 def _fake(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
+    # Inductor traces a graph before it lowers it.
+    if "torch._inductor.lowering" in sys.modules:
+        importlib.import_module("._inductor", __package__)
     return [allocate(layout) for layout in lay_out_results(program, tensors)]
 
 

@@ -213,7 +213,7 @@ def _indexing_map(value: _Value, space: Sequence[str]) -> str:
 def _spell(shape: Shape, shapes: Shapes) -> tuple[str, ...]:
     """Makes static only what broadcasts, since a dynamic extent never does."""
     return tuple(
-        str(extent.size) if extent.sources.issubset(shapes.broadcast) else "?"
+        str(int(extent.size)) if extent.sources.issubset(shapes.broadcast) else "?"
         for extent in shape
     )
 

@@ -161,7 +161,7 @@ def _lay_out_column_major(program: str, *tensors: TensorKey) -> list[Layout | No
 @functools.lru_cache(REMEMBERED_SHAPES)
 def find_kernel(program: str, *tensors: TensorKey) -> Kernel:
     graph, shapes = load(program), check_arguments(program, tensors)
-    key = (program, frozenset(shapes.broadcast.items()))
+    key = (program, shapes.pattern)
     if key not in _kernels:
         _kernels[key] = (
             _ColumnMajorKernel(program, shapes)

@@ -65,6 +65,11 @@ class Shapes:
         self.arguments, self.results = graph.signature([s or () for s in self.values])
         self.forward_results = self._get(graph.outputs)
 
+    @property
+    def pattern(self) -> frozenset[tuple[Dimension, int]]:
+        """What the MLIR depends on, of the sizes."""
+        return frozenset((dim, int(size)) for dim, size in self.broadcast.items())
+
     def _get(self, operands: Sequence[int | str]) -> list[Shape]:
         """Returns the shapes of the tensors among `operands`."""
         shapes = (self.values[each] for each in operands if isinstance(each, int))

@@ -46,6 +46,20 @@ ActError *actCompileToPtx(const ActSource *source, ActBuffer **ptx);
 ActError *actGenerateVjp(const ActSource *source, const int64_t *wrt,
                          size_t numWrt, ActBuffer **module);
 
+/// Why a result and an argument need not both have memory of their own.
+typedef enum ActSharing {
+  /// The result has the argument's type, shape and elements.
+  ActSharingIsCopy = 1,
+  /// It may be written over the argument in any call that gives both one shape.
+  ActSharingMayOverwrite = 2,
+  /// The function uses nothing of the argument, a tensor, but its shape.
+  ActSharingIsUnread = 4,
+} ActSharing;
+
+/// Gives, for each result of the entry in turn, a byte of `ActSharing` flags
+/// for each argument. A flag that is in doubt is clear.
+ActError *actFindSharing(const ActSource *source, ActBuffer **table);
+
 /// Returns once the background thread has nothing left to compile.
 void actWaitForBackgroundWork(void);
 

@@ -76,6 +76,20 @@ ActError *actGenerateVjp(const ActSource *source, const int64_t *wrt,
   return nullptr;
 }
 
+ActError *actFindSharing(const ActSource *source, ActBuffer **table) {
+  Result<std::vector<act::Sharing>> found = act::findSharing(unwrap(*source));
+  if (!found.ok())
+    return wrap(ActErrorKindProgram, found.error());
+  std::string bytes;
+  for (act::Sharing sharing : *found)
+    bytes.push_back(
+        static_cast<char>((sharing.isCopy ? ActSharingIsCopy : 0) |
+                          (sharing.mayOverwrite ? ActSharingMayOverwrite : 0) |
+                          (sharing.isUnread ? ActSharingIsUnread : 0)));
+  *table = wrap(bytes);
+  return nullptr;
+}
+
 void actWaitForBackgroundWork() { act::waitForBackgroundWork(); }
 
 void actStopBackgroundWork() { act::stopBackgroundWork(); }

@@ -17,6 +17,8 @@
 #include "LazyKernels.h"
 #include "Ptx.h"
 #include "Yardsticks.h"
+#include "act/Codegen/Passes.h"
+#include "act/Codegen/Sharing.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 
 using namespace mlir;
@@ -129,4 +131,34 @@ actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
   std::string text;
   llvm::raw_string_ostream(text) << compilation.getModule() << '\n';
   return text;
+}
+
+actrt::Result<std::vector<Sharing>>
+act::findSharing(const CompileRequest &request) {
+  CompilingScope scope;
+  auto created = Compilation::create(request);
+  if (!created.ok())
+    return created.error();
+  Compilation &compilation = **created;
+  ModuleOp module = compilation.getModule();
+  if (failed(compilation.run(module, [](OpPassManager &pm) {
+        buildToKernelsPipeline(pm, CpuMath::Approximate);
+      })))
+    return compilation.takeError();
+  auto function = module.lookupSymbol<func::FuncOp>(request.entry);
+  if (!function || function.isExternal())
+    return actrt::Error{"the entry must name a public function of " +
+                        request.name};
+
+  ArrayRef<BlockArgument> parameters = function.getArguments();
+  ArrayRef<BlockArgument> arguments =
+      parameters.take_until([&](BlockArgument parameter) {
+        return function.getArgAttr(parameter.getArgNumber(), kResultAttrName);
+      });
+  std::vector<Sharing> table;
+  for (BlockArgument result : parameters.drop_front(arguments.size()))
+    for (BlockArgument argument : arguments)
+      table.push_back({isCopyOf(result, argument),
+                       mayOverwrite(result, argument), isUnread(argument)});
+  return table;
 }

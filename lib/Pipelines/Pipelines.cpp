@@ -36,8 +36,7 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-/// Lowers to one linalg.generic on memrefs for each kernel.
-static void buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
+void act::buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
   // A function that nothing calls is not held to the limits.
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createCheckLimitsPass());

@@ -13,17 +13,18 @@
 
 using namespace actpy;
 
-/// Returns the text that `produce` gives.
+/// Returns what `produce` gives, as the object that `create` makes of it.
 template <typename Produce>
-static PyObject *getText(Produce produce) {
+static PyObject *getBuffer(decltype(PyBytes_FromStringAndSize) *create,
+                           Produce produce) {
   ActBuffer *buffer = nullptr;
   if (!check(withoutGil([&] { return produce(&buffer); })))
     return nullptr;
-  PyObject *text = PyUnicode_FromStringAndSize(
-      static_cast<const char *>(actBufferGetData(buffer)),
-      actBufferGetSize(buffer));
+  PyObject *contents =
+      create(static_cast<const char *>(actBufferGetData(buffer)),
+             actBufferGetSize(buffer));
   actBufferDestroy(buffer);
-  return text;
+  return contents;
 }
 
 static PyObject *listFunctions(PyObject *, PyObject *arguments) {
@@ -52,8 +53,9 @@ static PyObject *compileToPtx(PyObject *, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "s#zs", &source.data, &source.size,
                         &source.entry, &source.options))
     return nullptr;
-  return getText(
-      [&](ActBuffer **ptx) { return actCompileToPtx(&source, ptx); });
+  return getBuffer(PyUnicode_FromStringAndSize, [&](ActBuffer **ptx) {
+    return actCompileToPtx(&source, ptx);
+  });
 }
 
 static PyObject *generateVjp(PyObject *, PyObject *arguments) {
@@ -64,8 +66,18 @@ static PyObject *generateVjp(PyObject *, PyObject *arguments) {
                         &source.entry, &PyTuple_Type, &tuple) ||
       !readIntegers(tuple, wrt))
     return nullptr;
-  return getText([&](ActBuffer **module) {
+  return getBuffer(PyUnicode_FromStringAndSize, [&](ActBuffer **module) {
     return actGenerateVjp(&source, wrt.data(), wrt.size(), module);
+  });
+}
+
+static PyObject *findSharing(PyObject *, PyObject *arguments) {
+  ActSource source = {};
+  if (!PyArg_ParseTuple(arguments, "s#s", &source.data, &source.size,
+                        &source.entry))
+    return nullptr;
+  return getBuffer(PyBytes_FromStringAndSize, [&](ActBuffer **table) {
+    return actFindSharing(&source, table);
   });
 }
 
@@ -84,6 +96,7 @@ bool actpy::addCompilerFunctions(PyObject *module) {
       {"list_functions", listFunctions, METH_VARARGS, nullptr},
       {"compile_to_ptx", compileToPtx, METH_VARARGS, nullptr},
       {"generate_vjp", generateVjp, METH_VARARGS, nullptr},
+      {"find_sharing", findSharing, METH_VARARGS, nullptr},
       {"get_cache_statistics", getCacheStatistics, METH_NOARGS, nullptr},
       {"wait_for_background_work", waitForBackgroundWork, METH_NOARGS, nullptr},
       {}};

@@ -97,6 +97,28 @@ static void testGpu(const ActSource *source) {
   actDeviceDestroy(gpu);
 }
 
+static void testSharing(void) {
+  const char *module =
+      "!t = tensor<?x?xf32>\n"
+      "func.func @f(%dy: !t, %x: !t, %unused: !t) -> (!t, !t) {\n"
+      "  %dx = arith.mulf %dy, %x : !t\n"
+      "  return %dx, %dy : !t, !t\n"
+      "}\n";
+  ActSource source = {module, strlen(module), "f.mlir", "f", NULL};
+  ActBuffer *table = NULL;
+  report("sharing", actFindSharing(&source, &table));
+  // CHECK: sharing: ok
+  const char *flags = actBufferGetData(table);
+  for (size_t i = 0; i < actBufferGetSize(table); ++i)
+    printf("%d", flags[i]);
+  printf("\n");
+  // CHECK-NEXT: 226326
+  actBufferDestroy(table);
+  source.entry = NULL;
+  report("entry", actFindSharing(&source, &table));
+  // CHECK-NEXT: entry: program error: the entry must name a public function
+}
+
 int main(void) {
   ActSource source = {text, strlen(text), "f.mlir", "f", NULL};
   ActBuffer *module = NULL;
@@ -107,6 +129,7 @@ int main(void) {
                    "f_vjp", NULL};
   testCpu(&vjp);
   testGpu(&vjp);
+  testSharing();
   actBufferDestroy(module);
 
   ActBuffer *output = NULL;

@@ -63,6 +63,20 @@ actrt::Result<actrt::Program> compileReference(const CompileRequest &request,
 actrt::Result<std::string> generateVjp(const CompileRequest &request,
                                        const std::vector<int64_t> &wrt);
 
+/// Why a result and an argument need not both have memory of their own.
+struct Sharing {
+  /// The result has the argument's type, shape and elements.
+  bool isCopy;
+  /// It may be written over the argument in any call that gives both one shape.
+  bool mayOverwrite;
+  /// The function uses nothing of the argument, a tensor, but its shape.
+  bool isUnread;
+};
+
+/// Returns, for each result of the request's entry in turn, its relation to
+/// each argument. What is in doubt is false.
+actrt::Result<std::vector<Sharing>> findSharing(const CompileRequest &request);
+
 /// Returns the source of a function that only moves memory, to measure speed
 /// against. It takes `reads` and returns `writes` tensors of type
 /// `tensor<?xtype>`, all of one length. Both counts are at least 1.

@@ -52,6 +52,9 @@ enum class CpuMath : uint8_t {
 /// Lowers act ops to upstream dialects on tensors.
 void buildToLinalgPipeline(OpPassManager &pm);
 
+/// Lowers to one linalg.generic on memrefs for each kernel.
+void buildToKernelsPipeline(OpPassManager &pm, CpuMath math);
+
 /// Lowers to host functions with `gpu.launch_func`, and a `gpu.module`.
 void buildToGpuPipeline(OpPassManager &pm, const GpuPipelineOptions &options);
 

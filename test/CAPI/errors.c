@@ -14,6 +14,7 @@
 #include "Inputs/Report.h"
 #include "act-c/Compiler.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static ActDevice *cpu, *gpu;
@@ -135,6 +136,18 @@ static void testCalls(void) {
   actProgramDestroy(program);
 }
 
+static void testLimits(void) {
+  size_t size = (256 << 20) + 1;
+  char *zeros = calloc(size, 1);
+  ActProgram *program = NULL;
+  report("artifact", actProgramLoad(zeros, size, gpu, &program));
+  // CHECK-NEXT: artifact: program error: {{.*}} larger than the limit of 256 MiB
+  ActSource source = {zeros, (64 << 20) + 1, NULL, NULL, NULL};
+  report("source", actCompile(&source, cpu, &program));
+  // CHECK-NEXT: source: program error: {{.*}} larger than the limit of 64 MiB
+  free(zeros);
+}
+
 int main(void) {
   cpu = actDeviceOpenCpu();
   report("open", actDeviceOpenCuda(0, &gpu));
@@ -144,6 +157,7 @@ int main(void) {
     expectRefused(invalidOptions[i], getSource(valid, invalidOptions[i]));
   testArtifacts();
   testCalls();
+  testLimits();
   actDeviceDestroy(cpu);
   actDeviceDestroy(gpu);
   // CHECK-NOT: {{.+}}

@@ -31,6 +31,15 @@ def golu(x: Value, alpha: Value, beta: Value, gamma: Value) -> Value:
     return elementwise("act.golu", x=x, alpha=alpha, beta=beta, gamma=gamma)
 
 
+def _plain_golu(x: Value) -> Value:
+    return elementwise("act.golu", x=x)
+
+
+# Errors and kernels are named after the function.
+_plain_golu.__name__ = "golu"
+plain_golu = _builtin(_plain_golu)
+
+
 @_builtin
 def gelu(x: Value, approximate: str) -> Value:
     return x.gelu(approximate)

@@ -22,7 +22,13 @@ def golu(
     gamma: Tensor | float = 1.0,
 ) -> Tensor:
     """Returns `alpha * x * exp(-beta * exp(-gamma * x))`."""
-    return definitions.golu(x, alpha, beta, gamma)
+    # Without coefficients, the kernel has less to compute.
+    if (
+        type(alpha) is type(beta) is type(gamma) is float
+        and alpha == beta == gamma == 1
+    ):
+        return definitions.plain_golu._call((x,))
+    return definitions.golu._call((x, alpha, beta, gamma))
 
 
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:

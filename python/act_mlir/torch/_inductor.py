@@ -31,7 +31,7 @@ _TRUSTED_NAMESPACES = ("aten", "prims", "act")
 
 def _is_donated(node: Node) -> bool:
     """Returns whether an input was saved for this graph alone, and only as itself."""
-    buffer = V.graph.graph_inputs_original.get(node.target)
+    buffer = V.graph.graph_inputs_original.get(str(node.target))
     storages = map(get_node_storage, node.graph.find_nodes(op="placeholder"))
     return (
         isinstance(buffer, ir.DonatedBuffer)

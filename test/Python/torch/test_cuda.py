@@ -159,14 +159,19 @@ def test_call_works_after_the_gpu_ran_out_of_memory():
     )
 
 
+def doubled(packed):
+    return act.silu_and_mul(packed * 2)
+
+
+def written_in_place(x):
+    return act.silu_mul(act.gelu(x * 2), act.layer_norm(x))
+
+
 @needs_cuda
-def test_reduce_overhead_beside_triton():
+@pytest.mark.parametrize("function", [doubled, written_in_place])
+def test_reduce_overhead_beside_triton(function):
     """Inductor makes a Triton kernel of the doubling, and a CUDA graph of it all."""
     pytest.importorskip("triton")
-
-    def function(packed):
-        return act.silu_and_mul(packed * 2)
-
     torch.compiler.reset()
     compiled = torch.compile(function, fullgraph=True, mode="reduce-overhead")
     # The first call warms up, the second records, and the others replay.

@@ -104,6 +104,14 @@ def test_promotion_is_pytorchs(gate_dtype, up_dtype, up_shape, device):
         assert_accurate(result, exact(formula, gate, up))
 
 
+def test_golu_passes_no_default_coefficient(device):
+    x = random((8,), device)
+    with cases.RecordOps() as recorded:
+        act.golu(x)
+        act.golu(x, gamma=2.0)
+    assert [args[2] for _, args in recorded.of_act()] == [[], [1, 1, 2]]
+
+
 def test_golu_learns_its_coefficients(device):
     beta = torch.nn.Parameter(torch.tensor(0.75))
     module = act.GoLU(beta=beta).to(device)

@@ -28,6 +28,7 @@ act_add_library(ActCodegen
   Host/Loops.cpp
   Host/Tasks.cpp
   Host/TileToCpu.cpp
+  Kernel/Address.cpp
   Kernel/Buffers.cpp
   Kernel/Index.cpp
   Kernel/Kernel.cpp

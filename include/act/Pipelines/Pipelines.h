@@ -83,7 +83,7 @@ void buildEmulationPipeline(OpPassManager &pm);
 /// Lowers the output of either of the last two to the LLVM dialect.
 void buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math);
 
-/// Only checks `options`, for a device on which they have no effect.
+/// Checks `options` when run on an empty module.
 void buildOptionCheckPipeline(OpPassManager &pm,
                               const NvvmPipelineOptions &options);
 

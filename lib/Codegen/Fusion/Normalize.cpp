@@ -10,6 +10,7 @@
 
 #include "../Math/Conversions.h"
 #include "Fusion.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -100,10 +101,6 @@ static void normalize(IRRewriter &rewriter, Operation *op) {
       .Case([&](linalg::GenericOp generic) { joinGroups(rewriter, generic); })
       .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
           [&](auto) { convertReshape(rewriter, op); });
-}
-
-static bool isActFloat(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
 static bool isStorable(Type type) { return isActFloat(type) || isFloat8(type); }

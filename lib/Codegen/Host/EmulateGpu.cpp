@@ -8,13 +8,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Kernel/Address.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
-
-#include "../Kernel/Index.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_EMULATEGPUPASS
@@ -28,17 +27,10 @@ using namespace mlir::act;
 /// and a CPU may not, and then withdraws the claim.
 template <typename OpTy>
 static void checkAlignment(OpTy op) {
-  if (!op.getAlignment() || op.getIndices().size() != 1)
+  if (!op.getAlignment())
     return;
   ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Index base(builder, memref::ExtractAlignedPointerAsIndexOp::create(
-                          builder, op.getBase())
-                          .getResult());
-  Index offset(builder,
-               memref::ExtractStridedMetadataOp::create(builder, op.getBase())
-                   .getOffset());
-  Index address = base + (offset + Index(builder, op.getIndices().front())) *
-                             (op.getMemRefType().getElementTypeBitWidth() / 8);
+  Index address = buildAddress(builder, op.getBase(), op.getIndices());
   func::CallOp::create(
       builder, kEmulatorCheckAlignment, TypeRange(),
       ValueRange{address, address.constant(*op.getAlignment())});

@@ -131,12 +131,14 @@ static Scalar buildPower(Scalar x, Scalar y) {
   return select(y == 0, one, select(isInteger(y), whole, fractional));
 }
 
+bool act::isFast(arith::ArithFastMathInterface op) {
+  return op->getResultTypes().front().isF32() &&
+         op.getFastMathFlagsAttr().getValue() == arith::FastMathFlags::afn;
+}
+
 bool act::isFastEstimate(Operation *op) {
   return isa<math::Exp2Op, math::RsqrtOp>(op) &&
-         op->getResultTypes().front().isF32() &&
-         cast<arith::ArithFastMathInterface>(op)
-                 .getFastMathFlagsAttr()
-                 .getValue() == arith::FastMathFlags::afn;
+         isFast(cast<arith::ArithFastMathInterface>(op));
 }
 
 /// Adds a pattern that replaces a scalar f32 or f64 `OpTy` with `build` of its

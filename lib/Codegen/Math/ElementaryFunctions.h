@@ -11,10 +11,14 @@
 #ifndef ACT_LIB_CODEGEN_MATH_ELEMENTARYFUNCTIONS_H
 #define ACT_LIB_CODEGEN_MATH_ELEMENTARYFUNCTIONS_H
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::act {
+
+/// Returns whether `op` is on f32 and has `afn` as its only fast-math flag.
+bool isFast(arith::ArithFastMathInterface op);
 
 /// Returns whether `op` is the fast exp2 or rsqrt, which the targets lower.
 bool isFastEstimate(Operation *op);

@@ -10,7 +10,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "../GPU/Launcher.h"
+#include "../Kernel/Address.h"
 #include "../Math/Conversions.h"
+#include "../Math/ElementaryFunctions.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -70,11 +72,6 @@ std::string act::getNearestChip(StringRef chip) {
       if (known.number <= number)
         return getName(known);
   return getName(kChips[0]);
-}
-
-template <typename OpTy>
-static bool isFast(OpTy op) {
-  return op.getType().isF32() && op.getFastmath() == arith::FastMathFlags::afn;
 }
 
 /// Returns the intrinsic for an op that upstream would make a libdevice call.
@@ -251,7 +248,6 @@ static void overlapLaunches(ModuleOp module) {
                                                       ? &kernel.front().front()
                                                       : &*access);
     NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
-
     if (!kernel->hasAttr(kHoldsBackAttrName))
       NVVM::GriddepcontrolOp::create(
           builder, NVVM::GridDepActionKind::launch_dependents);
@@ -264,14 +260,9 @@ static void overlapLaunches(ModuleOp module) {
 /// Upstream's conversion gives an intrinsic that NVPTX drops.
 static void lowerPrefetch(memref::PrefetchOp op) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
-  auto view = memref::ExtractStridedMetadataOp::create(builder, op.getMemref());
-  Index position(builder, view.getOffset());
-  for (auto [index, stride] :
-       llvm::zip_equal(op.getIndices(), view.getStrides()))
-    position = position + Index(builder, index) * Index(builder, stride);
   Value address = arith::IndexCastUIOp::create(
       builder, builder.getI64Type(),
-      View{view.getBaseBuffer(), position, {}}.getAddress().getValue());
+      buildAddress(builder, op.getMemref(), op.getIndices()).getValue());
   auto global = LLVM::LLVMPointerType::get(
       op.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
   NVVM::PrefetchOp::create(builder,

@@ -10,6 +10,7 @@
 
 #include "Expression.h"
 
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -24,10 +25,6 @@ using linalg::LinalgOp;
 /// The longest spelling has some 30 nodes. The search is breadth first, and
 /// spends the rest on whatever computes the activation's operands.
 static constexpr size_t kMaxNodes = 256;
-
-bool act::isActFloat(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
-}
 
 bool act::isElementwiseOnTensors(LinalgOp op) {
   auto hasEncoding = [](Type type) {

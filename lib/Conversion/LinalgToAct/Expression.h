@@ -19,9 +19,6 @@
 
 namespace mlir::act {
 
-/// Returns whether act ops take elements of `type`.
-bool isActFloat(Type type);
-
 /// Returns whether `op` computes each element of its result tensors at the
 /// point with the same indices, from its inputs alone.
 bool isElementwiseOnTensors(linalg::LinalgOp op);

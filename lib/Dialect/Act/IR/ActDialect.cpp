@@ -65,6 +65,10 @@ struct ActInlinerInterface : DialectInlinerInterface {
 };
 } // namespace
 
+bool act::isActFloat(Type type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
 void ActDialect::initialize() {
   addOperations<
 #define GET_OP_LIST

@@ -25,8 +25,7 @@ using namespace mlir::act;
 
 static bool isDifferentiable(Type type) {
   return isa<FloatType, RankedTensorType>(type) &&
-         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(
-             getElementTypeOrSelf(type));
+         isActFloat(getElementTypeOrSelf(type));
 }
 
 /// Returns the values of `block` that vary with `variables`.

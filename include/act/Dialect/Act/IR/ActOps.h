@@ -63,6 +63,9 @@ SmallVector<int64_t> resolveWrt(std::optional<ArrayRef<int64_t>> wrt,
 
 namespace mlir::act {
 
+/// Returns whether act ops take elements of `type`, one of `Act_FloatTypes`.
+bool isActFloat(Type type);
+
 /// Reports an operand of `op` that must be neither negative nor NaN, and is a
 /// constant that is. The verifier does not, since folding can produce one.
 LogicalResult verifyConstantOperands(Operation *op);

@@ -182,13 +182,16 @@ def test_backward_writes_over_what_was_saved(device):
     assert_identical(value_and_gradients(compiled, x), value_and_gradients(function, x))
 
 
-def test_tensor_that_is_saved_twice_is_not_overwritten(device):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_memory_that_is_saved_twice_is_not_overwritten(dynamic, device):
     def function(x):
         hidden = act.gelu(x)
-        return act.silu_mul(act.silu(hidden.T).T, hidden)
+        # Most views are made again from their base, but those of a split are saved.
+        (first,), (second,) = hidden.split(8), hidden.split(9)
+        return act.silu_mul(act.silu(first), second)
 
     x = random((8, 8), device)
-    compiled = torch.compile(function, fullgraph=True)
+    compiled = torch.compile(function, fullgraph=True, dynamic=dynamic)
     assert_identical(value_and_gradients(compiled, x), value_and_gradients(function, x))
 
 

@@ -3,6 +3,7 @@ act_add_library(ActCodegen
   Fusion/DistributeSlices.cpp
   Fusion/FuseKernels.cpp
   Fusion/FusedGeneric.cpp
+  Fusion/Fusion.cpp
   Fusion/JoinGroups.cpp
   Fusion/MergeGenerics.cpp
   Fusion/Normalize.cpp
@@ -43,6 +44,7 @@ act_add_library(ActCodegen
   Math/Exponentials.cpp
   Math/FormulaAnalysis.cpp
   Math/LegalizeMath.cpp
+  NVVM/DependentLaunch.cpp
   NVVM/PrepareForNvvm.cpp
 
   LINK

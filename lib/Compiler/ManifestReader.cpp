@@ -279,8 +279,8 @@ bool FunctionReader::readView(Operation *op) {
         values[dim] = from.extents[*dim.getConstantIndex()];
       })
       .Case([&](memref::ExtractAlignedPointerAsIndexOp address) {
-        // Only an address's alignment matters, and the runtime's own memory is
-        // aligned for any access.
+        // An address is only tested for its alignment, or against a result's.
+        // The runtime's own memory is aligned for any access, and is no result.
         values[address] = from.buffer < getNumExternalBuffers()
                               ? emit(Opcode::Address, from.buffer)
                               : emit(Opcode::Constant, 0);

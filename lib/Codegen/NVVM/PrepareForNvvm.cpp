@@ -4,15 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Everything that is particular to NVIDIA's chips, ahead of upstream's
-// conversion to NVVM.
+// Chooses an NVIDIA chip and its instructions, ahead of upstream's conversion
+// to NVVM.
 //
 //===----------------------------------------------------------------------===//
 
 #include "../GPU/Launcher.h"
-#include "../Kernel/Address.h"
 #include "../Math/Conversions.h"
 #include "../Math/ElementaryFunctions.h"
+#include "DependentLaunch.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -225,54 +225,6 @@ static WalkResult selectInstruction(Operation *op) {
   return WalkResult::advance();
 }
 
-/// Returns whether `op` touches memory other than by prefetching it.
-static bool accessesMemory(Operation &op) {
-  return op
-      .walk([](Operation *nested) {
-        return nested->getNumRegions() != 0 ||
-                       isa<memref::PrefetchOp>(nested) ||
-                       isMemoryEffectFree(nested)
-                   ? WalkResult::advance()
-                   : WalkResult::interrupt();
-      })
-      .wasInterrupted();
-}
-
-/// Lets each kernel be placed on the GPU while the one before it still runs.
-/// Its index arithmetic and its prefetches, which go to the coherent L2 cache,
-/// need not wait.
-static void overlapLaunches(ModuleOp module) {
-  module.walk([](gpu::GPUFuncOp kernel) {
-    auto access = llvm::find_if(kernel.front(), accessesMemory);
-    ImplicitLocOpBuilder builder(kernel.getLoc(), access == kernel.front().end()
-                                                      ? &kernel.front().front()
-                                                      : &*access);
-    NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
-    if (!kernel->hasAttr(kHoldsBackAttrName))
-      NVVM::GriddepcontrolOp::create(
-          builder, NVVM::GridDepActionKind::launch_dependents);
-  });
-  module.walk([](gpu::LaunchFuncOp launch) {
-    launch->setAttr(kWaitsAttrName, UnitAttr::get(launch.getContext()));
-  });
-}
-
-/// Upstream's conversion gives an intrinsic that NVPTX drops.
-static void lowerPrefetch(memref::PrefetchOp op) {
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Value address = arith::IndexCastUIOp::create(
-      builder, builder.getI64Type(),
-      buildAddress(builder, op.getMemref(), op.getIndices()).getValue());
-  auto global = LLVM::LLVMPointerType::get(
-      op.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
-  NVVM::PrefetchOp::create(builder,
-                           NVVM::PrefetchCacheLevelAttr::get(
-                               op.getContext(), NVVM::PrefetchCacheLevel::L2),
-                           /*evictPriority=*/nullptr,
-                           LLVM::IntToPtrOp::create(builder, global, address),
-                           /*predicate=*/nullptr);
-}
-
 namespace {
 struct PrepareForNvvmPass
     : act::impl::PrepareForNvvmPassBase<PrepareForNvvmPass> {
@@ -297,18 +249,9 @@ struct PrepareForNvvmPass
       if (module.walk(selectInstruction).wasInterrupted())
         return signalPassFailure();
     }
-    bool overlaps = target.number >= kFirstChipWithDependentLaunch;
-    if (overlaps)
+    if (target.number >= kFirstChipWithDependentLaunch)
       overlapLaunches(getOperation());
-    for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
-      for (auto kernel : module.getOps<gpu::GPUFuncOp>())
-        kernel->removeAttr(kHoldsBackAttrName);
-      module.walk([&](memref::PrefetchOp op) {
-        if (overlaps)
-          lowerPrefetch(op);
-        op.erase();
-      });
-    }
+    eraseOverlapHints(getOperation());
   }
 };
 } // namespace

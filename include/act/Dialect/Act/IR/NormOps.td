@@ -44,7 +44,7 @@ defm LayerNorm : Act_Norm<"layer_norm", "Layer normalisation", [{
     The mean is subtracted before anything is squared, so it may be far larger
     than the deviation. A constant row gives exactly the bias (in `bf16`, up to
     a width of 65536). Statistics are in the type that the op computes in. In
-    `f32` that suits deviations up to 1e17, and for gradients up to 1e12.
+    `f32` that suits deviations up to 1e17.
 
     ```mlir
     %y = act.layer_norm %x, %weight, %bias epsilon(1.0e-5)

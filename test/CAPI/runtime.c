@@ -42,7 +42,7 @@ static void testLaunch(const ActFunction *gelu, const ActDevice *gpu) {
   // Only addresses change from here on, which is when a call reuses most.
   x.data = data + 2;
   report("shifted", actFunctionLaunch(gelu, &call));
-  // CHECK-NEXT: launch gelu_rows_v1 on GPU 1, {{.*}}
+  // CHECK-NEXT: launch gelu_spread_v1 on GPU 1, {{.*}}
   // CHECK-NEXT: shifted: ok
   y.data = data + 4;
   report("overlapping", actFunctionLaunch(gelu, &call));

@@ -127,7 +127,12 @@ def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
     `tile-rows` and `tile-cols` give each block a rectangle of the tensor, whose
     columns are the last dimension. They also decide how a sum is split, and so
     may change its last bits. A kernel with statistics of whole rows takes only
-    `unroll`, as the rows that a thread has in flight, up to 4.
+    `unroll`, as the rows that a thread has in flight, up to 4, and twice that
+    where the rows share a scale and a shift.
+
+    If none of the first three is given, the attribute says `may_spread`: a
+    launch may then give each thread less to do, where that is faster, as it is
+    for small tensors. That changes no bit either.
 
     ```mlir
     linalg.generic {...} attrs = {
@@ -152,15 +157,16 @@ def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Turn each generic into GPU kernels and their launches";
   let description = [{
     Each generic becomes a few variants of one kernel, which differ in their
-    vector width. The host function orders and merges the dimensions by the
-    operands' strides, then launches the widest variant that the strides and
-    addresses allow. A sum is written in parts, which the kernel that uses it
-    adds in a fixed order. Statistics stay in registers, and threads share them
-    through shuffles.
+    vector width and in how much a thread does. The host function orders and
+    merges the dimensions by the operands' strides, then launches the widest
+    variant that the strides and addresses allow. A sum is written in parts,
+    which the kernel that uses it adds in a fixed order; a small one that is
+    only rounded needs no second kernel. Statistics stay in registers, and
+    threads share them through shuffles.
 
     ```mlir
     scf.if %contiguous_and_aligned {
-      gpu.launch_func @kernels::@f_flat_v8 blocks in (%blocks, %c1, %c1) ...
+      gpu.launch_func @kernels::@f_flat blocks in (%blocks, %c1, %c1) ...
     } else {
       ...
     }

@@ -52,17 +52,21 @@ static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
   return buildFor(
       lane, mostParts, lanes * partsPerTrip, zeros,
       [&](Index first, ValueRange state) {
-        Values parts;
-        for (int64_t i : llvm::seq(partsPerTrip)) {
-          Index part = first + lanes * i;
-          for (size_t sum : llvm::seq(views.size())) {
-            const View &view = views[sum];
-            // Loading the last part again is cheaper than a branch.
-            Index existing = min(part, max(view.numParts - 1, 0));
-            parts.push_back(arith::SelectOp::create(
-                builder, (part < view.numParts).getValue(),
-                view.load(positions[sum] + existing * view.partStride),
-                zeros[sum]));
+        Values parts(partsPerTrip * views.size());
+        for (size_t sum : llvm::seq(views.size())) {
+          const View &view = views[sum];
+          // Loading the last part again is cheaper than a branch, and a short
+          // launch takes as long as these instructions do, so they are narrow.
+          Index start = min(first, max(view.numParts - 1, 0));
+          Index numLeft =
+              max(min(view.numParts - first, lanes * partsPerTrip), 0).narrow();
+          Index position = positions[sum] + start * view.partStride;
+          for (int64_t i : llvm::seq(partsPerTrip)) {
+            Index part = lanes.narrow() * i;
+            Index existing = min(part, max(numLeft - 1, 0)).widen();
+            parts[i * views.size() + sum] = arith::SelectOp::create(
+                builder, (part < numLeft).getValue(),
+                view.load(position + existing * view.partStride), zeros[sum]);
           }
         }
         Values totals(state);
@@ -108,7 +112,6 @@ static Values joinLanes(const Thread &thread, Values totals, Index log2Lanes,
 
 void act::buildFinishKernel(Launcher &launcher, const Layout &layout) {
   const Kernel &kernel = *layout.kernel;
-
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
   SmallVector<size_t> sums =
       llvm::filter_to_vector(llvm::seq(layout.views.size()), [&](size_t i) {

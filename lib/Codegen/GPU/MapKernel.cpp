@@ -220,7 +220,8 @@ static void launchShifted(Launcher &launcher, const Layout &layout,
     Steps high(dense, width, aligned, first + 1, extents.back(), isInside);
     Index column = select(first < head, first, first + numVectors * width);
     Steps edge(dense, 1, row, column, extents.back(),
-               (column < length) & (id < numThreads));
+               (first < getEdgeLength(width)) & (column < length) &
+                   (id < numThreads));
 
     thread.warmUp([&] { low.prefetch(); });
     SmallVector<Values> vectors = low.load();
@@ -251,7 +252,6 @@ static void launchRuns(Launcher &launcher, const Layout &layout,
                        const Tiling &tiling, int64_t widest) {
   const Kernel &kernel = *layout.kernel;
   int64_t count = widest * std::max<int64_t>(*tiling.unroll / 2, 1);
-
   int64_t elementBytes =
       kernel.getOperands()[kernel.getNumInputs()].getElementBytes();
   int64_t sector = kSectorBytes / elementBytes;
@@ -327,12 +327,13 @@ static void addSpreadVariants(Launcher &launcher, const Layout &layout,
   constexpr int64_t kLeastWidth = 4;
   if (widest > kLeastWidth)
     add(kLeastWidth, kResidentThreads / 8);
-  // With two such loads, enough is in flight at any size.
+  // With two such loads and little to compute, enough is in flight at any size.
   int64_t bytes = kernel.getInputBytes([](const KernelOperand &input) {
     return input.usesAllLoops() && !input.even;
   });
-  add(widest, widest * bytes >= 2 * kMaxVectorBytes ? kSmallLimit - 1
-                                                    : 2 * kResidentThreads);
+  bool isEnough = widest * bytes >= 2 * kMaxVectorBytes &&
+                  getOpsPerByte(kernel) <= kHeavyOpsPerByte;
+  add(widest, isEnough ? kSmallLimit - 1 : 2 * kResidentThreads);
   add(1, kResidentThreads / 16);
 }
 
@@ -353,7 +354,6 @@ void act::buildMapKernels(Launcher &launcher, Layout layout,
   SmallVector<Variant> variants;
   Index length = layout.extents.back();
   Index numPoints = layout.getNumPoints();
-
   auto launchInRows = [&](int64_t width) {
     // More accesses would spread a short row too thinly over its threads.
     int64_t count = std::max(*tiling.unroll, widest / width);

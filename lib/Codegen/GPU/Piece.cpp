@@ -248,10 +248,14 @@ void Piece::storePart(const View &view, Index start,
 
 void Piece::storeResult(const View &view, Index start,
                         ArrayRef<Value> values) const {
+  ImplicitLocOpBuilder &builder = number.getBuilder();
+  // A part would be added to zero, which clears the sign of another.
+  Value zero = buildZero(builder, values.front().getType());
   for (size_t i : llvm::seq(accesses.size()))
     buildIf(accesses[i].isInside, [&] {
       for (int64_t lane : llvm::seq(width))
-        storeSum(view, values[i * width + lane],
+        storeSum(view,
+                 arith::AddFOp::create(builder, zero, values[i * width + lane]),
                  start + (accesses[i].column + lane) * view.strides.back());
     });
 }

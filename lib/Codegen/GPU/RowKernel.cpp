@@ -193,8 +193,7 @@ void RowBuilder::loadCommon() {
   };
   // A sample's own inputs are not in the cache yet, and to spare registers
   // ptxas may hold their loads back until the rows have arrived. Were all
-  // blocks
-  // to prefetch one weight, they would queue for its lines.
+  // blocks to prefetch one weight, they would queue for its lines.
   buildIf(geometry.getNumMatrices() > 1, [&] {
     for (const Piece &piece : common)
       piece.prefetch([&](const KernelOperand &input) {
@@ -202,7 +201,6 @@ void RowBuilder::loadCommon() {
       });
   });
   for (Piece &piece : common)
-
     piece.load(isCommon);
 }
 
@@ -287,7 +285,6 @@ void RowBuilder::forgetLateInputs(Rows &rows) const {
 }
 
 void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
-
   for (Row &row : rows)
     for (auto [piece, shared] : llvm::zip_equal(row.pieces, common))
       piece.share(shared);

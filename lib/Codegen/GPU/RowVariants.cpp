@@ -34,9 +34,18 @@ static constexpr int64_t kNarrowBlockSize = 128;
 static constexpr int64_t kMultiprocessors = 132;
 
 /// Returns the threads that take a row of `numPieces`.
-static Index chooseTeamSize(Index numPieces) {
-  Index size = min(ceilDiv(numPieces, kPiecesPerThread * kWarpSize) * kWarpSize,
-                   kMaxRowThreads);
+static Index chooseTeamSize(const Kernel &kernel, Index numPieces) {
+  auto toHold = [&](int64_t pieces) {
+    return ceilDiv(numPieces, pieces * kWarpSize) * kWarpSize;
+  };
+  Index size = toHold(kPiecesPerThread);
+  // No order changes a maximum, so for those a wide row need have no idle
+  // threads.
+  if (kernel.getSums().empty() &&
+      llvm::all_of(kernel.getStatistics(),
+                   [](const Statistic &each) { return each.isMaximum; }))
+    size = select(size > kMaxRowThreads, toHold(2 * kPiecesPerThread), size);
+  size = min(size, kMaxRowThreads);
   for (int64_t part = kWarpSize / 2; part != 0; part /= 2)
     size = select(numPieces > part, size, size.constant(part));
   return size;
@@ -117,7 +126,7 @@ RowLauncher::RowLauncher(Launcher &launcher, const Layout &given,
     : launcher(launcher), layout(given), kernel(*given.kernel), tiling(tiling),
       sums(sums), hasSums(!kernel.getSums().empty()),
       numPieces(ceilDiv(layout.extents.back(), Piece::kLength)),
-      teamSize(chooseTeamSize(numPieces)),
+      teamSize(chooseTeamSize(kernel, numPieces)),
       numRows(getProduct(teamSize.getBuilder(),
                          ArrayRef(layout.extents).drop_back())),
       finest(getGeometry({0, 1, kMaxRowThreads})) {

@@ -20,6 +20,15 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+double act::getOpsPerByte(const Kernel &kernel) {
+  int64_t bytes = 0;
+  for (const KernelOperand &operand : kernel.getOperands())
+    bytes += operand.usesAllLoops() ? operand.getElementBytes() : 0;
+  size_t numOps = kernel.getOp().getBody()->getOperations().size();
+  return static_cast<double>(numOps) /
+         static_cast<double>(std::max<int64_t>(bytes, 1));
+}
+
 /// Returns the rows that a thread of a row kernel has the registers for.
 static int64_t chooseRowsInFlight(const Kernel &kernel) {
   int64_t bytes = kernel.getInputBytes(
@@ -33,17 +42,17 @@ static int64_t chooseRowsInFlight(const Kernel &kernel) {
 /// Returns the vectors that a thread has in flight for each operand.
 static int64_t chooseUnroll(const Kernel &kernel) {
   // With one vector a thread, too little is in flight while the threads
-  // compute. More than two take registers that other blocks could use. But a
-  // long formula on one f32 input is bound by its instructions, and a third
-  // vector shares those that a thread spends on itself.
-  constexpr size_t kMostOps = 68;
+  // compute. More than two take registers that other blocks could use, as two
+  // do beside sums and a long formula.
+  if (!kernel.getSums().empty())
+    return getOpsPerByte(kernel) > kHeavyOpsPerByte ? 1 : 2;
+  // A still longer one on a single f32 is bound by its instructions, and a
+  // third vector shares those that a thread spends on itself.
   int64_t bytes = kernel.getInputBytes(
       [](const KernelOperand &input) { return input.usesAllLoops(); });
-  bool isLong = kernel.getOp().getBody()->getOperations().size() > kMostOps;
-  return isLong && bytes == 4 && kernel.getWidestPitch() == 4 &&
-                 kernel.getSums().empty()
-             ? 3
-             : 2;
+  bool isBound = bytes == 4 && kernel.getWidestPitch() == 4 &&
+                 getOpsPerByte(kernel) > 1.5 * kHeavyOpsPerByte;
+  return isBound ? 3 : 2;
 }
 
 /// Fills in what the options left open.

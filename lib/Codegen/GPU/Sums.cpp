@@ -175,11 +175,14 @@ std::optional<Sums::Direct> Sums::storeDirectly(const Layout &layout,
     view.numParts = isPossible.constant(1);
     view.partStride = isPossible.constant(0);
     direct.condition = direct.condition & (getParts(sum).count == 1);
-    // In place, a result must wait until the kernel has read the input.
+    // In place, a result must wait until the kernel has read the input, which
+    // may be the same elements or a slice of their argument.
     for (const View &input :
          ArrayRef(layout.views).take_front(kernel.getNumInputs()))
-      direct.condition =
-          direct.condition & (input.getAddress() != view.getAddress());
+      for (const View &start :
+           {input, View{input.base, isPossible.constant(0), {}}})
+        direct.condition =
+            direct.condition & (start.getAddress() != view.getAddress());
   }
   for (unsigned sum : kernel.getSums())
     getParts(sum).isStoredDirectly = direct.condition;

@@ -202,7 +202,6 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
   auto launch = [&](const Orientation &orientation, int64_t width,
                     StringRef prefix = "") {
     const TileGeometry &geometry = orientation.geometry;
-
     // A narrow variant has more accesses in each row, and so needs fewer rows.
     int64_t unroll = std::clamp<int64_t>(
         2 * *tiling.unroll * width / widths.front(), 1, *tiling.unroll);
@@ -218,13 +217,16 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
   };
   const Orientation &given = orientations.front();
   std::optional<Sums::Direct> direct;
-  if (hasSums && tiling.maySpread && !tiling.tileRows && !tiling.tileCols &&
-      widths.front() >= kSpreadWidth)
-    direct = sums.storeDirectly(given.layout,
-                                given.takesVectors(kSpreadWidth) &
-                                    isLittle(given.geometry.getNumMatrices(),
-                                             given.geometry.getNumRows(),
-                                             given.geometry.getNumColumns()));
+  if (hasSums && tiling.maySpread && !tiling.tileRows && !tiling.tileCols) {
+    const TileGeometry &geometry = given.geometry;
+    Index fits = given.takesVectors(kSpreadWidth) &
+                 isLittle(geometry.getNumMatrices(), geometry.getNumRows(),
+                          geometry.getNumColumns());
+    for (const Orientation &other : others)
+      fits = select(other.takesVectors(widths.front()),
+                    Index::getBool(builder, false), fits);
+    direct = sums.storeDirectly(given.layout, fits);
+  }
   buildIf(layout.getNumPoints() > 0, [&] {
     SmallVector<Variant> variants;
     if (direct)

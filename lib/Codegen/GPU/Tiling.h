@@ -15,6 +15,8 @@
 
 namespace mlir::act {
 
+class Kernel;
+
 inline constexpr int64_t kWarpSize = 32;
 
 /// The threads that the largest GPUs hold at once, roughly.
@@ -23,6 +25,11 @@ inline constexpr int64_t kResidentThreads = 1 << 18;
 /// The block size of a launch that is spread. A GPU starts fewer than two
 /// blocks a nanosecond, which is too few for smaller ones with so little work.
 inline constexpr int64_t kSpreadBlockSize = 256;
+
+/// Returns the ops of a kernel without statistics for each byte that it moves.
+double getOpsPerByte(const Kernel &kernel);
+/// Above about this many, a GPU's arithmetic has as much to do as its memory.
+inline constexpr double kHeavyOpsPerByte = 6;
 
 /// Rows that the threads of a block sum side by side. The order of a sum
 /// depends on this, so no option changes it.

@@ -68,6 +68,38 @@ TEST_P(LargeTensors, MoreThan2To31Elements) {
   }
 }
 
+TEST_P(LargeTensors, UnalignedRowOfNearly2To31Elements) {
+  if (GetParam() != DeviceKind::Cuda)
+    GTEST_SKIP() << "needs 9 GiB of memory and a GPU's speed";
+
+  constexpr int64_t kLength = kTwoTo31 - (1 << 21), kEnd = 4096;
+  constexpr size_t kBytes = kTwoTo31 / 8 * 9 * 2;
+  Result<Allocation> input = device->allocate(kBytes);
+  Result<Allocation> output = device->allocate(kBytes);
+  if (!input.ok() || !output.ok())
+    GTEST_SKIP() << describe(input.ok() ? output : input);
+
+  // The end of the row, and what follows it to well beyond 2^31 elements.
+  OpCase c = OpCase::get({&kGelu, 1}, kBF16, 1);
+  Array x = c.drawArguments(random, {kEnd + (1 << 22)})[0];
+  Array y(kBF16, x.shape), expected(kBF16, x.shape);
+  size_t start = (kLength - kEnd) * 2, bytes = x.memory->size();
+  ASSERT_OK(
+      device->upload(getAddress(*input, start + 2), x.memory->data(), bytes));
+  ASSERT_OK(
+      device->upload(getAddress(*output, start), y.memory->data(), bytes));
+  ASSERT_TRUE(isRight(c, {x.slice(0, 0, kEnd)}, {expected.slice(0, 0, kEnd)}));
+
+  const Program &program = **compile(c.getSource());
+  ASSERT_OK(
+      program.launch(**program.lookup(""),
+                     {{Tensor{kBF16, getAddress(*input, 2), {kLength}, {1}}},
+                      {{kBF16, output->get(), {kLength}, {1}}}}));
+  ASSERT_OK(
+      device->download(y.memory->data(), getAddress(*output, start), bytes));
+  EXPECT_TRUE(*y.memory == *expected.memory);
+}
+
 /// Only two rows are touched, so a host needs addresses for this but no memory.
 TEST_P(LargeTensors, RowsMoreThan2To31ElementsApart) {
   constexpr int64_t kWidth = 64;

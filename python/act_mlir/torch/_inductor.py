@@ -64,6 +64,27 @@ def _is_spent(node: Node) -> bool:
     )
 
 
+def _is_alone(node: Node, tensor: ir.TensorBox) -> bool:
+    """Returns whether Inductor has put nothing else that is live in this memory.
+
+    Whatever their schemas say, some lowerings return their input, and the pieces of a
+    concatenation lie inside it.
+    """
+    name = tensor.get_name()
+    buffer = V.graph.graph_inputs_original.get(name)
+    if buffer is None:
+        buffer = V.graph.name_to_buffer.get(name)
+        is_own = not isinstance(buffer, ir.ConcatKernel | None)
+    else:
+        is_own = isinstance(buffer, ir.DonatedBuffer)
+    return is_own and not any(
+        other is not node
+        and isinstance(value, ir.TensorBox)
+        and value.maybe_get_name() == name
+        for other, value in V.graph.env.items()
+    )
+
+
 def _has_layout_of(argument: Tensor, result: Tensor) -> bool:
     return statically_known_true(
         sym_eq(tuple(argument.shape), tuple(result.shape))
@@ -75,10 +96,14 @@ def _has_layout_of(argument: Tensor, result: Tensor) -> bool:
     )
 
 
-def _choose_donors(program: str, call: Any) -> dict[int, int]:
+def _choose_donors(program: str, call: Any, tensors: list[Any]) -> dict[int, int]:
     """Returns, for the places of some results, that of the argument to overwrite."""
     nodes: list[Node] = call.args[1]
-    spent = list(filter(_is_spent, dict.fromkeys(nodes)))
+    spent = [
+        node
+        for node, tensor in dict(zip(nodes, tensors, strict=True)).items()
+        if _is_spent(node) and _is_alone(node, _realize(tensor))
+    ]
     if not spent:
         return {}
     donors = {}
@@ -129,7 +154,7 @@ def _lower(program: str, tensors: list[Any], numbers: list[Any]) -> Any:
     call = V.graph.current_node
     # Only a wrapper in Python can rename a buffer.
     is_python = not (V.graph.cpp_wrapper or V.graph.fx_wrapper)
-    donors = _choose_donors(program, call) if is_python else {}
+    donors = _choose_donors(program, call, tensors) if is_python else {}
     if not donors:
         return _lowering.fallback_handler(_CALL)(program, tensors, numbers)
     tensors = list(map(_realize, tensors))

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import torch
 from cases import assert_identical, distance, random, value_and_gradients
-from torch._inductor import config
+from torch._inductor import config, inductor_prims
 
 import act_mlir.torch as act
 
@@ -147,6 +147,20 @@ def view_of_an_input(x):
     return act.gelu(x.T)
 
 
+def concatenated(x):
+    piece = x @ x
+    whole = act.gelu(torch.cat([piece, x @ x.T]))
+    return act.silu_mul(whole[:8], piece)
+
+
+def lowered_to_itself(x):
+    """Inductor lowers this op to its input, though its schema promises a copy."""
+    same = inductor_prims.force_stride_order
+    hidden = act.golu(x)
+    first = act.gelu(same(hidden, hidden.stride()))
+    return act.modulate(first, act.silu(same(x, x.stride())), hidden)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -157,6 +171,8 @@ def view_of_an_input(x):
         read_by_two_kernels,
         summed,
         view_of_an_input,
+        concatenated,
+        lowered_to_itself,
     ],
 )
 def test_nothing_that_is_needed_is_overwritten(function, device):

@@ -71,12 +71,11 @@ def _is_alone(node: Node, tensor: ir.TensorBox) -> bool:
     concatenation lie inside it.
     """
     name = tensor.get_name()
-    buffer = V.graph.graph_inputs_original.get(name)
-    if buffer is None:
+    if name in V.graph.graph_inputs_original:
+        is_own = isinstance(V.graph.graph_inputs_original[name], ir.DonatedBuffer)
+    else:
         buffer = V.graph.name_to_buffer.get(name)
         is_own = not isinstance(buffer, ir.ConcatKernel | None)
-    else:
-        is_own = isinstance(buffer, ir.DonatedBuffer)
     return is_own and not any(
         other is not node
         and isinstance(value, ir.TensorBox)

@@ -267,7 +267,10 @@ def ExpandNarrowingPass : Pass<"act-expand-narrowing"> {
     %y = arith.truncf %odd : f32 to f16
     ```
   }];
-  let dependentDialects = ["::mlir::math::MathDialect"];
+  let dependentDialects = [
+    "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect",
+  ];
 }
 
 #endif // ACT_CODEGEN_PASSES_TD

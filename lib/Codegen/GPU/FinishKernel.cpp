@@ -55,18 +55,16 @@ static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
         Values parts(partsPerTrip * views.size());
         for (size_t sum : llvm::seq(views.size())) {
           const View &view = views[sum];
-          // Loading the last part again is cheaper than a branch, and a short
-          // launch takes as long as these instructions do, so they are narrow.
-          Index start = min(first, max(view.numParts - 1, 0));
           Index numLeft =
               max(min(view.numParts - first, lanes * partsPerTrip), 0).narrow();
-          Index position = positions[sum] + start * view.partStride;
+          Index position = positions[sum] + first * view.partStride;
           for (int64_t i : llvm::seq(partsPerTrip)) {
-            Index part = lanes.narrow() * i;
-            Index existing = min(part, max(numLeft - 1, 0)).widen();
-            parts[i * views.size() + sum] = arith::SelectOp::create(
-                builder, (part < numLeft).getValue(),
-                view.load(position + existing * view.partStride), zeros[sum]);
+            // Without the minimum, LLVM would set up a pointer for each load.
+            Index part = min(lanes.narrow() * i, numLeft);
+            Index own = position + part.widen() * view.partStride;
+            auto load = [&] { return Values{view.load(own)}; };
+            parts[i * views.size() + sum] =
+                buildIfElse(part < numLeft, load, zeros[sum]).front();
           }
         }
         Values totals(state);

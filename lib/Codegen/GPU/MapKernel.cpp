@@ -327,13 +327,17 @@ static void addSpreadVariants(Launcher &launcher, const Layout &layout,
   constexpr int64_t kLeastWidth = 4;
   if (widest > kLeastWidth)
     add(kLeastWidth, kResidentThreads / 8);
-  // With two such loads and little to compute, enough is in flight at any size.
   int64_t bytes = kernel.getInputBytes([](const KernelOperand &input) {
     return input.usesAllLoops() && !input.even;
   });
-  bool isEnough = widest * bytes >= 2 * kMaxVectorBytes &&
-                  getOpsPerByte(kernel) <= kHeavyOpsPerByte;
-  add(widest, isEnough ? kSmallLimit - 1 : 2 * kResidentThreads);
+  // With two such loads, enough is in flight for longer, and at any size if
+  // there is little to compute.
+  if (widest * bytes < 2 * kMaxVectorBytes)
+    add(widest, 2 * kResidentThreads);
+  else if (getOpsPerByte(kernel) > kHeavyOpsPerByte)
+    add(widest, 4 * kResidentThreads);
+  else
+    add(widest, kSmallLimit - 1);
   add(1, kResidentThreads / 16);
 }
 

@@ -75,10 +75,9 @@ void Sums::allocateParts(const KernelOperand &sum, Index count, Index capacity,
     extents.emplace_back(builder,
                          builder.createOrFold<memref::DimOp>(sum.memref, dim));
   Index size = getProduct(builder, extents);
-  // The kernel that adds the parts loads one even if there is none.
-  Value buffer = allocateTemporary(
-      builder, OpFoldResult((max(capacity, 1) * size).getValue()),
-      sum.getElementType());
+  Value buffer =
+      allocateTemporary(builder, OpFoldResult((capacity * size).getValue()),
+                        sum.getElementType());
   Value base =
       memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
   parts[sum.memref] = {base, count, size, Index::getBool(builder, false)};

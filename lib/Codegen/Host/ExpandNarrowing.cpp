@@ -24,11 +24,6 @@ using namespace mlir::act;
 namespace {
 struct ExpandNarrowingPass
     : act::impl::ExpandNarrowingPassBase<ExpandNarrowingPass> {
-  void getDependentDialects(DialectRegistry &registry) const override {
-    Base::getDependentDialects(registry);
-    registry.insert<vector::VectorDialect>();
-  }
-
   void runOnOperation() override {
     getOperation()->walk([](Operation *op) {
       if (auto rounding = dyn_cast<arith::TruncFOp>(op))

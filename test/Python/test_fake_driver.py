@@ -44,7 +44,7 @@ def test_a_call_loads_only_the_kernels_that_it_launches(run):
         program.gelu(on_gpu(8, 64))
         program.gelu(on_gpu(16, 855))
         assert (loads.value, launches.value) == (1, 2)
-        program.modulate_vjp(on_gpu(8, 64), on_gpu(8, 64), on_gpu(1, 64))
+        program.modulate_vjp(on_gpu(800, 64), on_gpu(800, 64), on_gpu(1, 64))
         assert (loads.value, launches.value) == (3, 4)
         """,
         ACT_BACKGROUND_COMPILE=0,
@@ -121,11 +121,13 @@ def test_kernels_and_constants_load_during_a_capture(run):
         is_capturing.value = 1
         _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), on_gpu(3))
         assert launches.value == 1
+        gelu = _native.Launcher(SOURCE, "gelu", "", library)
+        gelu.into((on_gpu(8, 64),), on_gpu(8, 64))
         act_mlir.wait_for_background_work()
         before = loads.value
-        shifted = Producer(sample(4)[1:], device=(2, 0))
-        _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), shifted)
-        assert loads.value == before > 1
+        shifted = Producer(sample(8, 65)[:, 1:], device=(2, 0))
+        gelu.into((on_gpu(8, 64),), shifted)
+        assert loads.value == before > 2 and launches.value == 3
         """
     )
 

@@ -13,6 +13,7 @@
 #include "act/Compiler/Compiler.h"
 #include "act/Runtime/Cuda.h"
 
+#include <cmath>
 #include <cstring>
 
 using namespace actrt;
@@ -75,6 +76,21 @@ Result<const Program *> ExecutionTest::compile(const std::string &source) {
   return &*it->second;
 }
 
+/// Where `array` and a copy of its memory both hold a NaN, gives the copy the
+/// same one.
+static void copyNaNs(const Array &array, Bytes &copy) {
+  size_t width = getByteWidth(array.type);
+  for (int64_t offset : array.getByteOffsets()) {
+    auto isNaN = [&](const Bytes &memory) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, memory.data() + offset, width);
+      return std::isnan(decode(bits, array.type));
+    };
+    if (isNaN(*array.memory) && isNaN(copy))
+      std::memcpy(copy.data() + offset, array.memory->data() + offset, width);
+  }
+}
+
 namespace {
 
 /// The device's copies of some arrays' memory.
@@ -128,7 +144,8 @@ public:
   }
 
   /// Copies back the elements of `written`, and checks that the rest is intact.
-  Status finish(const Arrays &written) {
+  /// In `agreeing`, one NaN is as good as another.
+  Status finish(const Arrays &written, const Arrays &agreeing = {}) {
     for (auto &[host, copy] : copies) {
       Bytes after(host->size());
       if (Status status =
@@ -140,6 +157,9 @@ public:
           for (int64_t offset : array.getByteOffsets())
             std::memcpy(host->data() + offset, after.data() + offset,
                         getByteWidth(array.type));
+      for (const Array &array : agreeing)
+        if (array.memory.get() == host)
+          copyNaNs(array, after);
       auto stray = std::mismatch(after.begin(), after.end(), host->begin());
       if (stray.first != after.end())
         ADD_FAILURE() << "byte " << stray.first - after.begin()
@@ -250,7 +270,7 @@ Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
 
   if (Status status = mirror.finish(written); !status.ok())
     return status;
-  if (Status status = unspread.finish({workspace}); !status.ok())
+  if (Status status = unspread.finish({workspace}, results); !status.ok())
     return status;
   outcome.results = std::move(results);
   return outcome;

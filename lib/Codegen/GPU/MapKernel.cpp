@@ -306,9 +306,7 @@ static bool canBeFlat(const Kernel &kernel) {
 static Index takesVectors(const Layout &layout, int64_t width,
                           int64_t endThreads) {
   Index fits = layout.getNumPoints() < endThreads * width;
-  return width == 1 ? fits
-                    : fits & layout.hasAlignedRows(width) &
-                          (layout.extents.back() % width == 0);
+  return width == 1 ? fits : fits & layout.hasVectorRows(width);
 }
 
 /// Adds the variants in which a thread makes one access to each operand. A

@@ -27,8 +27,7 @@ static Value addTerm(ImplicitLocOpBuilder &builder, Value total, Value term) {
 }
 
 Index Piece::canBeVectors(const Layout &layout) {
-  return layout.hasAlignedRows(kLength) &
-         (layout.extents.back() % kLength == 0);
+  return layout.hasVectorRows(kLength);
 }
 
 StringRef Piece::describe(bool isVector) {

@@ -56,9 +56,7 @@ static int64_t getLoopingThreads(const Kernel &kernel) {
   // Registers for the sums, and for this row and the next.
   constexpr int64_t kMostRegisters = 96;
   constexpr int64_t kElements = kPiecesPerThread * Piece::kLength;
-  int64_t bytes = 2 * kernel.getInputBytes([](const KernelOperand &input) {
-    return input.usesAllLoops();
-  });
+  int64_t bytes = 2 * kernel.getFullInputBytes();
   for (unsigned sum : kernel.getSums())
     bytes += kernel.getOperands()[sum].getElementBytes();
   return kElements * bytes / 4 > kMostRegisters ? kHeavyThreads

@@ -31,8 +31,7 @@ double act::getOpsPerByte(const Kernel &kernel) {
 
 /// Returns the rows that a thread of a row kernel has the registers for.
 static int64_t chooseRowsInFlight(const Kernel &kernel) {
-  int64_t bytes = kernel.getInputBytes(
-      [](const KernelOperand &input) { return input.usesAllLoops(); });
+  int64_t bytes = kernel.getFullInputBytes();
   // A kernel with sums runs on fewer threads, with more registers each. A third
   // round takes those too.
   bool hasMore = !kernel.getSums().empty() && kernel.getRounds().size() < 3;
@@ -48,8 +47,7 @@ static int64_t chooseUnroll(const Kernel &kernel) {
     return getOpsPerByte(kernel) > kHeavyOpsPerByte ? 1 : 2;
   // A still longer one on a single f32 is bound by its instructions, and a
   // third vector shares those that a thread spends on itself.
-  int64_t bytes = kernel.getInputBytes(
-      [](const KernelOperand &input) { return input.usesAllLoops(); });
+  int64_t bytes = kernel.getFullInputBytes();
   bool isBound = bytes == 4 && kernel.getWidestPitch() == 4 &&
                  getOpsPerByte(kernel) > 1.5 * kHeavyOpsPerByte;
   return isBound ? 3 : 2;

@@ -110,8 +110,7 @@ struct Orientation {
   TileGeometry geometry;
 
   Index takesVectors(int64_t width) const {
-    return layout.hasAlignedRows(width) & (layout.extents.back() % width == 0) &
-           geometry.isSmall();
+    return layout.hasVectorRows(width) & geometry.isSmall();
   }
 };
 } // namespace

@@ -118,6 +118,11 @@ public:
 
   /// Returns the bytes of one element of each input that `filter` accepts.
   int64_t getInputBytes(InputFilter filter) const;
+  /// The same for the inputs that are not broadcast.
+  int64_t getFullInputBytes() const {
+    return getInputBytes(
+        [](const KernelOperand &input) { return input.usesAllLoops(); });
+  }
 
   /// Each comes after those that it depends on.
   ArrayRef<Statistic> getStatistics() const { return statistics; }

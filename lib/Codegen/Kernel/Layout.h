@@ -93,6 +93,11 @@ public:
   /// accesses of `width` elements.
   Index hasAlignedRows(int64_t width) const;
 
+  /// Returns whether, besides, such accesses cover a row with none left over.
+  Index hasVectorRows(int64_t width) const {
+    return hasAlignedRows(width) & (extents.back() % width == 0);
+  }
+
   /// Builds `body` as that of `function`, which has no arguments, and gives
   /// it the layout as seen from inside. Whatever the body uses of the host's
   /// values becomes an argument. Returns those values, the views first.

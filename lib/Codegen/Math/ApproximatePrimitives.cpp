@@ -167,11 +167,13 @@ Scaled Approximator::rewriteExp(ExpOp op) {
   auto inner = magnitude.getDefiningOp<ExpOp>();
   if (inner && isNegated && op.getType().isF32())
     return buildDoubleExp(getExponent(inner));
-  if (!isInExponent(op) || !op.getType().isF32())
-    return buildExp(getExponent(op));
-  // The outer exponential needs this form anyway, and CSE merges the two.
-  ScaledTwofold e = buildTwofoldExp(getExponent(op));
-  return {e.value.high + e.value.low, e.scale};
+  if (std::optional<MultipleOfExp> product =
+          matchMultipleOfExp(op.getOperand()))
+    return buildDoubleExp(builder.wrap(product->factor),
+                          getExponent(product->exponential));
+  // The outer exponential needs the first form anyway, and CSE merges the two.
+  return isInExponent(op) ? buildInnerExp(getExponent(op))
+                          : buildExp(getExponent(op));
 }
 
 Sigmoids Approximator::rewriteSigmoid(SigmoidOp op) {

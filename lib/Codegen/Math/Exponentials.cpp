@@ -63,6 +63,12 @@ static Scaled reflect(Scalar inTail, const Scaled &tail) {
 /// What a double lacks of ln(2).
 static constexpr double kLn2Rest = 2.3190468138462996e-17;
 
+/// Returns ln(2) with 12 bits to spare, so that its multiples are exact.
+static double getLn2Head(Scalar like) {
+  int numBits = cast<FloatType>(like.getType()).getFPMantissaWidth() - 12;
+  return std::ldexp(std::rint(std::ldexp(ln2, numBits)), -numBits);
+}
+
 static int getExponentBias(Scalar like) {
   return APFloat::semanticsMaxExponent(
       cast<FloatType>(like.getType()).getFloatSemantics());
@@ -214,6 +220,51 @@ Scaled act::buildDoubleExp(const Twofold &z) {
 }
 
 namespace {
+/// An f32 exp(z) as `(1 + linear + rest) * power`. These terms are good to an
+/// eighth of an ULP, for a z that is off by a twentieth of one.
+struct ExpTerms {
+  explicit ExpTerms(const Twofold &z) {
+    ReducedExp reduced = reduceExpArgument(clampBothWays(z));
+    linear = reduced.rest.high;
+    Scalar square = linear * linear;
+    Scalar q = fma(evaluatePolynomial(kTwofoldExpF32, linear), linear,
+                   linear.constant(0.5));
+    rest = z.low ? fma(square, q, reduced.rest.low) : square * q;
+    roundedSum = 1 + (linear + rest);
+    power = reduced.power.split();
+  }
+
+  Scalar linear;
+  Scalar rest;
+  Scalar roundedSum;
+  Scaled power;
+};
+} // namespace
+
+Scaled act::buildInnerExp(const Twofold &z) {
+  ExpTerms terms(z);
+  return {terms.roundedSum * terms.power.value, terms.power.scale};
+}
+
+Scaled act::buildDoubleExp(Scalar factor, const Twofold &z) {
+  ExpTerms terms(z);
+  // In this order, 0 times a huge exponential is still 0.
+  Scalar unit = factor * terms.power.value * terms.power.scale;
+  Scalar exponent = unit * terms.roundedSum;
+  Scalar clamped = clampBothWays({exponent}).high;
+  PowerOfTwo power(clamped, factor.constant(log2e));
+
+  // The rounded exponent only chooses the power. The terms meet that one by
+  // one, so none is rounded before the larger ones have cancelled.
+  double ln2Head = getLn2Head(factor);
+  Scalar r = fma(power.n, factor.constant(-ln2Head), unit);
+  r = fma(unit, terms.rest, fma(unit, terms.linear, r));
+  r = fma(power.n, factor.constant(ln2Head - ln2), r);
+  Scalar isClamped = compare(arith::CmpFPredicate::ONE, clamped, exponent);
+  return evaluateExp(select(isClamped, r.constant(0), r), power);
+}
+
+namespace {
 /// The number `estimate + residual * inverse`.
 struct Quotient {
   Scalar estimate;
@@ -264,10 +315,8 @@ struct Gaussian : Scaled {
 static Gaussian buildGaussian(Scalar x, double factor) {
   Scalar a = min(abs(x), x.constant(std::sqrt(-getLowestArgument(x) / factor)));
   PowerOfTwo power(a, a * (-factor * log2e));
-  // With 12 bits to spare, this times n is exact, so the square is rounded only
-  // after most of it has cancelled.
-  int numBits = cast<FloatType>(x.getType()).getFPMantissaWidth() - 12;
-  double ln2Head = std::ldexp(std::rint(std::ldexp(ln2, numBits)), -numBits);
+  // The square is rounded only after most of it has cancelled.
+  double ln2Head = getLn2Head(x);
   Scalar r = fma(a, a, power.n * (ln2Head / factor));
   r = fma(power.n, x.constant((ln2 - ln2Head + kLn2Rest) / factor), r);
   return {evaluateExp(r, power, -factor), a};

@@ -53,6 +53,11 @@ Scaled buildExp(const Twofold &z);
 ScaledTwofold buildTwofoldExp(const Twofold &z);
 /// Returns exp(-exp(z)).
 Scaled buildDoubleExp(const Twofold &z);
+/// Returns exp(factor * exp(z)) in f32. Its exponent is off by less than an ULP
+/// of the factor or of z would change.
+Scaled buildDoubleExp(Scalar factor, const Twofold &z);
+/// Returns the exp(z) of that form, with which it shares nearly all its work.
+Scaled buildInnerExp(const Twofold &z);
 Sigmoids buildSigmoid(const Twofold &z);
 Scaled buildNormalPdf(Scalar x);
 Scaled buildNormalCdf(Scalar x);

@@ -84,9 +84,25 @@ bool act::hasFurtherFactor(Operation *op) {
   });
 }
 
+std::optional<MultipleOfExp> act::matchMultipleOfExp(Value value) {
+  auto product = getRealOp<arith::MulFOp>(value);
+  if (!product || !product.getType().isF32())
+    return std::nullopt;
+  for (unsigned i : {0, 1}) {
+    Value factor = product.getOperand(i);
+    auto exponential = product.getOperand(1 - i).getDefiningOp<ExpOp>();
+    Operation *source = stripNegations(factor).first.getDefiningOp();
+    if (exponential && !isRealArithmetic(source) &&
+        !isa_and_present<ExpOp, arith::TruncFOp>(source))
+      return MultipleOfExp{factor, exponential};
+  }
+  return std::nullopt;
+}
+
 bool act::isInExponent(ExpOp op) {
   return llvm::any_of(op->getUsers(), [](Operation *product) {
     return isa<arith::MulFOp>(product) &&
+           matchMultipleOfExp(product->getResult(0)) &&
            llvm::any_of(product->getUsers(), llvm::IsaPred<ExpOp>);
   });
 }

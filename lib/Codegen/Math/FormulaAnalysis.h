@@ -47,7 +47,17 @@ bool isPartOfTerm(Operation *op);
 /// Returns whether a product with `op` is multiplied by something more.
 bool hasFurtherFactor(Operation *op);
 
-/// Returns whether a multiple of `op` is the argument of another exponential.
+/// The number `factor * exponential`.
+struct MultipleOfExp {
+  Value factor;
+  ExpOp exponential;
+};
+
+/// Matches a product whose factor is an f32 that no arithmetic has rounded.
+std::optional<MultipleOfExp> matchMultipleOfExp(Value value);
+
+/// Returns whether such a multiple of `op` is the argument of another
+/// exponential.
 bool isInExponent(ExpOp op);
 
 /// Returns whether `op` divides by a whole number, as `divideByCount` does.

@@ -161,6 +161,27 @@ TEST_P(Accuracy, AParametersGradientKeepsBothTails) {
   }
 }
 
+TEST_P(Accuracy, GoluHoldsWhereAnUlpOfItsOperandsIsLeast) {
+  // Beta lies just below a power of two, and gamma * x just above one, where
+  // its rounding is coarsest. The gate is so far down its tail that the error
+  // of its exponent is all that counts.
+  Shape shape = {GetParam() == DeviceKind::Cuda ? 1 << 19 : 1 << 15};
+  std::vector<double> x, beta, gamma;
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    double z = std::ldexp(random.uniform(1, 1.1), static_cast<int>(i % 9) - 2);
+    z = random.oneIn(2) ? z : -z;
+    gamma.push_back(random.uniform(1.40, 1.45));
+    x.push_back(z / gamma.back());
+    beta.push_back(
+        std::ldexp(random.uniform(0.99, 1), std::ilogb(80 * std::exp(z))));
+  }
+  Array ones = Array(kF32, shape).fill([] { return 1; });
+  EXPECT_TRUE(
+      isRight(OpCase::getPointwise({&kGolu, 4}, kF32),
+              {ones, Array::of(kF32, shape, x), ones,
+               Array::of(kF32, shape, beta), Array::of(kF32, shape, gamma)}));
+}
+
 TEST_P(Accuracy, GeluKeepsItsNegativeTail) {
   using testing::DoubleNear;
   EXPECT_THAT(evaluate(OpCase::get({&kGelu, 1}, kF32, 1), {-5, -6, -10}),

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/ExecutionTest.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 #include <numeric>
@@ -186,6 +187,41 @@ TEST_P(Ops, EveryOpSurvivesExtremeInputs) {
       EXPECT_TRUE(isRight(c, arguments));
     }
   }
+}
+
+TEST_P(Ops, GoluWithConstantCoefficients) {
+  Array x =
+      Array::of(kF32, {12},
+                {-1e30, -200, -92, -61, -9, -3.1, -1, -0.0, 0.3, 5, 200, 1e30});
+  Array ones = Array(kF32, x.shape).fill([] { return 1; });
+  auto run = [&](double alpha, double beta) {
+    return call(llvm::formatv(R"(
+        !t = tensor<?xf32>
+        func.func @f(%dy: !t, %x: !t) -> (!t, !t) {{
+          %a = arith.constant {0:e17} : f32
+          %b = arith.constant {1:e17} : f32
+          %c = arith.constant 1.5 : f32
+          %y = act.golu %x, %a, %b, %c : (!t, f32, f32, f32) -> !t
+          %dx = act.golu_vjp %dy, %x, %a, %b, %c wrt [0]
+              : (!t, !t, f32, f32, f32) -> !t
+          return %y, %dx : !t, !t
+        })",
+                              alpha, beta),
+                {ones, x});
+  };
+  auto of = [](double value) { return Array::of(kF32, {}, {value}); };
+  for (double beta : {0x1p-130, 0.75, 1.0, 0x1p100}) {
+    Outcome outcome = run(1.25, beta);
+    ASSERT_OK(outcome);
+    EXPECT_TRUE(
+        meetsContract(OpCase::get({&kGolu, 4}, kF32, 1).valueAndGradients({0}),
+                      {ones, x, of(1.25), of(beta), of(1.5)}, outcome.results));
+  }
+
+  Outcome flat = run(1, 0);
+  ASSERT_OK(flat);
+  EXPECT_TRUE(haveSameBits(flat[0], x));
+  EXPECT_TRUE(haveSameBits(flat[1], ones));
 }
 
 TEST_P(Ops, GoluWithAVanishingBetaOutlastsItsInnerExponential) {

@@ -40,9 +40,17 @@ public:
   }
 
   SmallVector<Values> load() const {
-    SmallVector<Values> loaded(isInside.size());
+    auto isScalar = [](const KernelOperand &input) {
+      return input.usesNoLoop();
+    };
+    Index isAnyInside = isInside.front();
+    for (Index condition : llvm::drop_begin(isInside))
+      isAnyInside = isAnyInside | condition;
+    Values scalars;
+    access.load(isAnyInside, positions.front(), scalars, isScalar);
+    SmallVector<Values> loaded(isInside.size(), scalars);
     for (size_t i : llvm::seq(isInside.size()))
-      access.load(isInside[i], positions[i], loaded[i]);
+      access.load(isInside[i], positions[i], loaded[i], std::not_fn(isScalar));
     return loaded;
   }
 
@@ -71,30 +79,50 @@ static SmallVector<Index> areBelow(Index first, Index step, Index end,
                              [&](int64_t i) { return first < end - step * i; });
 }
 
-/// For operands that are one row: no division, and a scalar tail.
+/// For operands that are one row. Whole blocks take vectors, with no division
+/// and no bounds. A few more take what is left, an element a thread.
 static void launchFlat(Launcher &launcher, const Layout &layout,
                        const Tiling &tiling, int64_t width) {
+  int64_t blockSize = *tiling.blockSize;
+  int64_t count = *tiling.unroll;
+  int64_t blockLength = blockSize * count * width;
   Index length = layout.extents.back();
-  Index numVectors = length / width;
-  Index numLeft = length % width;
-  int64_t vectorsPerBlock = *tiling.blockSize * *tiling.unroll;
-  launcher.launch(
-      layout, "flat",
-      llvm::formatv("contiguous map, {0}, {1} a thread",
-                    describeAccess(*layout.kernel, width, width),
-                    *tiling.unroll),
-      max(ceilDiv(numVectors, vectorsPerBlock), 1), *tiling.blockSize,
-      [&](const Thread &thread) {
-        SmallVector<Index> origin(layout.views.size(), length.constant(0));
-        Index first = thread.blockId * vectorsPerBlock + thread.threadId;
-        Index step = first.constant(*tiling.blockSize);
-        Steps(thread.layout, width, origin, first, step,
-              areBelow(first, step, numVectors, *tiling.unroll))
-            .run(thread);
-        Steps tail(thread.layout, 1, origin, numVectors * width + first, step,
-                   first < numLeft);
-        tail.computeAndStore(tail.load());
-      });
+  ImplicitLocOpBuilder &builder = length.getBuilder();
+  Index numWhole = length / blockLength;
+
+  auto body = [&](const Thread &thread) {
+    SmallVector<Index> origin(layout.views.size(), length.constant(0));
+    Index step = length.constant(blockSize);
+    auto getVectors = [&](Index condition) {
+      return Steps(thread.layout, width, origin,
+                   thread.blockId * (blockSize * count) + thread.threadId, step,
+                   SmallVector<Index>(count, condition));
+    };
+    // A grid has fewer than 2^31 blocks.
+    Index id = thread.blockId.narrow();
+    // The loads have a condition of their own. In one basic block with their
+    // uses, ptxas would spare registers by making them one after another.
+    Steps vectors = getVectors(id < numWhole.narrow());
+    thread.warmUp([&] { vectors.prefetch(); });
+    SmallVector<Values> loaded = vectors.load();
+
+    Index beyond = id - numWhole.narrow();
+    auto takeVectors = [&] {
+      getVectors(Index::getBool(builder, true)).computeAndStore(loaded);
+    };
+    buildFirstMatch(builder, {{beyond < 0, takeVectors}}, [&] {
+      Index column = numWhole * blockLength +
+                     (beyond * blockSize + thread.threadId.narrow()).widen();
+      Steps element(thread.layout, 1, origin, column, step, column < length);
+      element.computeAndStore(element.load());
+    });
+  };
+  launcher.launch(layout, "flat",
+                  llvm::formatv("contiguous map, {0}, {1} a thread",
+                                describeAccess(*layout.kernel, width, width),
+                                count),
+                  max(numWhole + ceilDiv(length % blockLength, blockSize), 1),
+                  blockSize, body);
 }
 
 namespace {

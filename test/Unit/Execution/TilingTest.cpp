@@ -83,6 +83,17 @@ TEST_P(Tiling, TileSizesChangeOnlySums) {
                        /*sumsMayChange=*/true);
 }
 
+TEST_P(Tiling, AFlatRangeMayEndAnywhereInABlock) {
+  options = "block-size=32 unroll=3";
+  for (ElementType type : {kBF16, kF32}) {
+    OpCase c = OpCase::get({&kGolu, 4}, type, 1);
+    int64_t blockLength = 16 / getByteWidth(type) * 32 * 3;
+    for (int64_t numWhole : {0, 1, 3})
+      for (int64_t rest : Shape{0, 1, 32, 33, blockLength - 1})
+        EXPECT_TRUE(isRightOn(c, {numWhole * blockLength + rest}));
+  }
+}
+
 TEST(TilingOptions, EachValueGivesOtherPtx) {
   const std::vector<std::string> families[] = {
       {"block-size=32", "block-size=96", "block-size=1024"},

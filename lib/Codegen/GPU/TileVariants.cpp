@@ -37,31 +37,55 @@ static Index isLittle(Index numMatrices, Index numRows, Index numColumns) {
 }
 
 /// Returns into how many tiles the rows of each of `numMatrices` are cut.
-static Index chooseNumRowTiles(Index numMatrices, Index numRows,
-                               Index numColumns) {
+static Index chooseNumRowTiles(const Kernel &kernel, Index numMatrices,
+                               Index numRows, Index numColumns) {
   // Parts are written and read once more, so a tile must be tall: with 96 rows,
-  // two f32 sums take 4% of a 16-bit input. Beyond some 128 parts, more only
-  // slow the kernel that adds them.
+  // two f32 sums take 4% of a 16-bit input.
   constexpr int64_t kMinRows = 96;
-  constexpr int64_t kMaxParts = 128;
-  Index most = min(max(min(numRows / kMinRows, kMaxParts), 1), numRows);
+  Index most = min(max(numRows / kMinRows, 1), numRows);
 
-  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
-  // while. Unless there are many waves, one is best. These are the figures of a
-  // large GPU and the default tiling, since neither may change a sum's order.
+  // These are the figures of a large GPU and the default tiling, since neither
+  // may change a sum's order.
   constexpr int64_t kColumnsPerBlock = 128;
   constexpr int64_t kBlocksPerWave = 384;
-  constexpr int64_t kManyWaves = 5;
   Index strips = max(numMatrices * ceilDiv(numColumns, kColumnsPerBlock), 1);
   Index oneWave = max((strips / 2 + kBlocksPerWave) / strips, 1);
   // A wave that is not full waits for memory once for each trip, so there a few
   // short tiles are better.
   constexpr int64_t kRowsPerTrip = 2 * kSumRowLanes;
   constexpr int64_t kFewParts = 16;
-  Index few = min(ceilDiv(numRows, kRowsPerTrip), kFewParts);
+  Index few = min(min(ceilDiv(numRows, kRowsPerTrip), kFewParts), oneWave);
+
+  // A scalar's parts are small, but a block takes long to join them. So there
+  // are only enough waves to make up for a last one that is part full.
+  if (llvm::all_of(kernel.getSums(), [&](unsigned sum) {
+        return kernel.getOperands()[sum].usesNoLoop();
+      })) {
+    constexpr int64_t kMostWaves = 9;
+    return max(min(most, ceilDiv(strips.constant(kMostWaves * kBlocksPerWave),
+                                 strips)),
+               few);
+  }
+
+  // Beyond some 128 parts, more only slow the kernel that adds them.
+  constexpr int64_t kMaxParts = 128;
+  most = min(most, kMaxParts);
+  // Blocks run long, so a last wave that is part full leaves the GPU idle for a
+  // while. Unless there are many waves, one is best.
+  constexpr int64_t kManyWaves = 5;
   return select(isLittle(numMatrices, numRows, numColumns), min(numRows, 1),
                 select(strips * most < kManyWaves * kBlocksPerWave,
-                       min(max(most, few), oneWave), most));
+                       max(min(most, oneWave), few), most));
+}
+
+static TileGeometry getGeometry(const Layout &layout,
+                                std::optional<int64_t> tileRows,
+                                int64_t tileCols, int64_t lanes) {
+  auto choose = [&](Index numMatrices, Index numRows, Index numColumns) {
+    return chooseNumRowTiles(*layout.kernel, numMatrices, numRows, numColumns);
+  };
+  return {layout,
+          {chooseRowLoops(*layout.kernel), tileRows, tileCols, lanes, choose}};
 }
 
 static BlockShape getBlockShape(const Kernel &kernel, const Tiling &tiling,
@@ -121,9 +145,7 @@ static void launchSpread(Launcher &launcher, const Layout &layout) {
   constexpr int64_t kRowsInFlight = 4;
   BlockShape shape = {kSumRowLanes, kColumnGroup / kSpreadWidth, kColumnGroup};
   TileGeometry geometry =
-      TileGeometry(layout, {chooseRowLoops(*layout.kernel), std::nullopt,
-                            shape.strip, shape.lanes, chooseNumRowTiles})
-          .asSmall();
+      getGeometry(layout, std::nullopt, shape.strip, shape.lanes).asSmall();
   launcher.launch(
       layout, "spread_tiles",
       "small map and whole sums, " +
@@ -152,14 +174,12 @@ void act::buildTileKernels(Launcher &launcher, Layout layout,
   std::optional<int64_t> tileRows = tiling.tileRows;
   if (!hasSums && !tileRows)
     tileRows = shape.lanes * *tiling.unroll;
+  int64_t tileCols =
+      tiling.tileCols.value_or(hasSums ? shape.strip : kDefaultTileColumns);
   SmallVector<Orientation, 2> orientations;
   auto addOrientation = [&](const Layout &own) {
     orientations.push_back(
-        {own,
-         TileGeometry(own, {chooseRowLoops(*own.kernel), tileRows,
-                            tiling.tileCols.value_or(
-                                hasSums ? shape.strip : kDefaultTileColumns),
-                            shape.lanes, chooseNumRowTiles})});
+        {own, getGeometry(own, tileRows, tileCols, shape.lanes)});
   };
   addOrientation(layout);
   std::list<Kernel> turnedKernels;

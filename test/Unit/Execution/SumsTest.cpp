@@ -111,6 +111,16 @@ TEST_P(Sums, DifferentPatternsInOneOp) {
     checkPattern(getModulateVjp(kBF16, perSample, shift), shapes);
 }
 
+TEST_P(Sums, OverEverything) {
+  Parameter x = tensor(kBF16, {kAny, kAny, kAny});
+  OpCase c =
+      OpCase{&kModulate, {x, tensor(kF32, {}), scalar(kF32)}, kBF16}.gradients(
+          {0, 1, 2});
+  checkPattern(c, shapes);
+  // There are more parts than a sum with columns would have.
+  checkPattern(c, {{1, 13000, 8}});
+}
+
 TEST_P(Sums, LearnableScalars) {
   for (const OpCase &c :
        {OpCase::get({&kGolu, 4}, kBF16).gradients({0, 1, 2, 3}),

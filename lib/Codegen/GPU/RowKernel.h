@@ -30,6 +30,8 @@ struct RowShape {
   std::optional<Divisor> teamSize = std::nullopt;
   /// The sums go to results, not to parts.
   bool isDirect = false;
+  /// If set, a loop is this short, however many teams that takes.
+  std::optional<int64_t> numTrips = std::nullopt;
 };
 
 void buildRowBody(const Thread &thread, const TileGeometry &geometry,

@@ -159,8 +159,8 @@ TileGeometry RowLauncher::getGeometry(const RowShape &shape) const {
   // Rows that differ in one loop only are likeliest to share an input.
   if (!hasSums)
     request.rowLoops = llvm::to_vector(ArrayRef(request.rowLoops).take_back());
-  if (!hasSums && !shape.loops)
-    request.tileRows = shape.rowsInFlight;
+  if (!hasSums && (!shape.loops || shape.numTrips))
+    request.tileRows = shape.rowsInFlight * shape.numTrips.value_or(1);
   return {layout, request};
 }
 
@@ -234,9 +234,8 @@ void RowLauncher::addSpreadVariants() {
   add(shape, fits, "spread_");
 }
 
-/// Without sums, a loop is worth its registers if what the rows share is most
-/// of what there is to load and unpack, and its one wave of blocks is nearly
-/// full.
+/// Without sums, a loop can be worth its registers if what the rows share is
+/// most of what there is to load.
 void RowLauncher::addLoopingVariant() {
   auto getBytes = [&](bool areShared) {
     return kernel.getInputBytes([&](const KernelOperand &input) {
@@ -249,10 +248,26 @@ void RowLauncher::addLoopingVariant() {
   RowShape shape = {kPiecesPerThread,
                     std::min(2 * *tiling.unroll, kMaxRowsInFlight),
                     getLoopingThreads(kernel), /*loops=*/true};
+  bool unpacks =
+      llvm::any_of(kernel.getOperands(), [](const KernelOperand &operand) {
+        return operand.usesAllLoops() && operand.getElementBytes() < 4;
+      });
+  // Short loops let the faster multiprocessors take more of the rows.
+  if (!unpacks)
+    shape.numTrips = 3;
   Index numTeams = getGeometry(shape).getNumTiles();
   Index resident = countTeams(kMultiprocessors, shape.maxBlockSize);
-  add(shape, holds(shape, shape.maxBlockSize) & (numTeams < resident + 1) &
-                 (numTeams * 8 > resident * 7) &
+
+  // To unpack once, there is one wave of blocks, which must be nearly full.
+  // With nothing to unpack, the usual variant keeps up unless a fifth of the
+  // pieces that it has registers for would be missing.
+  constexpr int64_t kUsualThreads = 2 * kMaxRowThreads;
+  Index pays =
+      unpacks
+          ? (numTeams < resident + 1) & (numTeams * 8 > resident * 7)
+          : (numTeams > resident) & (countTeams(1, kUsualThreads) * numPieces <
+                                     kUsualThreads * kPiecesPerThread * 4 / 5);
+  add(shape, holds(shape, shape.maxBlockSize) & pays &
                  (numRows > numTeams * shape.rowsInFlight));
 }
 

@@ -107,9 +107,12 @@ protected:
           checkOn({norm, type, hasWeight, hasBias}, {{9, 72}, {3, 37}});
   }
 };
+
+using LoopingNorms = ExecutionTest;
 } // namespace
 
 ACT_TEST_ON_ALL_DEVICES(Norms);
+ACT_TEST_ON_GPUS(LoopingNorms);
 
 TEST_P(Norms, LayerNormInEveryForm) { checkEveryForm(kLayerNorm); }
 
@@ -141,6 +144,31 @@ TEST_P(Norms, NarrowRowsShareAWarp) {
         EXPECT_TRUE(haveSameBits(misaligned[i], narrow[i]))
             << "result " << i << " of " << testing::PrintToString(shape);
     }
+  }
+}
+
+TEST_P(LoopingNorms, GiveTheBitsOfSingleRows) {
+  for (ElementType type : {kBF16, kF32}) {
+    Script script;
+    Names operands = {script.addArgument(tensor(type, {kAny, kAny, kAny}))};
+    // A sample's rows fill neither its last team nor that team's last trip.
+    Arrays arguments = {Array(type, {3, 267, 3080}).fillUniform(random, -2, 3)};
+    for (int i = 0; i < 2; ++i) {
+      operands.push_back(script.addArgument(tensor(type, {kAny, 1, kAny})));
+      arguments.push_back(Array(type, {3, 1, 3080}).fillUniform(random, -2, 3));
+    }
+    std::string source =
+        script.getSource({script.map(kLayerNorm.op, operands)});
+    Outcome looping = call(source, arguments);
+    ASSERT_OK(looping);
+    EXPECT_THAT(looping.kernels,
+                testing::ElementsAre(testing::HasSubstr("looping")));
+
+    arguments[0] = arguments[0].copy({{}, 1});
+    Outcome single = call(source, arguments);
+    ASSERT_OK(single);
+    EXPECT_NE(single.kernels, looping.kernels);
+    EXPECT_TRUE(haveSameBits(looping[0], single[0]));
   }
 }
 

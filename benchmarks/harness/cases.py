@@ -147,6 +147,20 @@ def _other_types() -> Iterator[Case]:
                 yield from (Case(function, shape, is_vjp, dtype) for shape in shapes)
 
 
+def _every_op_in_f32() -> Iterator[Case]:
+    """Those that `_other_types` lacks. In f32 the tails cost the most arithmetic."""
+    functions = (
+        *("gelu_tanh", "silu", "golu", "golu_learned", "golu_with_numbers"),
+        *("gelu_mul", "gelu_tanh_mul", "silu_mul"),
+        *("silu_and_mul_with_clamp", "swigluoai_and_mul"),
+    )
+    for is_vjp in (False, True):
+        for function in functions:
+            yield Case(function, (8192, 14336), is_vjp, "f32")
+        for function in ("modulate", "rms_norm", "layer_norm"):
+            yield Case(function, WAN, is_vjp, "f32")
+
+
 def _blocks() -> Iterator[Case]:
     for tokens in (1024, 8192):
         yield Case("llama_mlp", (1, tokens, 4096), suite="blocks")
@@ -171,6 +185,7 @@ def list_cases() -> list[Case]:
         *_conditioning_and_norms(),
         *_quantisation(),
         *_other_types(),
+        *_every_op_in_f32(),
         *_blocks(),
         *_cpu(),
     ]

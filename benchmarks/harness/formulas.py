@@ -12,6 +12,7 @@ EPSILON = 1e-6
 GROUP = 128
 DEEPSEEK_LIMIT = 10.0
 GPT_OSS_LIMIT = 7.0
+GOLU_COEFFICIENTS = {"alpha": 1.25, "beta": 0.75, "gamma": 1.5}
 
 
 def gelu(x: Tensor) -> Tensor:
@@ -40,7 +41,9 @@ def golu(x: Tensor) -> Tensor:
     return x * torch.exp(-torch.exp(-x))
 
 
-def golu_learned(x: Tensor, alpha: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
+def golu_learned(
+    x: Tensor, alpha: Tensor | float, beta: Tensor | float, gamma: Tensor | float
+) -> Tensor:
     return alpha * x * torch.exp(-beta * torch.exp(-gamma * x))
 
 

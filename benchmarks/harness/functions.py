@@ -10,7 +10,7 @@ from torch import Tensor
 import act_mlir.torch as act
 
 from . import formulas
-from .formulas import DEEPSEEK_LIMIT, GPT_OSS_LIMIT, GROUP
+from .formulas import DEEPSEEK_LIMIT, GOLU_COEFFICIENTS, GPT_OSS_LIMIT, GROUP
 from .results import Kind
 
 
@@ -62,6 +62,11 @@ FUNCTIONS = {
     "golu": Function(act.golu, formulas.golu, "full"),
     "golu_learned": Function(
         act.golu, formulas.golu_learned, "full scalar scalar scalar"
+    ),
+    "golu_with_numbers": Function(
+        partial(act.golu, **GOLU_COEFFICIENTS),
+        partial(formulas.golu_learned, **GOLU_COEFFICIENTS),
+        "full",
     ),
     "silu_mul": Function(act.silu_mul, formulas.silu_mul, "full full"),
     "gelu_mul": Function(act.gelu_mul, formulas.gelu_mul, "full full"),

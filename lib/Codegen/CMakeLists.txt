@@ -39,11 +39,13 @@ act_add_library(ActCodegen
   Kernel/Sharing.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
+  Math/CoarseExponentials.cpp
   Math/Conversions.cpp
   Math/ElementaryFunctions.cpp
   Math/Exponentials.cpp
   Math/FormulaAnalysis.cpp
   Math/LegalizeMath.cpp
+  Math/Tails.cpp
   NVVM/DependentLaunch.cpp
   NVVM/PrepareForNvvm.cpp
 

@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CoarseExponentials.h"
 #include "Exponentials.h"
 #include "FormulaAnalysis.h"
 #include "act/Codegen/Passes.h"

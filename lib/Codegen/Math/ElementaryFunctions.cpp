@@ -10,6 +10,7 @@
 
 #include "ElementaryFunctions.h"
 
+#include "CoarseExponentials.h"
 #include "Exponentials.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"

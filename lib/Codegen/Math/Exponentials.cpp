@@ -4,61 +4,19 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The functions with exponential tails, from arithmetic alone.
+// The functions with exponential tails, to the full precision of f32 or f64.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Exponentials.h"
 
 #include "Coefficients.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
 using namespace mlir::act;
 using llvm::numbers::ln2;
 using llvm::numbers::log2e;
-
-/// The peak of the normal density.
-static constexpr double kInvSqrt2Pi =
-    llvm::numbers::inv_sqrt2 * llvm::numbers::inv_sqrtpi;
-
-Scalar Scaled::materialize() const {
-  if (!scale)
-    return value;
-  // A GPU skips a product for nothing, where it would pay to select a 1.
-  ScalarBuilder &builder = value.getBuilder();
-  auto choice = scale.getValue().getDefiningOp<arith::SelectOp>();
-  if (!choice || !choice->use_empty() ||
-      builder.wrap(choice.getFalseValue()).getConstant() != 1.0)
-    return value * scale;
-  return select(builder.wrap(choice.getCondition()),
-                value * builder.wrap(choice.getTrueValue()), value);
-}
-
-Scalar act::evaluatePolynomial(ArrayRef<double> coefficients, Scalar x) {
-  Scalar sum = x.constant(coefficients.back());
-  for (double coefficient : llvm::reverse(coefficients.drop_back()))
-    sum = fma(sum, x, x.constant(coefficient));
-  return sum;
-}
-
-/// Returns 1 / x to within an ULP, for a normal x with a normal reciprocal.
-static Scalar reciprocal(Scalar x) {
-  return x.constant(1).apply<arith::DivFOp>(x.getValue(),
-                                            arith::FastMathFlags::afn);
-}
-
-/// Returns `tail` where `inTail` holds, and 1 - `tail` elsewhere.
-static Scaled reflect(Scalar inTail, const Scaled &tail) {
-  Scalar one = tail.value.constant(1);
-  return {select(inTail, tail.value, fma(-tail.value, tail.scale, one)),
-          select(inTail, tail.scale, one)};
-}
-
-//===----------------------------------------------------------------------===//
-// Full precision
-//===----------------------------------------------------------------------===//
 
 /// What a double lacks of ln(2).
 static constexpr double kLn2Rest = 2.3190468138462996e-17;
@@ -355,87 +313,4 @@ Scaled act::buildErrorTail(Scalar x) {
   Quotient ratio = buildTailRatio(a.high);
   ratio.residual = fma(-ratio.estimate, a.low, ratio.residual);
   return {ratio.times(gaussian.value), gaussian.scale};
-}
-
-//===----------------------------------------------------------------------===//
-// Coarse precision
-//===----------------------------------------------------------------------===//
-//
-// The fast exp2 flushes subnormal results, which bf16 shares with f32. So these
-// functions take the square root of each exponential and use it twice, as value
-// and as scale, which costs one multiplication and doubles the range.
-
-static Scalar fastExp2(Scalar x) {
-  return x.apply<math::Exp2Op>(arith::FastMathFlags::afn);
-}
-
-Scalar act::buildExp2Estimate(Scalar x) {
-  constexpr int kFractionBits = 23;
-  constexpr int kBias = 127;
-  // exp2(n + f) is 2 * exp2(f) times 2^(n - 1), a power that is 0 at the lower
-  // bound and infinite at the upper.
-  x = clamp(x, x.constant(1 - kBias), x.constant(kBias + 2));
-  // Adding this rounds to n, and leaves that power's exponent field in the
-  // lowest bits.
-  Scalar magic = x.constant(std::ldexp(1.5, kFractionBits) + kBias - 1);
-  Scalar shifted = x + magic;
-  ScalarBuilder &builder = x.getBuilder();
-  Type i32 = builder.getI32Type();
-  Value power = arith::ShLIOp::create(
-      builder, arith::BitcastOp::create(builder, i32, shifted),
-      arith::ConstantIntOp::create(builder, i32, kFractionBits));
-
-  SmallVector<double> twice = {2};
-  for (double coefficient : kExp2Estimate)
-    twice.push_back(2 * coefficient);
-  return evaluatePolynomial(twice, x - (shifted - magic)) *
-         builder.wrap(arith::BitcastOp::create(builder, x.getType(), power));
-}
-
-Scaled act::buildCoarseExp(Scalar z) {
-  // The square overflows long before this, and the root has room to spare.
-  constexpr double kLargestExponent = 96;
-  Scalar root = fastExp2(min(z * (log2e / 2), z.constant(kLargestExponent)));
-  return {root, root};
-}
-
-Sigmoids act::buildCoarseSigmoid(Scalar z) {
-  Scalar one = z.constant(1);
-  // The fast exp2 errs low. This is too little to move exp2(0) off 1, and
-  // enough to round bf16 silu correctly at -2^-8, the input nearest to a tie.
-  constexpr double kBias = 0x1p-25;
-  Scalar root =
-      fastExp2(fma(abs(z), z.constant(-log2e / 2), z.constant(kBias)));
-  Scalar inverse = reciprocal(fma(root, root, one));
-  auto buildSide = [&](Scalar scale) -> Scaled {
-    return {scale * inverse, scale};
-  };
-  Scalar isNegative = z < 0;
-  return {buildSide(select(isNegative, root, one)),
-          buildSide(select(isNegative, one, root)),
-          {root * inverse * inverse, root}};
-}
-
-Scaled act::buildCoarseNormalPdf(Scalar x) {
-  Scalar root = fastExp2(x * x * (-log2e / 4));
-  return {root * kInvSqrt2Pi, root};
-}
-
-Scaled act::buildCoarseNormalCdf(Scalar x, bool keepsScale) {
-  // The polynomial keeps falling beyond the interval that it was fitted on, so
-  // the argument needs no clamp.
-  static_assert(kCoarseTail[std::size(kCoarseTail) - 1] < 0);
-  Scalar root = fastExp2(evaluatePolynomial(kCoarseTail, abs(x)));
-  if (keepsScale)
-    return reflect(x < 0, {root, root});
-  Scalar tail = root * root;
-  return {select(x < 0, tail, 1 - tail)};
-}
-
-Scaled act::buildCoarseNormalSlope(Scalar x) {
-  // The root is 0 well before this, and the clamp keeps its cofactor finite.
-  constexpr double kEnd = 32;
-  Scalar a = min(abs(x), x.constant(kEnd));
-  Scalar root = fastExp2(evaluatePolynomial(kCoarseSlope, a));
-  return reflect(x < 0, {(kSlopeRoot - a) * root, root});
 }

@@ -4,30 +4,17 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The functions with exponential tails, from arithmetic alone.
-//
-// The full-precision forms take f32 or f64. The coarse forms take f32, and use
-// the GPU's fast exp2. Both use its fast reciprocal, which the first correct.
-// These two ops are marked `fastmath<afn>`.
+// The functions with exponential tails, to the full precision of f32 or f64.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_CODEGEN_MATH_EXPONENTIALS_H
 #define ACT_LIB_CODEGEN_MATH_EXPONENTIALS_H
 
+#include "Tails.h"
 #include "Twofold.h"
 
 namespace mlir::act {
-
-/// The number `value * scale`, where both are finite and `value` is 0 if
-/// `scale` is. A tail underflows long before its product with x does, so its
-/// scale is kept apart and applied last.
-struct Scaled {
-  Scalar value;
-  Scalar scale = {};
-
-  Scalar materialize() const;
-};
 
 struct ScaledTwofold {
   Twofold value;
@@ -37,16 +24,6 @@ struct ScaledTwofold {
     return {value.high * scale, value.low * scale};
   }
 };
-
-/// sigmoid(z), sigmoid(-z) and their product, which share nearly all their
-/// work.
-struct Sigmoids {
-  Scaled direct;
-  Scaled mirrored;
-  Scaled slope;
-};
-
-Scalar evaluatePolynomial(ArrayRef<double> coefficients, Scalar x);
 
 Scaled buildExp(const Twofold &z);
 /// Is about 64 times as precise as one float could be.
@@ -65,17 +42,6 @@ Scaled buildNormalCdf(Scalar x);
 Scaled buildNormalSlope(Scalar x);
 /// Returns erfc(|x|) / 2.
 Scaled buildErrorTail(Scalar x);
-
-/// The fast exp2, for a target that lacks one. It too flushes tiny results.
-Scalar buildExp2Estimate(Scalar x);
-Scaled buildCoarseExp(Scalar z);
-Sigmoids buildCoarseSigmoid(Scalar z);
-Scaled buildCoarseNormalPdf(Scalar x);
-/// Keeping the scale apart costs two instructions, which only a large factor
-/// can show in a 16-bit result.
-Scaled buildCoarseNormalCdf(Scalar x, bool keepsScale);
-/// Returns cdf(x) + x * pdf(x), without the cancellation at its root.
-Scaled buildCoarseNormalSlope(Scalar x);
 
 } // namespace mlir::act
 

@@ -93,7 +93,7 @@ std::optional<MultipleOfExp> act::matchMultipleOfExp(Value value) {
     auto exponential = product.getOperand(1 - i).getDefiningOp<ExpOp>();
     Operation *source = stripNegations(factor).first.getDefiningOp();
     if (exponential && !isRealArithmetic(source) &&
-        !isa_and_present<ExpOp, arith::TruncFOp>(source))
+        !isa_and_present<ExpOp>(source))
       return MultipleOfExp{factor, exponential};
   }
   return std::nullopt;

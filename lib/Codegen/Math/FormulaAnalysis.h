@@ -53,7 +53,8 @@ struct MultipleOfExp {
   ExpOp exponential;
 };
 
-/// Matches a product whose factor is an f32 that no arithmetic has rounded.
+/// Matches an f32 product whose factor the formula is given, and does not
+/// compute.
 std::optional<MultipleOfExp> matchMultipleOfExp(Value value);
 
 /// Returns whether such a multiple of `op` is the argument of another

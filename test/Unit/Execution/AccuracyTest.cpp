@@ -182,6 +182,30 @@ TEST_P(Accuracy, GoluHoldsWhereAnUlpOfItsOperandsIsLeast) {
                Array::of(kF32, shape, beta), Array::of(kF32, shape, gamma)}));
 }
 
+TEST_P(Accuracy, AComputedMultipleOfAnExponentialKeepsItsDigits) {
+  Array x = Array(kF32, {4096}).fillUniform(random, -3, 3);
+  Outcome outcome = call(R"(
+      func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+        %y = act.map %x like [0] : (tensor<?xf32>) -> tensor<?xf32> {
+        ^bb0(%a: f32):
+          %e = act.scalar.exp %a : f32
+          %square = arith.mulf %a, %a fastmath<contract> : f32
+          %factor = arith.negf %square fastmath<contract> : f32
+          %z = arith.mulf %factor, %e fastmath<contract> : f32
+          %b = act.scalar.exp %z : f32
+          act.yield %b : f32
+        }
+        return %y : tensor<?xf32>
+      })",
+                         {x});
+  ASSERT_OK(outcome);
+  std::vector<double> inputs = x.getValues(), results = outcome[0].getValues();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Real a = inputs[i], exact = std::exp(-a * a * std::exp(a));
+    ASSERT_LE(std::fabs(results[i] - exact), 4 * getUlp(exact, kF32)) << a;
+  }
+}
+
 TEST_P(Accuracy, GeluKeepsItsNegativeTail) {
   using testing::DoubleNear;
   EXPECT_THAT(evaluate(OpCase::get({&kGelu, 1}, kF32, 1), {-5, -6, -10}),

@@ -29,6 +29,16 @@ int64_t actrt::getByteWidth(ElementType type) {
   return 1;
 }
 
+std::string actrt::formatType(const Parameter &parameter) {
+  if (parameter.isScalar)
+    return getName(parameter.type);
+  std::string text = "tensor<";
+  for (int64_t extent : parameter.shape)
+    text +=
+        (extent == Parameter::kDynamic ? "?" : std::to_string(extent)) + "x";
+  return text + getName(parameter.type) + ">";
+}
+
 const char *actrt::getName(ElementType type) {
   switch (type) {
   case ElementType::F16:

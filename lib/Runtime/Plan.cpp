@@ -48,15 +48,6 @@ static std::string toString(const std::vector<int64_t> &list) {
   return text + "]";
 }
 
-static std::string toString(const Parameter &parameter) {
-  if (parameter.isScalar)
-    return getName(parameter.type);
-  std::string text = "tensor<";
-  for (int64_t extent : parameter.shape)
-    text += (extent == Parameter::kDynamic ? "?" : to_string(extent)) + "x";
-  return text + getName(parameter.type) + ">";
-}
-
 static Error makeError(const Function &function, size_t buffer,
                        const std::string &problem) {
   return {describeBuffer(function, buffer) + " of '" + function.name + "' " +
@@ -92,7 +83,7 @@ static Error makeMismatch(const Function &function, size_t buffer,
                           const Parameter &parameter,
                           const std::string &found) {
   return makeError(function, buffer,
-                   found + ", but its type is " + toString(parameter));
+                   found + ", but its type is " + formatType(parameter));
 }
 
 /// `tensor` is null for a scalar.

@@ -122,14 +122,6 @@ FunctionPrinter::FunctionPrinter(raw_ostream &os, StringRef prefix,
     results.push_back({result, formatv("result{0}", i), true});
 }
 
-static std::string printType(const Operand &operand) {
-  std::string type;
-  for (int64_t extent : operand.parameter.shape)
-    type += extent == Parameter::kDynamic ? "?x" : std::to_string(extent) + "x";
-  type += getName(operand.parameter.type);
-  return operand.parameter.isScalar ? type : "tensor<" + type + ">";
-}
-
 void FunctionPrinter::printParameters(llvm::ArrayRef<Operand> operands,
                                       bool withData) {
   for (const Operand &operand : operands) {
@@ -177,7 +169,8 @@ void FunctionPrinter::printLaunch(StringRef identifier) {
   llvm::printEscapedString(function.name, os);
   os << "\" on `stream`.\n";
   for (const Operand &operand : llvm::concat<Operand>(arguments, results))
-    os << formatv("///   {0}: {1}\n", operand.name, printType(operand));
+    os << formatv("///   {0}: {1}\n", operand.name,
+                  formatType(operand.parameter));
 
   os << formatv("static inline ActError *{0}_launch_{1}(\n"
                 "    const {0}_module *module,\n",

@@ -28,12 +28,7 @@ Result<int64_t> tool::getDenseBytes(const Shape &shape, ElementType type) {
 }
 
 std::string tool::formatType(const Shape &shape, ElementType type) {
-  std::string text = "tensor<";
-  for (int64_t extent : shape) {
-    text += extent == actrt::Parameter::kDynamic ? "?" : std::to_string(extent);
-    text += 'x';
-  }
-  return text + actrt::getName(type) + ">";
+  return actrt::formatType({type, /*isScalar=*/false, shape});
 }
 
 std::string tool::formatValue(double value, ElementType type) {

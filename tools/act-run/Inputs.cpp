@@ -20,11 +20,6 @@ using namespace mlir::act::tool;
 using llvm::StringRef;
 using llvm::Twine;
 
-static std::string formatParameter(const actrt::Parameter &parameter) {
-  return parameter.isScalar ? actrt::getName(parameter.type)
-                            : formatType(parameter.shape, parameter.type);
-}
-
 /// Parses "2x3". The empty string is rank 0.
 static Result<Shape> parseShape(StringRef text) {
   Shape shape;
@@ -77,7 +72,7 @@ static Result<Input> readInput(StringRef value,
   size_t rank = array->getShape().size();
   if (rank != parameter.shape.size())
     return makeError("it has rank " + Twine(rank) + ", but the argument is " +
-                     formatParameter(parameter) + ", of rank " +
+                     actrt::formatType(parameter) + ", of rank " +
                      Twine(parameter.shape.size()));
   if (parameter.isScalar)
     return Input(array->load(0));
@@ -101,9 +96,9 @@ static Status addInPlace(StringRef text, const actrt::Function &function,
   const actrt::Parameter &target = function.arguments[argument];
   if (target.isScalar || target.type != function.results[result].type)
     return makeError("a result of type " +
-                     formatParameter(function.results[result]) +
+                     actrt::formatType(function.results[result]) +
                      " cannot be written over an argument of type " +
-                     formatParameter(target));
+                     actrt::formatType(target));
   if (!inputs.inPlace.emplace(result, argument).second)
     return makeError("result " + Twine(result) + " already has a place");
   return {};
@@ -116,7 +111,8 @@ Result<Inputs> tool::readInputs(const actrt::Function &function,
     return makeError(
         "@" + function.name + " takes " +
         countOf(function.arguments.size(), "argument") + " (" +
-        llvm::join(llvm::map_range(function.arguments, formatParameter), ", ") +
+        llvm::join(llvm::map_range(function.arguments, actrt::formatType),
+                   ", ") +
         "), but got " + Twine(values.size()) + "; give one --input for each");
 
   Inputs inputs;

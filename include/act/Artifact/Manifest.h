@@ -45,6 +45,9 @@ struct Parameter {
   std::vector<int64_t> shape;
 };
 
+/// Returns the type as MLIR writes it: "tensor<2x?xbf16>".
+std::string formatType(const Parameter &parameter);
+
 /// The position of an instruction in `Function::instructions`.
 using ValueId = uint32_t;
 

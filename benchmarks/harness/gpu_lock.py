@@ -53,10 +53,16 @@ class GpuLock:
         self._acquire()
         try:
             yield
+        except BaseException:
+            # On a broken device this fails too, which must not hide who broke it.
+            with contextlib.suppress(RuntimeError):
+                self._release()
+            raise
+        else:
+            self._release()
         finally:
             callback_handler.remove_start_callback(on_start)
             callback_handler.remove_end_callback(on_end)
-            self._release()
 
     @contextlib.contextmanager
     def lend(self) -> Iterator[None]:

@@ -79,9 +79,16 @@ def _list_flag_gems(gems: ModuleType) -> dict[str, Binder]:
 
     def bind_layer_norm_vjp(operands: Operands) -> Call:
         (x, weight, bias), (cotangent,) = operands
-        _, *statistics = layer_norm(x, weight, bias)
-        arguments = (x, x.shape[-1:], *statistics, weight, bias, [True] * 3)
-        return partial(gems.layer_norm_backward, cotangent, *arguments)
+        # It takes the first dimension for the rows, whatever the rank.
+        rows, cotangent = x.flatten(0, -2), cotangent.flatten(0, -2)
+        _, *statistics = layer_norm(rows, weight, bias)
+        arguments = (rows, x.shape[-1:], *statistics, weight, bias, [True] * 3)
+
+        def call() -> list[Tensor]:
+            gradient, *sums = gems.layer_norm_backward(cotangent, *arguments)
+            return [gradient.view_as(x), *sums]
+
+        return call
 
     return {
         "gelu": _forward(gems.gelu),

@@ -1,9 +1,12 @@
 """The benchmark command, on the CPU with its smallest cases. No time is judged."""
 
 import dataclasses
+import fcntl
+import importlib
 import json
 import os
 import runpy
+import sys
 from collections import deque
 from pathlib import Path
 from unittest import mock
@@ -113,6 +116,27 @@ def test_wrong_peer_is_listed(command, monkeypatch):
     status, (result,) = command("^silu_mul 1x14336", "--peers", "Liger")
     assert status == 0 and result["times"].keys() == {"act", "limit"}
     assert result["absent"]["Liger"].startswith("WrongResultError")
+
+
+def test_broken_gpu_does_not_hide_who_broke_it(tmp_path, monkeypatch):
+    from harness.kernels import PeerCrashError
+
+    # This looks for Triton, so it must come before the stand-in.
+    importlib.import_module("torch._dynamo.callback")
+
+    def fail():
+        raise RuntimeError("an illegal memory access was encountered")
+
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "triton", mock.Mock())
+        patch.setattr(torch.cuda, "synchronize", fail)
+        lock = runpy.run_module("harness.gpu_lock")["GpuLock"](tmp_path / "lock")
+        with pytest.raises(PeerCrashError), lock.hold():
+            raise PeerCrashError("Liger", "it crashed")
+        with pytest.raises(RuntimeError, match="illegal"), lock.hold():
+            pass
+    with (tmp_path / "lock").open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_misses_come_worst_first():

@@ -12,7 +12,7 @@ EPSILON = 1e-6
 GROUP = 128
 DEEPSEEK_LIMIT = 10.0
 GPT_OSS_LIMIT = 7.0
-GOLU_COEFFICIENTS = {"alpha": 1.25, "beta": 0.75, "gamma": 1.5}
+GOLU_COEFFICIENTS = (1.25, 0.75, 1.5)
 
 
 def gelu(x: Tensor) -> Tensor:

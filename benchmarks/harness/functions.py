@@ -64,8 +64,8 @@ FUNCTIONS = {
         act.golu, formulas.golu_learned, "full scalar scalar scalar"
     ),
     "golu_with_numbers": Function(
-        partial(act.golu, **GOLU_COEFFICIENTS),
-        partial(formulas.golu_learned, **GOLU_COEFFICIENTS),
+        lambda x: act.golu(x, *GOLU_COEFFICIENTS),
+        lambda x: formulas.golu_learned(x, *GOLU_COEFFICIENTS),
         "full",
     ),
     "silu_mul": Function(act.silu_mul, formulas.silu_mul, "full full"),

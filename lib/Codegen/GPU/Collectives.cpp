@@ -92,18 +92,18 @@ static Value reduceInWarp(Index lane, Values values, bool isMaximum) {
 
 /// Returns, in lane k, the warps' value k from `shared`, joined pairwise.
 static Value reduceWarps(Index lane, Index numWarps, Value shared,
-                         bool isMaximum) {
+                         int64_t offset, bool isMaximum) {
   ImplicitLocOpBuilder &builder = lane.getBuilder();
   constexpr int64_t kWarpsPerLane = kMaxWarps * kBatch / kWarpSize;
   Value zero = buildZero(builder, getElementTypeOrSelf(shared));
   Index first = lane / kBatch * kWarpsPerLane;
   Values totals;
   for (int64_t i : llvm::seq(kWarpsPerLane)) {
-    Index cell = first * kBatch + lane % kBatch + i * kBatch;
+    Index cell =
+        (first * kBatch + lane % kBatch).widen() + (offset + i * kBatch);
     totals.push_back(arith::SelectOp::create(
         builder, (first < numWarps - i).getValue(),
-        memref::LoadOp::create(builder, shared, cell.widen().getValue()),
-        zero));
+        memref::LoadOp::create(builder, shared, cell.getValue()), zero));
   }
   for (size_t step = 1; step < totals.size(); step *= 2)
     for (size_t i = 0; i < totals.size(); i += 2 * step)
@@ -118,6 +118,7 @@ Values BlockReduction::finish() const {
   struct Batch {
     bool isMaximum;
     Value shared;
+    int64_t offset;
     SmallVector<size_t> positions = {};
   };
   SmallVector<Batch> batches;
@@ -129,9 +130,10 @@ Values BlockReduction::finish() const {
                  getElementTypeOrSelf(other.shared) == type &&
                  other.positions.size() < kBatch;
         });
-    if (batch == batches.end())
-      batch = &batches.emplace_back(Batch{
-          request.isMaximum, thread.allocateShared(type, kMaxWarps * kBatch)});
+    if (batch == batches.end()) {
+      auto [shared, offset] = thread.extendShared(type, kMaxWarps * kBatch);
+      batch = &batches.emplace_back(Batch{request.isMaximum, shared, offset});
+    }
     batch->positions.push_back(i);
   }
 
@@ -145,9 +147,8 @@ Values BlockReduction::finish() const {
                             [&](size_t i) { return requests[i].value; }),
         batch.isMaximum);
     buildIf(lane < kBatch, [&] {
-      memref::StoreOp::create(
-          builder, total, batch.shared,
-          (id / kWarpSize * kBatch + lane).widen().getValue());
+      Index cell = (id / kWarpSize * kBatch + lane).widen() + batch.offset;
+      memref::StoreOp::create(builder, total, batch.shared, cell.getValue());
     });
   }
   gpu::BarrierOp::create(builder);
@@ -155,10 +156,13 @@ Values BlockReduction::finish() const {
   Values results(requests.size());
   for (const Batch &batch : batches) {
     Value totals = reduceWarps(lane, thread.blockSize.narrow() / kWarpSize,
-                               batch.shared, batch.isMaximum);
+                               batch.shared, batch.offset, batch.isMaximum);
+    // Every lane has the total of a batch's only value.
     for (auto [k, i] : llvm::enumerate(batch.positions))
-      results[i] = shuffle(builder, totals, static_cast<int32_t>(k),
-                           gpu::ShuffleMode::IDX);
+      results[i] = batch.positions.size() == 1
+                       ? totals
+                       : shuffle(builder, totals, static_cast<int32_t>(k),
+                                 gpu::ShuffleMode::IDX);
   }
   return results;
 }

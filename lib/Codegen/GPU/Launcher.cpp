@@ -22,6 +22,19 @@ Value Thread::allocateShared(Type elementType, int64_t size) const {
       kernel.getLoc());
 }
 
+std::pair<Value, int64_t> Thread::extendShared(Type elementType,
+                                               int64_t size) const {
+  gpu::GPUFuncOp kernel = function;
+  for (Value memory : kernel.getWorkgroupAttributions()) {
+    auto type = cast<MemRefType>(memory.getType());
+    if (type.getElementType() != elementType)
+      continue;
+    memory.setType(type.clone(ArrayRef(type.getNumElements() + size)));
+    return {memory, type.getNumElements()};
+  }
+  return {allocateShared(elementType, size), 0};
+}
+
 void Thread::warmUp(function_ref<void()> prefetches) const {
   buildIf(blockId * blockSize < kResidentThreads, prefetches);
 }

@@ -38,6 +38,10 @@ struct Thread {
   /// Returns `size` elements of memory that the block shares.
   Value allocateShared(Type elementType, int64_t size) const;
 
+  /// The same, but at the end of the memory that earlier calls gave for that
+  /// type, so that one register addresses it all. Also returns the offset.
+  std::pair<Value, int64_t> extendShared(Type elementType, int64_t size) const;
+
   /// Builds `prefetches` for the blocks that a GPU starts at once, which may be
   /// while the kernel before still runs. Call this ahead of any access.
   void warmUp(function_ref<void()> prefetches) const;

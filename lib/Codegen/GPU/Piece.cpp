@@ -149,13 +149,15 @@ void Piece::storeInPairs(const View &view, Index start,
     halves[0].push_back(choose(low, theirs));
     halves[1].push_back(choose(theirs, high));
   }
+  // In this form, both stores share a bound and an address in registers.
+  Index first = number - parity;
+  Index column = (first * kLength + parity * kHalf).widen();
   for (int64_t i : {0, 1}) {
-    Index piece = number - parity + i;
-    buildIf(exists & (piece < layout->extents.back() / kLength), [&] {
+    buildIf(exists & (first < layout->extents.back() / kLength - i), [&] {
       view.store(vector::FromElementsOp::create(
                      builder, VectorType::get(kHalf, values.front().getType()),
                      halves[i]),
-                 {start, (piece * kLength + parity * kHalf).widen()},
+                 {start, column + i * kLength},
                  /*isAligned=*/true);
     });
   }

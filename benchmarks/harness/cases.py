@@ -148,7 +148,7 @@ def _other_types() -> Iterator[Case]:
 
 
 def _every_op_in_f32() -> Iterator[Case]:
-    """Those that `_other_types` lacks. In f32 the tails cost the most arithmetic."""
+    """Large tensors in f32, where the tails cost the most arithmetic."""
     functions = (
         *("gelu_tanh", "silu", "golu", "golu_learned", "golu_with_numbers"),
         *("gelu_mul", "gelu_tanh_mul", "silu_mul"),
@@ -159,6 +159,7 @@ def _every_op_in_f32() -> Iterator[Case]:
             yield Case(function, (8192, 14336), is_vjp, "f32")
         for function in ("modulate", "rms_norm", "layer_norm"):
             yield Case(function, WAN, is_vjp, "f32")
+        yield Case("layer_norm_modulate", (4, *FLUX[1:]), is_vjp, "f32")
 
 
 def _blocks() -> Iterator[Case]:

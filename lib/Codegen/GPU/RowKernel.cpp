@@ -73,13 +73,16 @@ private:
                                                  : Piece::Mode::Vectors;
   }
 
-  Row getRow(Index number) const;
+  Row getRow(const Tile &from, Index number) const;
   /// Returns the rows in flight from `first` on, with nothing loaded.
-  Rows getRows(Index first) const;
+  Rows getRows(const Tile &from, Index first) const;
   void load(Rows &rows) const;
+  static void prefetch(const Rows &rows);
+  /// Prefetches the rows of a block that has yet to start.
+  void prefetchLaterTile() const;
   /// Loads what all rows share, into `common`.
   void loadCommon();
-  Index isLive(const Row &row) const;
+  Index isLive(const Tile &from, const Row &row) const;
 
   /// Builds `body` for each of this thread's pieces of `row`, in order.
   Values
@@ -140,7 +143,7 @@ Team::Team(const Thread &thread, const TileGeometry &geometry,
   size = shape.teamSize->getValue();
 }
 
-Index RowBuilder::isLive(const Row &row) const {
+Index RowBuilder::isLive(const Tile &from, const Row &row) const {
   // The position in a view with one stride of 1 is that coordinate.
   View tokens{{},
               id.constant(0),
@@ -149,29 +152,29 @@ Index RowBuilder::isLive(const Row &row) const {
     tokens.strides[*loop] = id.constant(1);
   auto check = [&] {
     return Values{layout.isLive(
-        geometry.locateRow(tokens, tile, row.number).front(), row.origin)};
+        geometry.locateRow(tokens, from, row.number).front(), row.origin)};
   };
   return {builder,
           buildIfElse(row.exists, check, row.exists.getValue()).front()};
 }
 
-RowBuilder::Row RowBuilder::getRow(Index number) const {
+RowBuilder::Row RowBuilder::getRow(const Tile &from, Index number) const {
   Row row = {number,
-             team.exists & (number < tile.rowEnd),
-             geometry.locateRow(layout.views, tile, number),
+             team.exists & (number < from.rowEnd),
+             geometry.locateRow(layout.views, from, number),
              {},
              Values(kernel.getStatistics().size())};
   if (kernel.getLiveRows())
-    row.exists = isLive(row);
+    row.exists = isLive(from, row);
   for (int64_t i : llvm::seq(shape.piecesHeld))
     row.pieces.emplace_back(layout, getMode(), row.origin, id + team.size * i,
                             row.exists);
   return row;
 }
 
-RowBuilder::Rows RowBuilder::getRows(Index first) const {
+RowBuilder::Rows RowBuilder::getRows(const Tile &from, Index first) const {
   return llvm::map_to_vector<2>(llvm::seq(shape.rowsInFlight), [&](int64_t i) {
-    return getRow(first + tile.bandStep * i);
+    return getRow(from, first + from.bandStep * i);
   });
 }
 
@@ -183,6 +186,20 @@ void RowBuilder::load(Rows &rows) const {
       });
 }
 
+void RowBuilder::prefetch(const Rows &rows) {
+  for (const Row &row : rows)
+    for (const Piece &piece : row.pieces)
+      piece.prefetch();
+}
+
+void RowBuilder::prefetchLaterTile() const {
+  Index number = team.number + shape.tilesAhead;
+  buildIf(number < geometry.getNumTiles(), [&] {
+    Tile later = geometry.getTile(number);
+    prefetch(getRows(later, later.rowBegin));
+  });
+}
+
 void RowBuilder::loadCommon() {
   SmallVector<Index> origin = geometry.locateRow(layout.views, tile, Index());
   for (int64_t i : llvm::seq(shape.piecesHeld))
@@ -192,9 +209,9 @@ void RowBuilder::loadCommon() {
     return !geometry.variesWithRow(input);
   };
   // A sample's own inputs are not in the cache yet, and to spare registers
-  // ptxas may hold their loads back until the rows have arrived. Were all
-  // blocks to prefetch one weight, they would queue for its lines.
-  buildIf(geometry.getNumMatrices() > 1, [&] {
+  // ptxas may hold their loads back until the rows have arrived. One block
+  // asks for them, since many would queue for the same lines.
+  buildIf((geometry.getNumMatrices() > 1) & (tile.rowTile == 0), [&] {
     for (const Piece &piece : common)
       piece.prefetch([&](const KernelOperand &input) {
         return isCommon(input) && geometry.variesWithMatrix(input);
@@ -288,8 +305,13 @@ void RowBuilder::process(Rows &rows, MutableArrayRef<Value> totals) const {
   for (Row &row : rows)
     for (auto [piece, shared] : llvm::zip_equal(row.pieces, common))
       piece.share(shared);
-  for (ArrayRef<unsigned> round : kernel.getRounds())
+  for (auto [i, round] : llvm::enumerate(kernel.getRounds())) {
     reduce(rows, round);
+    // Halfway through a trip, the next one's loads have mostly arrived.
+    if (shape.prefetchesTrips && i == kernel.getRounds().size() / 2)
+      prefetch(getRows(tile, rows.front().number +
+                                 tile.bandStep * (2 * shape.rowsInFlight)));
+  }
   if (shape.loops && !sums.empty() && !kernel.getRounds().empty())
     forgetLateInputs(rows);
 
@@ -323,9 +345,9 @@ Values RowBuilder::buildLoop(const Rows &first, Values totals) const {
   // The teams of a warp make the same trips, for the sake of their shuffles.
   Index offset = team.isBlock ? step.constant(0) : tile.rowBegin;
   auto makeTrip = [&](Index trip, ValueRange state) {
-    Rows next = getRows(trip + offset + step);
+    Rows next = getRows(tile, trip + offset + step);
     load(next);
-    Rows rows = getRows(trip + offset);
+    Rows rows = getRows(tile, trip + offset);
     ValueRange loaded = state.drop_front(numTotals);
     for (auto [row, like] : llvm::zip_equal(rows, next))
       for (auto [piece, model] : llvm::zip_equal(row.pieces, like.pieces))
@@ -346,10 +368,12 @@ Values RowBuilder::buildLoop(const Rows &first, Values totals) const {
 }
 
 void RowBuilder::build() {
-  Rows rows = getRows(tile.rowBegin);
+  Rows rows = getRows(tile, tile.rowBegin);
   auto run = [&] {
     loadCommon();
     load(rows);
+    if (shape.tilesAhead)
+      prefetchLaterTile();
     Values totals;
     for (int64_t piece = 0; piece < shape.piecesHeld; ++piece)
       for (unsigned sum : sums)
@@ -377,11 +401,7 @@ void RowBuilder::build() {
         isAnyLive = isAnyLive | row.exists;
     return buildIf(isAnyLive, run);
   }
-  thread.warmUp([&] {
-    for (const Row &row : rows)
-      for (const Piece &piece : row.pieces)
-        piece.prefetch();
-  });
+  thread.warmUp([&] { prefetch(rows); });
   run();
 }
 

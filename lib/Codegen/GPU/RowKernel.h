@@ -32,6 +32,10 @@ struct RowShape {
   bool isDirect = false;
   /// If set, a loop is this short, however many teams that takes.
   std::optional<int64_t> numTrips = std::nullopt;
+  /// If not null, a block prefetches the tile that is so many after its own.
+  Index tilesAhead = {};
+  /// Whether a loop prefetches the rows of its next trip but one.
+  bool prefetchesTrips = false;
 };
 
 void buildRowBody(const Thread &thread, const TileGeometry &geometry,

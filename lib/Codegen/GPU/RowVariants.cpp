@@ -88,6 +88,7 @@ private:
   Index chooseNumTeams(Index numMatrices, Index numRows) const;
   TileGeometry getGeometry(const RowShape &shape) const;
   RowShape getUsualShape() const;
+  RowShape withPrefetches(RowShape shape) const;
 
   void launch(const RowShape &shape, const Layout &own, StringRef prefix) const;
   /// Returns whether the rows are vectors that so many threads can hold.
@@ -174,6 +175,30 @@ RowShape RowLauncher::getUsualShape() const {
   if (!hasSums && shape.rowsInFlight <= 2 &&
       bytes <= (shape.rowsInFlight == 1 ? 8 : 6))
     shape.residentThreads = 2 * kMaxRowThreads;
+  return shape;
+}
+
+/// The rows that fit in registers are too few to keep the memory busy during
+/// the rounds. But a prefetch takes instructions and registers too, which only
+/// a plain f32 norm and its gradient have to spare.
+RowShape RowLauncher::withPrefetches(RowShape shape) const {
+  // Beyond the blocks that run, and well within the L2 cache.
+  constexpr int64_t kBytesAhead = 6 << 20;
+  int64_t bytes = kernel.getFullInputBytes();
+  bool isPlain =
+      bytes == (hasSums ? 8 : 4) && !kernel.getLiveRows() &&
+      llvm::all_of(kernel.getOperands(), [](const KernelOperand &operand) {
+        return !operand.usesAllLoops() || operand.getElementBytes() == 4;
+      });
+  if (!isPlain)
+    return shape;
+  if (hasSums)
+    shape.prefetchesTrips = shape.maxBlockSize <= kLoopingThreads;
+  else
+    shape.tilesAhead =
+        numPieces.constant(kBytesAhead /
+                           (shape.rowsInFlight * Piece::kLength * bytes)) /
+        max(numPieces, 1);
   return shape;
 }
 
@@ -281,7 +306,7 @@ void RowLauncher::build() {
   shapes.push_back({hasSums ? kPiecesPerThread : 2 * kPiecesPerThread, 1,
                     kMaxRowThreads, /*loops=*/hasSums});
   for (const RowShape &shape : shapes)
-    add(shape, holds(shape, shape.maxBlockSize));
+    add(withPrefetches(shape), holds(shape, shape.maxBlockSize));
 
   RowShape unheld = {0, 1, kMaxRowThreads, /*loops=*/hasSums};
   add(unheld, takesVectors);

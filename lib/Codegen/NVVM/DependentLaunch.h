@@ -20,7 +20,8 @@ namespace mlir::act {
 /// need not wait.
 void overlapLaunches(ModuleOp module);
 
-/// Erases what kernels hold only for that, whether or not it was done.
+/// Erases the attributes and the prefetches that `overlapLaunches` reads,
+/// whether or not it has run. So a kernel for an older chip prefetches nothing.
 void eraseOverlapHints(ModuleOp module);
 
 } // namespace mlir::act

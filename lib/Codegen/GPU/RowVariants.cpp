@@ -172,9 +172,14 @@ RowShape RowLauncher::getUsualShape() const {
   // With little to hold, 64 registers do, and more rows are in flight.
   int64_t bytes = kernel.getInputBytes(
       [](const KernelOperand &input) { return input.hasColumns(); });
-  if (!hasSums && shape.rowsInFlight <= 2 &&
-      bytes <= (shape.rowsInFlight == 1 ? 8 : 6))
-    shape.residentThreads = 2 * kMaxRowThreads;
+  if (hasSums || shape.rowsInFlight > 2 ||
+      bytes > (shape.rowsInFlight == 1 ? 8 : 6))
+    return shape;
+  // Three results take 80, and spilling costs more than the lost threads.
+  int64_t numResults = llvm::count_if(
+      kernel.getOperands().drop_front(kernel.getNumInputs()),
+      [](const KernelOperand &result) { return result.usesAllLoops(); });
+  shape.residentThreads = numResults < 3 ? 1024 : 768;
   return shape;
 }
 

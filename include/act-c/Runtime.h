@@ -72,6 +72,10 @@ void actDeviceDestroy(ActDevice *device);
 ActError *actDeviceAllocate(const ActDevice *device, size_t size,
                             ActBuffer **buffer);
 
+/// The same, filled with zeros: for a result whose dead rows may be read.
+ActError *actDeviceAllocateZeroed(const ActDevice *device, size_t size,
+                                  ActBuffer **buffer);
+
 /// Waits for the work on the default stream.
 ActError *actDeviceSynchronize(const ActDevice *device);
 

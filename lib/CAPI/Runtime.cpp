@@ -53,6 +53,25 @@ ActError *actDeviceAllocate(const ActDevice *device, size_t size,
   return nullptr;
 }
 
+ActError *actDeviceAllocateZeroed(const ActDevice *device, size_t size,
+                                  ActBuffer **buffer) {
+  // Large enough to hide what starting a copy costs.
+  constexpr size_t kChunkBytes = 4 << 20;
+  Result<Allocation> memory = device->device->allocate(size);
+  if (!memory.ok())
+    return wrap(ActErrorKindDevice, memory.error());
+  std::vector<char> zeros(std::min(size, kChunkBytes));
+  for (size_t done = 0; done < size; done += zeros.size()) {
+    Status status = device->device->upload(
+        static_cast<char *>(memory->get()) + done, zeros.data(),
+        std::min(zeros.size(), size - done));
+    if (!status.ok())
+      return wrap(ActErrorKindDevice, status.error());
+  }
+  *buffer = new ActBuffer{device->device, std::move(*memory), size};
+  return nullptr;
+}
+
 ActError *actDeviceSynchronize(const ActDevice *device) {
   Status status = device->device->synchronize();
   return status.ok() ? nullptr : wrap(ActErrorKindDevice, status.error());

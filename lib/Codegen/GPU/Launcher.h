@@ -22,11 +22,6 @@ namespace mlir::act {
 /// On a kernel whose block size the launch decides: the most in x, y and z.
 inline constexpr StringLiteral kMaxBlockSizeAttrName = "act.max_block_size";
 
-/// On a kernel that fills the GPU with one wave of blocks, and has a small
-/// kernel after it. Started early, that would crowd onto the first
-/// multiprocessors to be free.
-inline constexpr StringLiteral kHoldsBackAttrName = "act.holds_successor_back";
-
 /// What the code of a kernel knows about the thread that runs it.
 struct Thread {
   const Layout &layout;

@@ -388,8 +388,6 @@ void RowBuilder::build() {
       storeParts(piece,
                  ArrayRef(totals).drop_front(i * sums.size() * Piece::kLength));
   };
-  if (shape.loops && !sums.empty())
-    thread.function->setAttr(kHoldsBackAttrName, builder.getUnitAttr());
   if (const std::optional<LiveRows> &live = kernel.getLiveRows()) {
     if (!team.isBlock)
       return run();

@@ -55,9 +55,6 @@ void act::overlapLaunches(ModuleOp module) {
                                                       ? &kernel.front().front()
                                                       : &*access);
     NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
-    if (!kernel->hasAttr(kHoldsBackAttrName))
-      NVVM::GriddepcontrolOp::create(
-          builder, NVVM::GridDepActionKind::launch_dependents);
     kernel.walk(lowerPrefetch);
   });
   module.walk([](gpu::LaunchFuncOp launch) {
@@ -67,7 +64,6 @@ void act::overlapLaunches(ModuleOp module) {
 
 void act::eraseOverlapHints(ModuleOp module) {
   module.walk([](gpu::GPUFuncOp kernel) {
-    kernel->removeAttr(kHoldsBackAttrName);
     kernel.walk([](memref::PrefetchOp op) { op.erase(); });
   });
 }

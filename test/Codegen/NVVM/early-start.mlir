@@ -1,6 +1,8 @@
 // From sm_90 on, a kernel prefetches, waits for its predecessor, and only then loads.
+// It never lets its successor start, which might read before it waits.
 
-// RUN: act-compile %s --emit=ptx --options chip=sm_90 -o - | FileCheck %s
+// RUN: act-compile %s --emit=ptx --options chip=sm_90 -o - | FileCheck %s \
+// RUN:   --implicit-check-not=launch_dependents
 // RUN: act-compile %s --emit=ptx --options chip=sm_89 -o - | FileCheck %s --check-prefix=OLDER \
 // RUN:   --implicit-check-not=prefetch --implicit-check-not=griddepcontrol
 

@@ -30,6 +30,10 @@ TAIL_END = {"F32": 19, "F64": 54}
 # with a cotangent and a gate's other operand that together reach 2^30.
 F16_TAIL_END = 8.5
 BF16_TAIL_END = 15
+# Up to this angle, three floats hold enough of pi / 2. The quadrant that an f32
+# product chooses is then so far off that this much of the angle may be left.
+LARGEST_PLAIN_ANGLE = 2**20
+LARGEST_REST = mp.pi / 4 + LARGEST_PLAIN_ANGLE * mp.mpf(2) ** -24
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,48 @@ def coarse_table(name: str, formula: str, function: Function, degree: int) -> Ta
     )
 
 
+def odd_table(name: str, f: Function, end: mp.mpf, degree: int) -> Table:
+    return Table(
+        f"k{name.capitalize()}F32",
+        f"q in {name}(r) = r + r^3 * q(r^2), for |r| <= {float(end):.2f}.",
+        lambda s: (f(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+        (mp.mpf(0), end**2),
+        degree,
+        lambda s: s * mp.sqrt(s) / f(mp.sqrt(s)),
+    )
+
+
+def cos_table(degree: int) -> Table:
+    return Table(
+        "kCosF32",
+        f"q in cos(r) = 1 + r^2 * q(r^2), for |r| <= {float(LARGEST_REST):.2f}.",
+        lambda s: (mp.cos(mp.sqrt(s)) - 1) / s,
+        (mp.mpf(0), LARGEST_REST**2),
+        degree,
+        lambda s: s / mp.cos(mp.sqrt(s)),
+    )
+
+
+def print_angle_constants() -> None:
+    print("/// The largest angle that kHalfPiParts can reduce.")
+    print(f"inline constexpr double kLargestPlainAngle = {LARGEST_PLAIN_ANGLE};")
+    print("\n/// pi / 2 as a sum of f32 numbers.")
+    print("inline constexpr double kHalfPiParts[] = {")
+    rest = mp.pi / 2
+    for _ in range(3):
+        with mp.workprec(24):
+            part = +rest
+        print(f"    {float(part)!r},")
+        rest -= part
+    print("};\n\n/// The binary digits of 2 / pi, from that of weight 2^23 down.")
+    print("inline constexpr uint64_t kTwoOverPiWords[] = {")
+    with mp.workprec(300):
+        digits = int(mp.ldexp(2 / mp.pi, 4 * 64 - 24))
+    for word in reversed(range(4)):
+        print(f"    {digits >> 64 * word & 2**64 - 1:#018x},")
+    print("};")
+
+
 TABLES = [
     exp_table("kExpF32", 3),
     exp_table("kTwofoldExpF32", 4),
@@ -163,6 +209,9 @@ TABLES = [
         lambda a: slope(a) / (SLOPE_ROOT - a),
         9,
     ),
+    odd_table("sin", mp.sin, LARGEST_REST, 2),
+    cos_table(3),
+    odd_table("atan", mp.atan, mp.mpf(1), 7),
 ]
 
 PROLOGUE = """\
@@ -180,6 +229,8 @@ PROLOGUE = """\
 #ifndef ACT_LIB_CODEGEN_MATH_COEFFICIENTS_H
 #define ACT_LIB_CODEGEN_MATH_COEFFICIENTS_H
 
+#include <cstdint>
+
 namespace mlir::act {
 """
 
@@ -196,7 +247,8 @@ def main() -> None:
     print(f"inline constexpr double kTailShift = {TAIL_SHIFT};")
     print("\n/// The a at which Phi(-a) = a * phi(a).")
     print(f"inline constexpr double kSlopeRoot = {float(SLOPE_ROOT)!r};\n")
-    print("// clang-format off")
+    print("// clang-format off\n")
+    print_angle_constants()
     for table in TABLES:
         coefficients, error = fit(table)
         print(f"\n/// {table.comment}\n/// Error: {float(error):.1e}.")

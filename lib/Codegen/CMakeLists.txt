@@ -45,9 +45,12 @@ act_add_library(ActCodegen
   Math/Exponentials.cpp
   Math/FormulaAnalysis.cpp
   Math/LegalizeMath.cpp
+  Math/RareCases.cpp
   Math/Tails.cpp
+  Math/Trigonometry.cpp
   NVVM/DependentLaunch.cpp
   NVVM/PrepareForNvvm.cpp
+  UploadConstants.cpp
 
   LINK
   ActDialect

@@ -36,6 +36,18 @@ static actrt::ElementType getElementType(Type type) {
       .Default(actrt::ElementType::F64);
 }
 
+/// Returns whether `op` copies a constant to the device. The runtime does that
+/// when it loads the program.
+static bool isUpload(Operation *op) {
+  auto copy = dyn_cast<gpu::MemcpyOp>(op);
+  return copy && copy.getSrc().getDefiningOp<memref::GetGlobalOp>();
+}
+
+static bool isTemporary(Operation *op) {
+  return isa<gpu::AllocOp, memref::AllocOp>(op) &&
+         llvm::none_of(op->getUsers(), isUpload);
+}
+
 namespace {
 class FunctionReader {
 public:
@@ -45,6 +57,7 @@ public:
 
 private:
   ValueId emit(Opcode opcode, int64_t a = 0, int64_t b = 0, int64_t c = 0);
+  ValueId emitDivS(ValueId a, ValueId b);
   ValueId get(OpFoldResult value);
   std::vector<ValueId> get(ArrayRef<OpFoldResult> list);
   actrt::View getDenseView(actrt::BufferId buffer,
@@ -78,6 +91,18 @@ ValueId FunctionReader::emit(Opcode opcode, int64_t a, int64_t b, int64_t c) {
   if (isNew)
     function.instructions.push_back({opcode, {a, b, c}});
   return entry->second;
+}
+
+ValueId FunctionReader::emitDivS(ValueId a, ValueId b) {
+  ValueId zero = emit(Opcode::Constant, 0);
+  auto giveSign = [&](ValueId number, ValueId sign) {
+    ValueId isNegative = emit(Opcode::LtS, sign, zero);
+    return emit(Opcode::Select, isNegative, emit(Opcode::Sub, zero, number),
+                number);
+  };
+  ValueId dividend = giveSign(a, a);
+  ValueId quotient = emit(Opcode::DivU, dividend, giveSign(b, b));
+  return giveSign(quotient, emit(Opcode::Xor, a, b));
 }
 
 ValueId FunctionReader::get(OpFoldResult value) {
@@ -169,6 +194,7 @@ bool FunctionReader::readArithmetic(Operation *op) {
           .Case([&](arith::SubIOp) { return binary(Opcode::Sub); })
           .Case([&](arith::MulIOp) { return binary(Opcode::Mul); })
           .Case([&](arith::DivUIOp) { return binary(Opcode::DivU); })
+          .Case([&](arith::DivSIOp) { return emitDivS(in[0], in[1]); })
           .Case([&](arith::CeilDivUIOp) { return binary(Opcode::CeilDivU); })
           .Case([&](arith::RemUIOp) {
             return emit(Opcode::Sub, in[0],
@@ -225,6 +251,8 @@ bool FunctionReader::readView(Operation *op) {
   bool isView = true;
   TypeSwitch<Operation *>(op)
       .Case<gpu::AllocOp, memref::AllocOp>([&](auto alloc) {
+        if (!isTemporary(alloc))
+          return;
         MemRefType type = alloc.getType();
         actrt::View view = getDenseView(
             getNumExternalBuffers() + function.temporaries.size(),
@@ -247,6 +275,10 @@ bool FunctionReader::readView(Operation *op) {
         function.constants.push_back(
             {getElementType(use.getType()),
              {data.getRawData().begin(), data.getRawData().end()}});
+      })
+      .Case([&](gpu::MemcpyOp upload) {
+        isView = isUpload(upload);
+        views[upload.getDst()] = views.lookup(upload.getSrc());
       })
       .Case<gpu::DeallocOp, memref::DeallocOp>([](auto) {})
       .Case([&](memref::CastOp) { define(from); })
@@ -395,9 +427,7 @@ LogicalResult FunctionReader::readBlock(Block &block, ValueId condition) {
 FailureOr<actrt::Function> FunctionReader::read() {
   function.name = source.getName();
   readSignature();
-  source.walk([&](Operation *op) {
-    numTemporaries += isa<gpu::AllocOp, memref::AllocOp>(op);
-  });
+  source.walk([&](Operation *op) { numTemporaries += isTemporary(op); });
   if (failed(readBlock(source.front(), emit(Opcode::Constant, 1))))
     return failure();
   return std::move(function);

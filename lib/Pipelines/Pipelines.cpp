@@ -81,12 +81,14 @@ static void buildToLaunchesPipeline(OpPassManager &pm,
   buildToKernelsPipeline(pm, CpuMath::Approximate);
   addSelectTiling(pm, options);
   pm.addPass(createTileToGpuPass());
+  pm.addNestedPass<func::FuncOp>(createUploadConstantsPass());
 }
 
 void act::buildToGpuPipeline(OpPassManager &pm,
                              const GpuPipelineOptions &options) {
   buildToLaunchesPipeline(pm, options);
   addCleanup(pm);
+  pm.addPass(createBranchOnRareCasesPass());
 }
 
 void act::buildToNvvmPipeline(OpPassManager &pm,
@@ -109,6 +111,7 @@ void act::buildLaunchesForNvvmPipeline(OpPassManager &pm,
 void act::buildKernelsToNvvmPipeline(OpPassManager &pm,
                                      const NvvmPipelineOptions &options) {
   addCleanup(pm.nest<gpu::GPUModuleOp>());
+  pm.addNestedPass<gpu::GPUModuleOp>(createBranchOnRareCasesPass());
   buildLaunchesForNvvmPipeline(pm, options);
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createSCFToControlFlowPass());
@@ -123,6 +126,7 @@ void act::buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math,
     pm.addPass(createLegalizeMathPass({/*hasFastExp2=*/false}));
   pm.addPass(createTileToCpuPass({registerBytes}));
   addCleanup(pm);
+  pm.addPass(createBranchOnRareCasesPass());
 }
 
 void act::buildEmulationPipeline(OpPassManager &pm) {

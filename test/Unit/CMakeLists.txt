@@ -21,9 +21,11 @@ add_executable(act-execution-tests
   Execution/BlockTest.cpp
   Execution/FusionTest.cpp
   Execution/GeneratedVjpTest.cpp
+  Execution/IndexingTest.cpp
   Execution/LargeTensorTest.cpp
   Execution/LayoutTest.cpp
   Execution/LiveRowsTest.cpp
+  Execution/MathTest.cpp
   Execution/NormTest.cpp
   Execution/OpsTest.cpp
   Execution/PropertyTest.cpp

@@ -54,8 +54,8 @@ def LegalizeMathPass : Pass<"act-legalize-math"> {
   let description = [{
     8-bit and 16-bit ops compute in `f32` and round once. `exp`, `exp2`, `expm1`, `log`,
     `log1p`, `log2`, `log10`, `tanh`, `erf`, `erfc`, `powf` and `fpowi` become
-    arithmetic in `f32` and `f64`. `sin`, `cos` and `atan` take upstream's `f32`
-    approximations. Any other op that would become a library call is an error.
+    arithmetic in `f32` and `f64`, and `sin`, `cos` and `atan` in `f32`, all within
+    [the bounds](numerics.md#math-ops). Any other op that would become a library call is an error.
 
     ```mlir
     %y = math.tanh %x : bf16    // extf, expm1 by a polynomial, divf, truncf
@@ -68,6 +68,27 @@ def LegalizeMathPass : Pass<"act-legalize-math"> {
   ];
   let dependentDialects = [
     "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def BranchOnRareCasesPass : Pass<"act-branch-on-rare-cases"> {
+  let summary = "Put the work for rare inputs behind a branch";
+  let description = [{
+    `--act-legalize-math` computes both the common and the rare way, such as the
+    range reduction of a huge angle, and selects by a comparison marked
+    `act.rare`. This pass moves the rare way into an `scf.if`, which a vector
+    enters if any of its elements needs it. No result changes.
+
+    ```mlir
+    %rare = arith.cmpf ogt, %a, %limit : f32
+    %full = scf.if %rare -> f32 { ... } else { scf.yield %poison : f32 }
+    %rest = arith.select %rare, %full, %plain : f32
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect",
     "::mlir::vector::VectorDialect",
   ];
 }
@@ -179,6 +200,24 @@ def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
     "::mlir::ub::UBDialect",
     "::mlir::vector::VectorDialect",
   ];
+}
+
+def UploadConstantsPass : Pass<"act-upload-constants", "::mlir::func::FuncOp"> {
+  let summary = "Copy constant tensors to the GPU";
+  let description = [{
+    A constant tensor is a `memref.global` of the host, which a kernel cannot
+    read. This pass gives the launches a copy in the GPU's memory. Act's own
+    runtime makes that copy once, when it loads the program.
+
+    ```mlir
+    %host = memref.get_global @f_constant : memref<2xf32>
+    %copy = gpu.alloc () : memref<2xf32>
+    gpu.memcpy %copy, %host : memref<2xf32>, memref<2xf32>
+    ...
+    gpu.dealloc %copy : memref<2xf32>
+    ```
+  }];
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
 }
 
 def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {

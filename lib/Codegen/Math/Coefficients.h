@@ -12,6 +12,8 @@
 #ifndef ACT_LIB_CODEGEN_MATH_COEFFICIENTS_H
 #define ACT_LIB_CODEGEN_MATH_COEFFICIENTS_H
 
+#include <cstdint>
+
 namespace mlir::act {
 
 /// m and k below.
@@ -22,6 +24,24 @@ inline constexpr double kTailShift = 1.125;
 inline constexpr double kSlopeRoot = 0.7517915246935645;
 
 // clang-format off
+
+/// The largest angle that kHalfPiParts can reduce.
+inline constexpr double kLargestPlainAngle = 1048576;
+
+/// pi / 2 as a sum of f32 numbers.
+inline constexpr double kHalfPiParts[] = {
+    1.5707963705062866,
+    -4.371138828673793e-08,
+    -1.7151245100058819e-15,
+};
+
+/// The binary digits of 2 / pi, from that of weight 2^23 down.
+inline constexpr uint64_t kTwoOverPiWords[] = {
+    0x000000a2f9836e4e,
+    0x441529fc2757d1f5,
+    0x34ddc0db6295993c,
+    0x439041fe5163abde,
+};
 
 /// q in exp(r) = 1 + r + r^2 / 2 + r^3 * q(r), for |r| <= ln(2) / 2.
 /// Error: 1.5e-08.
@@ -136,6 +156,36 @@ inline constexpr double kCoarseSlope[] = {
     -3.916865816482586e-06,
     1.3002935061177844e-07,
     -1.8452608262128355e-09,
+};
+
+/// q in sin(r) = r + r^3 * q(r^2), for |r| <= 0.85.
+/// Error: 7.0e-09.
+inline constexpr double kSinF32[] = {
+    -0.1666664752730091,
+    0.008331739378335505,
+    -0.00019461435253506997,
+};
+
+/// q in cos(r) = 1 + r^2 * q(r^2), for |r| <= 0.85.
+/// Error: 1.4e-10.
+inline constexpr double kCosF32[] = {
+    -0.4999999942630419,
+    0.04166659258302012,
+    -0.0013885874392747253,
+    2.431348559773098e-05,
+};
+
+/// q in atan(r) = r + r^3 * q(r^2), for |r| <= 1.00.
+/// Error: 1.7e-08.
+inline constexpr double kAtanF32[] = {
+    -0.33333152761669066,
+    0.1999377340455646,
+    -0.1421105960903815,
+    0.10666020236602726,
+    -0.07552244925774465,
+    0.04321219549522008,
+    -0.016368119340753155,
+    0.0029207369160073105,
 };
 
 // clang-format on

@@ -12,6 +12,7 @@
 
 #include "CoarseExponentials.h"
 #include "Exponentials.h"
+#include "Trigonometry.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/MathExtras.h"
@@ -132,6 +133,36 @@ static Scalar buildPower(Scalar x, Scalar y) {
   return select(y == 0, one, select(isInteger(y), whole, fractional));
 }
 
+/// Returns x^n by products, for an x of `precision` bits. Whatever overflows or
+/// underflows on the way, the result does too.
+static Scalar buildProducts(Scalar x, int64_t n, unsigned precision) {
+  if (n == 0)
+    return x.constant(1);
+  // Each costs up to an ULP, and that of a reciprocal counts for each factor.
+  constexpr int64_t kMaxRoundings = 4;
+  int64_t numRoundings = n > 0 ? n - 1 : -2 * n - 1;
+  if (numRoundings > kMaxRoundings && precision == 32)
+    x = x.convertTo(x.getBuilder().getF64Type());
+  Scalar factor = n > 0 ? x : 1 / x;
+  Scalar product = factor;
+  for (int64_t i = 1; i < std::abs(n); ++i)
+    product = product * factor;
+  return product;
+}
+
+/// Returns x^n in f64. A double could not say whether a huge n is odd.
+static Scalar buildWholePower(Scalar x, Value n) {
+  ScalarBuilder &builder = x.getBuilder();
+  Type f64 = builder.getF64Type();
+  x = x.convertTo(f64);
+  Scalar magnitude = buildPower(
+      abs(x), builder.wrap(builder.createOrFold<arith::SIToFPOp>(f64, n)));
+  Type bit = builder.getI1Type();
+  Value isOdd =
+      n.getType() == bit ? n : builder.createOrFold<arith::TruncIOp>(bit, n);
+  return select(builder.wrap(isOdd), copySign(magnitude, x), magnitude);
+}
+
 bool act::isFast(arith::ArithFastMathInterface op) {
   return op->getResultTypes().front().isF32() &&
          op.getFastMathFlagsAttr().getValue() == arith::FastMathFlags::afn;
@@ -143,19 +174,18 @@ bool act::isFastEstimate(Operation *op) {
 }
 
 /// Adds a pattern that replaces a scalar f32 or f64 `OpTy` with `build` of its
-/// operands.
+/// operands, unless it `isLeft` as it is.
 template <typename OpTy, typename BuildFn>
 static void addExpansion(RewritePatternSet &patterns, BuildFn build,
-                         bool keepsEstimates = false) {
+                         bool (*isLeft)(Operation *) = nullptr) {
   struct Expansion : OpRewritePattern<OpTy> {
-    Expansion(MLIRContext *context, BuildFn build, bool keepsEstimates)
-        : OpRewritePattern<OpTy>(context), build(build),
-          keepsEstimates(keepsEstimates) {}
+    Expansion(MLIRContext *context, BuildFn build, bool (*isLeft)(Operation *))
+        : OpRewritePattern<OpTy>(context), build(build), isLeft(isLeft) {}
 
     LogicalResult matchAndRewrite(OpTy op,
                                   PatternRewriter &rewriter) const override {
       if (!isa<Float32Type, Float64Type>(op->getOperand(0).getType()) ||
-          (keepsEstimates && isFastEstimate(op)))
+          (isLeft && isLeft(op)))
         return failure();
       ScalarBuilder builder(op.getLoc(), rewriter,
                             ScalarBuilder::Arithmetic::Rounded);
@@ -170,9 +200,17 @@ static void addExpansion(RewritePatternSet &patterns, BuildFn build,
     }
 
     BuildFn build;
-    bool keepsEstimates;
+    bool (*isLeft)(Operation *);
   };
-  patterns.add<Expansion>(patterns.getContext(), build, keepsEstimates);
+  patterns.add<Expansion>(patterns.getContext(), build, isLeft);
+}
+
+template <typename OpTy>
+static void addF32Expansion(RewritePatternSet &patterns,
+                            Scalar (*build)(Scalar)) {
+  addExpansion<OpTy>(patterns, build, [](Operation *op) {
+    return !op->getOperand(0).getType().isF32();
+  });
 }
 
 static Scalar buildExp2(Scalar x) {
@@ -218,7 +256,7 @@ void act::populateElementaryFunctions(RewritePatternSet &patterns,
   });
   addExpansion<math::RsqrtOp>(
       patterns, [=](Scalar x) { return buildRsqrt(x, hasEstimates); },
-      /*keepsEstimates=*/hasEstimates);
+      hasEstimates ? isFastEstimate : nullptr);
   addExpansion<math::IsNaNOp>(patterns, isNaN);
   addExpansion<math::IsInfOp>(patterns, isInfinite);
   addExpansion<math::IsFiniteOp>(patterns,
@@ -227,11 +265,9 @@ void act::populateElementaryFunctions(RewritePatternSet &patterns,
   addExpansion<math::ErfOp>(patterns, buildErf);
   addExpansion<math::ErfcOp>(patterns, buildErfc);
   addExpansion<math::PowFOp>(patterns, buildPower);
-  addExpansion<math::FPowIOp>(patterns, [](Scalar x, Scalar n) {
-    ScalarBuilder &builder = x.getBuilder();
-    return buildPower(x, builder.wrap(builder.createOrFold<arith::SIToFPOp>(
-                             builder.getF64Type(), n.getValue())));
-  });
+  addF32Expansion<math::SinOp>(patterns, buildSin);
+  addF32Expansion<math::CosOp>(patterns, buildCos);
+  addF32Expansion<math::AtanOp>(patterns, buildAtan);
 }
 
 void act::inlineExponent(Operation *power) {
@@ -247,6 +283,41 @@ void act::inlineExponent(Operation *power) {
   power->setOperand(
       1, arith::ConstantOp::create(builder, power->getLoc(),
                                    splat.getSplatValue<TypedAttr>()));
+}
+
+void act::expandWholePower(math::FPowIOp power) {
+  constexpr int64_t kMaxFactors = 8;
+  auto type = dyn_cast<FloatType>(power.getType());
+  if (!type || type.getWidth() > 64)
+    return;
+  ScalarBuilder builder(power.getLoc(), OpBuilder(power),
+                        ScalarBuilder::Arithmetic::Rounded);
+  Scalar x = builder.wrap(power.getLhs());
+  Type narrowest = type.isF64() ? type : builder.getF32Type();
+  x = x.convertTo(narrowest);
+  APInt n;
+  Scalar result = matchPattern(power.getRhs(), m_ConstantInt(&n)) &&
+                          n.abs().ule(kMaxFactors)
+                      ? buildProducts(x, n.getSExtValue(), type.getWidth())
+                      : buildWholePower(x, power.getRhs());
+  IRRewriter(power).replaceOp(
+      power, result.convertTo(narrowest).convertTo(type).getValue());
+}
+
+void act::avoidNegativeExponent(math::IPowIOp power) {
+  APInt n;
+  if (!isa<IntegerType>(power.getType()) ||
+      !matchPattern(power.getRhs(), m_ConstantInt(&n)) || !n.isNegative() ||
+      n.getBitWidth() <= 2)
+    return;
+  ImplicitLocOpBuilder builder(power.getLoc(), power);
+  auto getConstant = [&](int64_t number) -> Value {
+    return arith::ConstantIntOp::create(builder, power.getType(), number);
+  };
+  // The quotient is -1, 0 or 1, so only the exponent's parity counts.
+  Value inverse =
+      arith::DivSIOp::create(builder, getConstant(1), power.getLhs());
+  power->setOperands({inverse, getConstant(n[0] ? 1 : 2)});
 }
 
 void act::guardRoot(math::PowFOp power) {

@@ -132,12 +132,17 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
 
   void runOnOperation() override {
     getOperation()->walk(expandRoundingMode);
+    getOperation()->walk([](math::FPowIOp power) {
+      inlineExponent(power);
+      expandWholePower(power);
+    });
+    getOperation()->walk(avoidNegativeExponent);
     SmallVector<Operation *> ops;
     getOperation()->walk([&](Operation *op) {
       if (!isMathOp(op) &&
           !isa_and_present<arith::ArithDialect>(op->getDialect()))
         return;
-      if (isa<math::FPowIOp, math::PowFOp>(op))
+      if (isa<math::PowFOp>(op))
         inlineExponent(op);
       guardDivision(op);
       widenTo32Bits(op);
@@ -152,12 +157,6 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
     populateMathAlgebraicSimplificationPatterns(patterns);
     populateElementaryFunctions(patterns, hasFastExp2);
     math::populateExpansionPatterns(patterns, {"clampf"});
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({math::AtanOp::getOperationName(),
-                                 math::CosOp::getOperationName(),
-                                 math::SinOp::getOperationName()},
-                                name);
-    });
     GreedyRewriteConfig config;
     config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
     if (failed(applyOpPatternsGreedily(ops, std::move(patterns), config)))

@@ -25,7 +25,9 @@ act_add_library(ActTransforms
   Transforms/CheckLimits.cpp
   Transforms/ExpandPrimitives.cpp
   Transforms/GenerateVjp.cpp
+  Transforms/IndexChecks.cpp
   Transforms/InsertLaunchChecks.cpp
+  Transforms/LaunchChecker.cpp
   Transforms/OpVjp.cpp
 
   LINK

@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "LaunchChecker.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
@@ -17,7 +18,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_INSERTLAUNCHCHECKSPASS
@@ -28,16 +28,10 @@ using namespace mlir;
 using namespace mlir::act;
 
 namespace {
-/// An extent, and what to call it in a message.
-struct Extent {
-  OpFoldResult value;
-  std::string name;
-};
-
-/// Inserts the checks of one op before it.
-class Checker {
+/// Checks the ops whose operands must fit one another.
+class Checker : public LaunchChecker {
 public:
-  explicit Checker(Operation *op) : op(op), builder(op->getLoc(), op) {}
+  using LaunchChecker::LaunchChecker;
 
   /// `result`, unless it is null, has the shape that the operands broadcast to.
   void checkBroadcast(Value result);
@@ -47,55 +41,8 @@ public:
   void checkExperts(LiveRowsOp live);
   void checkLoops(linalg::LinalgOp linalgOp);
   void checkSameShape();
-
-private:
-  Extent getExtent(OpOperand &operand, unsigned dim);
-  /// Adds the extent of `result` to `extents`, if its type declares one.
-  void addDeclared(SmallVectorImpl<Extent> &extents, Value result,
-                   unsigned dim);
-  void requireEqual(ArrayRef<Extent> extents);
-  void require(Value condition, const Twine &need);
-
-  Operation *op;
-  ImplicitLocOpBuilder builder;
 };
 } // namespace
-
-Extent Checker::getExtent(OpOperand &operand, unsigned dim) {
-  auto argument = dyn_cast<BlockArgument>(operand.get());
-  return {tensor::getMixedSize(builder, op->getLoc(), operand.get(), dim),
-          llvm::formatv("dimension {0} of {1} {2}", dim,
-                        argument ? "argument" : "its operand",
-                        argument ? argument.getArgNumber()
-                                 : operand.getOperandNumber())};
-}
-
-void Checker::addDeclared(SmallVectorImpl<Extent> &extents, Value result,
-                          unsigned dim) {
-  int64_t declared = getShape(result.getType())[dim];
-  if (ShapedType::isStatic(declared))
-    extents.push_back({builder.getIndexAttr(declared), "its result type"});
-}
-
-void Checker::require(Value condition, const Twine &need) {
-  cf::AssertOp::create(
-      builder, condition,
-      ("'" + op->getName().getStringRef() + "' needs " + need).str());
-}
-
-void Checker::requireEqual(ArrayRef<Extent> extents) {
-  auto materialize = [&](const Extent &extent) {
-    return getValueOrCreateConstantIndexOp(builder, op->getLoc(), extent.value);
-  };
-  for (const Extent &other : extents) {
-    const Extent &first = extents.front();
-    if (first.value == other.value)
-      continue;
-    require(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                  materialize(first), materialize(other)),
-            "equal extents in " + first.name + " and " + other.name);
-  }
-}
 
 void Checker::checkBroadcast(Value result) {
   size_t rank = getBroadcastShape(op->getOperandTypes()).size();
@@ -137,9 +84,8 @@ void Checker::checkSplit(OpOperand &packed, ArrayRef<Value> parts) {
   unsigned last = expected.size() - 1;
   Extent width = getExtent(packed, last);
   if (auto half = dyn_cast<Value>(expected.back()))
-    require(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                  cast<Value>(width.value),
-                                  arith::AddIOp::create(builder, half, half)),
+    require(width.value, arith::CmpIPredicate::eq,
+            arith::AddIOp::create(builder, half, half).getResult(),
             "an even width, but " + width.name + " is odd");
 
   for (unsigned dim : llvm::seq(expected.size())) {
@@ -167,8 +113,7 @@ void Checker::checkQuantize(QuantizeOp quantize) {
     int64_t group = *quantize.getGroup();
     Value grouped = arith::MulIOp::create(
         builder, numGroups, arith::ConstantIndexOp::create(builder, group));
-    require(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                  cast<Value>(width.value), grouped),
+    require(width.value, arith::CmpIPredicate::eq, grouped,
             "a width that groups of " + Twine(group) + " divide, but " +
                 width.name + " differs from what whole groups cover");
   }
@@ -209,13 +154,17 @@ void Checker::checkSameShape() {
     for (OpOperand &operand : op->getOpOperands())
       if (isa<RankedTensorType>(operand.get().getType()))
         extents.push_back(getExtent(operand, dim));
+    if (Value source = extents.empty() ? getRankedSource(result) : Value())
+      extents.push_back(
+          {tracer.trace(builder, source, dim),
+           "dimension " + std::to_string(dim) + " of its source"});
     addDeclared(extents, result, dim);
     requireEqual(extents);
   }
 }
 
-static void insertChecks(Operation *op) {
-  Checker checker(op);
+static LogicalResult insertChecks(Operation *op, ExtentTracer &tracer) {
+  Checker checker(op, tracer);
   TypeSwitch<Operation *>(op)
       .Case([&](FormulaOpInterface formula) {
         checker.checkBroadcast(formula.getShapeSource(0) ? Value()
@@ -233,10 +182,28 @@ static void insertChecks(Operation *op) {
       .Case([&](QuantizeOp quantize) { checker.checkQuantize(quantize); })
       .Case([&](LiveRowsOp live) { checker.checkExperts(live); })
       .Case([&](linalg::LinalgOp linalgOp) { checker.checkLoops(linalgOp); })
+      .Case([&](tensor::ConcatOp concat) {
+        // This one is simplified to a cast.
+        if (concat.getInputs().size() == 1)
+          checker.checkSameShape();
+      })
       .Default([&](Operation *) {
         if (isa<tensor::CastOp>(op) || op->hasTrait<OpTrait::Elementwise>())
           checker.checkSameShape();
       });
+  return success(succeeded(checker.getStatus()) &&
+                 succeeded(insertIndexChecks(op, tracer)));
+}
+
+/// The sizes that a function computes go into checks too.
+static void traceDim(tensor::DimOp dim, ExtentTracer &tracer) {
+  if (!dim.getSource().getType().hasRank() || !dim.getSource().getDefiningOp())
+    return;
+  ImplicitLocOpBuilder builder(dim.getLoc(), dim);
+  IRRewriter(dim).replaceOp(dim, getValueOrCreateConstantIndexOp(
+                                     builder, dim.getLoc(),
+                                     tracer.trace(builder, dim.getSource(),
+                                                  *dim.getConstantIndex())));
 }
 
 /// The verifier lets any index pass, and the canonicalizer crashes on a bad
@@ -265,12 +232,14 @@ namespace {
 struct InsertLaunchChecksPass
     : act::impl::InsertLaunchChecksPassBase<InsertLaunchChecksPass> {
   void runOnOperation() override {
-    WalkResult result = getOperation().walk([](Operation *op) {
+    ExtentTracer tracer;
+    WalkResult result = getOperation().walk([&](Operation *op) {
       // Simplification might remove the op before its lowering could object.
       if (failed(verifyConstantOperands(op)) || failed(verifyDimIndex(op)) ||
-          failed(refuseScaling(op)))
+          failed(refuseScaling(op)) || failed(insertChecks(op, tracer)))
         return WalkResult::interrupt();
-      insertChecks(op);
+      if (auto dim = dyn_cast<tensor::DimOp>(op))
+        traceDim(dim, tracer);
       return WalkResult::advance();
     });
     if (result.wasInterrupted())

@@ -66,7 +66,10 @@ def InsertLaunchChecksPass
   let description = [{
     Adds a `cf.assert` for each pair of extents that must be equal, for each
     dynamic width that `act.split` halves or `act.quantize` groups, and for each
-    scalar argument that must not be negative. It runs before anything is
+    scalar argument that must not be negative. So it does for each op that sizes
+    or indexes a tensor: slices, elements, reshapes, `tensor.empty`,
+    `tensor.splat`, and indexing maps with constants or groups. What constants
+    already rule out is an error here. The pass runs before anything is
     simplified, so that an operand is checked even if no result depends on it.
 
     ```mlir

@@ -1,0 +1,158 @@
+//===- LaunchChecker.cpp --------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// What the checks of all ops share: finding extents, and asserting things of
+// them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "LaunchChecker.h"
+
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Broadcasting.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+Value act::getRankedSource(Value tensor) {
+  size_t rank = getShape(tensor.getType()).size();
+  while (auto cast = tensor.getDefiningOp<tensor::CastOp>()) {
+    tensor = cast.getSource();
+    if (isa<RankedTensorType>(tensor.getType()))
+      return getShape(tensor.getType()).size() == rank ? tensor : Value();
+  }
+  return nullptr;
+}
+
+/// Returns the dimension of an operand that dimension `dim` of `tensor` equals
+/// once its op has passed its checks. The operand is null if there is none.
+static std::pair<Value, unsigned> getEqualDimension(Value tensor,
+                                                    unsigned dim) {
+  auto result = dyn_cast<OpResult>(tensor);
+  if (!result)
+    return {};
+  Operation *op = result.getOwner();
+  if (auto passing = dyn_cast<DestinationStyleOpInterface>(op))
+    return {passing.getTiedOpOperand(result)->get(), dim};
+  if (isa<tensor::CastOp>(op))
+    return {getRankedSource(tensor), dim};
+  auto formula = dyn_cast<FormulaOpInterface>(op);
+  if (Value source =
+          formula ? formula.getShapeSource(result.getResultNumber()) : Value())
+    return {source, dim};
+  if (!formula && !op->hasTrait<OpTrait::Elementwise>())
+    return {};
+  size_t rank = getShape(tensor.getType()).size();
+  for (Value operand : op->getOperands()) {
+    auto type = dyn_cast<RankedTensorType>(operand.getType());
+    if (type && (!formula || getAlignedShape(type, rank)[dim] != 1))
+      return {operand, dim + type.getRank() - rank};
+  }
+  return {};
+}
+
+OpFoldResult ExtentTracer::trace(ImplicitLocOpBuilder &builder, Value tensor,
+                                 unsigned dim) {
+  Dimension asked(tensor, dim);
+  while (cast<ShapedType>(tensor.getType()).isDynamicDim(dim)) {
+    Dimension next = origins.lookup({tensor, dim});
+    if (!next.first || next.first == tensor)
+      next = getEqualDimension(tensor, dim);
+    if (!next.first)
+      break;
+    std::tie(tensor, dim) = next;
+  }
+  origins[asked] = {tensor, dim};
+
+  auto type = cast<ShapedType>(tensor.getType());
+  if (!type.isDynamicDim(dim))
+    return builder.getIndexAttr(type.getDimSize(dim));
+  Operation *op = tensor.getDefiningOp();
+  unsigned position = type.getDynamicDimIndex(dim);
+  Value extent;
+  if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op)) {
+    extent = empty.getDynamicSizes()[position];
+  } else if (auto splat = dyn_cast_if_present<tensor::SplatOp>(op)) {
+    extent = splat.getDynamicSizes()[position];
+  } else if (auto slice = dyn_cast_if_present<tensor::ExtractSliceOp>(op)) {
+    extent = slice.getSizes()[position];
+  } else if (auto expansion = dyn_cast_if_present<tensor::ExpandShapeOp>(op)) {
+    return expansion.getMixedOutputShape()[dim];
+  } else if (auto collapse = dyn_cast_if_present<tensor::CollapseShapeOp>(op)) {
+    extent = arith::ConstantIndexOp::create(builder, 1);
+    ReassociationIndices group = collapse.getReassociationIndices()[dim];
+    for (int64_t part : group)
+      extent = builder.createOrFold<arith::MulIOp>(
+          extent,
+          getValueOrCreateConstantIndexOp(
+              builder, op->getLoc(), trace(builder, collapse.getSrc(), part)));
+  } else {
+    extent = tensor::DimOp::create(builder, tensor, dim);
+  }
+  return getAsOpFoldResult(extent);
+}
+
+Extent LaunchChecker::getExtent(OpOperand &operand, unsigned dim) {
+  auto argument = dyn_cast<BlockArgument>(operand.get());
+  return {tracer.trace(builder, operand.get(), dim),
+          llvm::formatv("dimension {0} of {1} {2}", dim,
+                        argument ? "argument" : "its operand",
+                        argument ? argument.getArgNumber()
+                                 : operand.getOperandNumber())};
+}
+
+void LaunchChecker::addDeclared(SmallVectorImpl<Extent> &extents, Value result,
+                                unsigned dim) {
+  int64_t declared = getShape(result.getType())[dim];
+  if (ShapedType::isStatic(declared))
+    extents.push_back({builder.getIndexAttr(declared), "its result type"});
+}
+
+Value LaunchChecker::materialize(OpFoldResult number) {
+  return getValueOrCreateConstantIndexOp(builder, op->getLoc(), number);
+}
+
+void LaunchChecker::require(Value condition, const Twine &need) {
+  cf::AssertOp::create(
+      builder, condition,
+      ("'" + op->getName().getStringRef() + "' needs " + need).str());
+}
+
+void LaunchChecker::require(OpFoldResult lhs, arith::CmpIPredicate predicate,
+                            OpFoldResult rhs, const Twine &need) {
+  std::optional<int64_t> left = getConstantIntValue(lhs);
+  std::optional<int64_t> right = getConstantIntValue(rhs);
+  if (left && right) {
+    if (arith::applyCmpPredicate(predicate, APInt(64, *left),
+                                 APInt(64, *right)))
+      return;
+    // Folding the comparison would lose its two sides.
+    if (isa<func::FuncOp>(op->getParentOp())) {
+      if (succeeded(status))
+        status = emitError(op->getLoc())
+                 << "'" << op->getName() << "' needs " << need << ": " << *left
+                 << " versus " << *right;
+      return;
+    }
+  }
+  Value first = materialize(lhs);
+  require(arith::CmpIOp::create(builder, predicate, first, materialize(rhs)),
+          need);
+}
+
+void LaunchChecker::requireEqual(ArrayRef<Extent> extents) {
+  for (const Extent &other : extents) {
+    const Extent &first = extents.front();
+    if (first.value != other.value)
+      require(first.value, arith::CmpIPredicate::eq, other.value,
+              "equal extents in " + first.name + " and " + other.name);
+  }
+}

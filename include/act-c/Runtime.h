@@ -183,7 +183,9 @@ typedef struct ActCall {
   /// Scratch memory aligned to 16 bytes. May be null if none is needed.
   void *workspace;
   size_t workspaceSize;
-  /// A `CUstream` or `cudaStream_t`. Null is the default stream.
+  /// A `CUstream` or `cudaStream_t`, in whose context the kernels run. Null is
+  /// the default stream: the current context's if that is on the program's GPU,
+  /// and otherwise the primary context's.
   void *stream;
 } ActCall;
 

@@ -60,11 +60,10 @@ createHostProgram(std::shared_ptr<Compilation> compilation,
                   decltype(loadCpuKernel) *load, actrt::Device &device) {
   auto kernels = createLazyKernels(
       manifest, OtherVariants::OnDemand,
-      [compilation = std::move(compilation), math,
-       load](const std::string &name) -> LoadedKernel {
-        auto object = compileToObject(*compilation, name, math);
-        return object.ok() ? load(*object, name) : object.error();
-      });
+      {[compilation = std::move(compilation), math](const std::string &name) {
+         return compileToObject(*compilation, name, math);
+       },
+       load});
   return actrt::Program::create(std::move(manifest), std::move(kernels),
                                 device);
 }

@@ -31,9 +31,8 @@ struct Backend {
   /// These two take what the pipeline left, and do not change it.
   FailureOr<actrt::Manifest> (*getManifest)(Compilation &);
   Result<std::string> (*getCode)(Compilation &, StringRef kernel);
-  std::function<LoadedKernel(const std::string &code,
-                             const std::string &kernel)>
-      load;
+  decltype(KernelSteps::load) load;
+  decltype(KernelSteps::assemble) assemble = nullptr;
 };
 
 /// The pieces of one request. MLIR is entered only when one is not cached.
@@ -64,10 +63,8 @@ public:
     return std::move(stored->manifest);
   }
 
-  LoadedKernel loadKernel(const std::string &kernel) {
-    Result<std::string> code =
-        get(kernel, [&] { return backend.getCode(*lowered, kernel); });
-    return code.ok() ? backend.load(*code, kernel) : code.error();
+  Result<std::string> getCode(const std::string &kernel) {
+    return get(kernel, [&] { return backend.getCode(*lowered, kernel); });
   }
 
 private:
@@ -112,15 +109,17 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
     return cache.error();
   // Remarks would depend on the cache, and come from another thread.
   request.onRemark = nullptr;
-  auto pieces = std::make_shared<Pieces>(std::move(request), std::move(backend),
-                                         std::move(*cache));
+  auto pieces =
+      std::make_shared<Pieces>(std::move(request), backend, std::move(*cache));
   Result<actrt::Manifest> manifest = pieces->getManifest();
   if (!manifest.ok())
     return manifest.error();
-  auto kernels =
-      createLazyKernels(*manifest, others, [pieces](const std::string &kernel) {
-        return pieces->loadKernel(kernel);
-      });
+  auto compile = [pieces](const std::string &kernel) {
+    return pieces->getCode(kernel);
+  };
+  auto kernels = createLazyKernels(
+      *manifest, others,
+      {compile, std::move(backend.load), std::move(backend.assemble)});
   return actrt::Program::create(std::move(*manifest), std::move(kernels),
                                 device);
 }
@@ -186,10 +185,12 @@ Result<actrt::Program> act::jitForCuda(const CompileRequest &request,
       [](OpPassManager &pm, const NvvmPipelineOptions &options) {
         buildToGpuHostCodePipeline(pm, options);
       },
-      getCudaManifest, getPtx,
-      [&device](const std::string &ptx, const std::string &kernel) {
-        return device.loadKernels(ptx, {kernel});
-      }};
+      getCudaManifest,
+      getPtx,
+      [&device](const std::string &code, const std::string &kernel) {
+        return device.loadKernels(code, {kernel});
+      },
+      [&device](const std::string &ptx) { return device.assemble(ptx); }};
   bool mayUseThread = StringRef(std::getenv("ACT_BACKGROUND_COMPILE")) != "0";
   return jit(std::move(forDevice), std::move(backend),
              mayUseThread ? OtherVariants::InBackground

@@ -29,14 +29,14 @@ namespace {
 class LazyKernels final : public actrt::Kernels {
 public:
   LazyKernels(const actrt::Manifest &manifest, OtherVariants others,
-              KernelLoader loader)
-      : others(others), loader(std::move(loader)) {
+              KernelSteps steps)
+      : others(others), steps(std::move(steps)) {
     for (const actrt::Function &function : manifest.functions) {
       wasCalled.try_emplace(function.name, false);
       for (const Launch &launch : function.launches)
         slots.try_emplace(launch.kernel);
     }
-    numMissing = slots.size();
+    numMissing = numUncompiled = slots.size();
   }
 
   ~LazyKernels() override { cancelBackgroundWork(this); }
@@ -54,11 +54,11 @@ public:
     CompilingScope scope;
     for (const Launch &launch : function.launches) {
       // A kernel that fails here fails again for the call that needs it.
-      auto job = [this, name = launch.kernel] { (void)load(name); };
       if (others == OtherVariants::AtOnce)
-        job();
+        (void)load(launch.kernel);
       else
-        runInBackground(this, job);
+        runInBackground(this,
+                        [this, name = launch.kernel] { compileAhead(name); });
     }
     return {};
   }
@@ -72,28 +72,33 @@ public:
 private:
   struct Slot {
     std::mutex mutex;
+    std::atomic<bool> isCompiled = false;
     std::atomic<bool> isLoaded = false;
+    std::string code;
     std::unique_ptr<actrt::Kernels> module;
   };
 
   Status load(ArrayRef<const Launch *> launches) {
-    auto loadEach = [&](auto &&range) -> Status {
-      for (const Launch *launch : range)
-        if (Status status = load(launch->kernel); !status.ok())
-          return status;
-      return {};
+    Status status;
+    auto loadEach = [&] {
+      for (const Launch *launch : launches)
+        if (status = load(launch->kernel); !status.ok())
+          return;
     };
-    auto isMissing = [&](const Launch *launch) {
-      return !slots.at(launch->kernel).isLoaded;
+    auto isUncompiled = [&](const Launch *launch) {
+      return !slots.at(launch->kernel).isCompiled;
     };
     if (others != OtherVariants::InBackground ||
-        llvm::count_if(launches, isMissing) < 2)
-      return loadEach(launches);
+        llvm::count_if(launches, isUncompiled) < 2) {
+      loadEach();
+      return status;
+    }
 
-    // Two threads work from the two ends.
-    Status status;
-    runSideBySide([&] { status = loadEach(launches); },
-                  [&] { (void)loadEach(llvm::reverse(launches)); });
+    // A second thread compiles from the other end.
+    runSideBySide(loadEach, [&] {
+      for (const Launch *launch : llvm::reverse(launches))
+        compileAhead(launch->kernel);
+    });
     return status;
   }
 
@@ -105,14 +110,44 @@ private:
     std::scoped_lock lock(slot.mutex);
     if (slot.isLoaded)
       return {};
-    LoadedKernel kernel = loader(name);
+    if (Status status = compile(name, slot); !status.ok())
+      return status;
+    LoadedKernel kernel = steps.load(slot.code, name);
     if (!kernel.ok())
       return kernel.error();
     slot.module = std::move(*kernel);
+    std::string().swap(slot.code);
     slot.isLoaded = true;
-    // The loader holds an MLIR context, which takes megabytes.
-    if (--numMissing == 0)
-      loader = nullptr;
+    --numMissing;
+    return {};
+  }
+
+  /// Does all that can be done without loading. A step that fails is left to
+  /// the call that needs the kernel, which can report it.
+  void compileAhead(const std::string &name) {
+    Slot &slot = slots.find(name)->second;
+    if (slot.isCompiled)
+      return;
+    CompilingScope scope;
+    std::scoped_lock lock(slot.mutex);
+    if (slot.isCompiled || !compile(name, slot).ok())
+      return;
+    if (actrt::Result<std::string> code = steps.assemble(slot.code); code.ok())
+      slot.code = std::move(*code);
+  }
+
+  /// The caller holds the slot's lock.
+  Status compile(const std::string &name, Slot &slot) {
+    if (slot.isCompiled)
+      return {};
+    actrt::Result<std::string> code = steps.compile(name);
+    if (!code.ok())
+      return code.error();
+    slot.code = std::move(*code);
+    slot.isCompiled = true;
+    // The step holds an MLIR context, which takes megabytes.
+    if (--numUncompiled == 0)
+      steps.compile = nullptr;
     return {};
   }
 
@@ -120,12 +155,13 @@ private:
   llvm::StringMap<Slot> slots;
   llvm::StringMap<std::atomic<bool>> wasCalled;
   std::atomic<size_t> numMissing;
-  KernelLoader loader;
+  std::atomic<size_t> numUncompiled;
+  KernelSteps steps;
 };
 } // namespace
 
 std::unique_ptr<actrt::Kernels>
 act::createLazyKernels(const actrt::Manifest &manifest, OtherVariants others,
-                       KernelLoader loader) {
-  return std::make_unique<LazyKernels>(manifest, others, std::move(loader));
+                       KernelSteps steps) {
+  return std::make_unique<LazyKernels>(manifest, others, std::move(steps));
 }

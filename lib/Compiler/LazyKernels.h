@@ -21,13 +21,24 @@ enum class OtherVariants : uint8_t { OnDemand, AtOnce, InBackground };
 /// A module that holds one kernel.
 using LoadedKernel = actrt::Result<std::unique_ptr<actrt::Kernels>>;
 
-/// Takes a kernel's name. Several threads may call it at once. It is destroyed
-/// when every kernel is loaded.
-using KernelLoader = std::function<LoadedKernel(const std::string &)>;
+/// The steps from a kernel's name to its module. Several threads may call each
+/// at once.
+struct KernelSteps {
+  /// Gives the code. It is destroyed when it has done so for every kernel.
+  std::function<actrt::Result<std::string>(const std::string &kernel)> compile;
+  /// Runs only on the thread of a call, since loading may hold up other work on
+  /// the device.
+  std::function<LoadedKernel(const std::string &code,
+                             const std::string &kernel)>
+      load;
+  /// For `InBackground`: gives code that leaves `load` nothing to compile.
+  std::function<actrt::Result<std::string>(const std::string &code)> assemble =
+      nullptr;
+};
 
 std::unique_ptr<actrt::Kernels>
 createLazyKernels(const actrt::Manifest &manifest, OtherVariants others,
-                  KernelLoader loader);
+                  KernelSteps steps);
 
 } // namespace mlir::act
 

@@ -2,8 +2,10 @@ find_package(Threads REQUIRED)
 
 act_add_library(ActRuntime
   Aliasing.cpp
+  CudaContext.cpp
   CudaDevice.cpp
   CudaDriver.cpp
+  CudaKernels.cpp
   CudaTiming.cpp
   Elements.cpp
   Evaluator.cpp

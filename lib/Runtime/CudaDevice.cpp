@@ -4,201 +4,64 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Memory, modules and launches on an NVIDIA GPU.
+// Memory and programs on an NVIDIA GPU.
 //
 //===----------------------------------------------------------------------===//
 
-#include "CudaDriver.h"
+#include "CudaKernels.h"
 
 #include <algorithm>
-#include <charconv>
-#include <unordered_map>
 
 using namespace actrt;
 using namespace actrt::cuda;
 using std::to_string;
 
-/// Returns 90 for "sm_90" or "sm_90a", and 0 for what is no chip's name.
-static int parseChip(std::string_view chip) {
-  constexpr std::string_view kPrefix = "sm_";
-  int number = 0;
-  if (chip.substr(0, kPrefix.size()) == kPrefix)
-    std::from_chars(chip.data() + kPrefix.size(), chip.data() + chip.size(),
-                    number);
-  return number;
-}
-
-/// Returns the word that follows a directive, such as ".target ".
-static std::string getDirective(const std::string &ptx,
-                                std::string_view directive) {
-  size_t begin = ptx.find(directive);
-  if (begin == std::string::npos)
-    return "(unknown)";
-  begin += directive.size();
-  return ptx.substr(begin, ptx.find_first_of(" ,\n", begin) - begin);
-}
-
 namespace {
-
-/// Makes a context current for a scope. A framework's thread has it current
-/// already, and then pays for one query.
-class ContextScope {
-public:
-  ContextScope(const Driver &driver, Handle context) : driver(driver) {
-    Handle current = nullptr;
-    if (driver.cuCtxGetCurrent(&current) == kSuccess && current == context)
-      return;
-    code = driver.cuCtxPushCurrent(context);
-    isPushed = code == kSuccess;
-  }
-  ContextScope(const ContextScope &) = delete;
-  ContextScope &operator=(const ContextScope &) = delete;
-  ~ContextScope() {
-    Handle popped = nullptr;
-    if (isPushed)
-      driver.cuCtxPopCurrent(&popped);
-  }
-
-  bool ok() const { return code == kSuccess; }
-  Error error() const { return driver.makeError(code, "switch to the GPU"); }
-
-private:
-  const Driver &driver;
-  Code code = kSuccess;
-  bool isPushed = false;
-};
-
-/// Lets this thread load and free for a scope. Such calls would otherwise break
-/// a graph that any thread is capturing, though they put nothing on its stream.
-class RelaxedCaptureScope {
-public:
-  explicit RelaxedCaptureScope(const Driver &driver) : driver(driver) {
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
-  }
-  RelaxedCaptureScope(const RelaxedCaptureScope &) = delete;
-  RelaxedCaptureScope &operator=(const RelaxedCaptureScope &) = delete;
-  ~RelaxedCaptureScope() { driver.cuThreadExchangeStreamCaptureMode(&mode); }
-
-private:
-  const Driver &driver;
-  int mode = kCaptureModeRelaxed;
-};
-
-class CudaKernels final : public Kernels {
-public:
-  CudaKernels(const Driver &driver, Handle context, Handle module)
-      : driver(driver), context(context), module(module),
-        mayStartEarly(driver.getVersionNumber() >=
-                      kFirstVersionWithProgrammaticEdges) {}
-  CudaKernels(const CudaKernels &) = delete;
-  CudaKernels &operator=(const CudaKernels &) = delete;
-  ~CudaKernels() override {
-    ContextScope scope(driver, context);
-    RelaxedCaptureScope relaxed(driver);
-    if (scope.ok())
-      driver.cuModuleUnload(module);
-  }
-
-  /// Finds every kernel now, so that a launch changes nothing and needs no
-  /// lock.
-  Status findKernels(const std::vector<std::string> &names) {
-    for (const std::string &name : names)
-      if (Code code =
-              driver.cuModuleGetFunction(&kernels[name], module, name.c_str()))
-        return driver.makeError(code, "find kernel '" + name + "' in the PTX");
-    return {};
-  }
-
-  Status launch(const Launch &launch, Grid grid, void **parameters,
-                Stream stream) override {
-    auto kernel = kernels.find(launch.kernel);
-    if (kernel == kernels.end())
-      return Error{"the module has no kernel '" + launch.kernel + "'"};
-
-    LaunchConfig config;
-    config.grid[0] = static_cast<unsigned>(grid.numBlocks);
-    config.block[0] = static_cast<unsigned>(grid.blockSize);
-    config.stream = stream;
-    LaunchAttribute startEarly = {kProgrammaticStreamSerialization, {1}};
-    if (launch.waitsForPredecessor && mayStartEarly) {
-      config.attributes = &startEarly;
-      config.numAttributes = 1;
-    }
-
-    ContextScope scope(driver, context);
-    if (!scope.ok())
-      return scope.error();
-    if (Code code = driver.cuLaunchKernelEx(&config, kernel->second, parameters,
-                                            nullptr))
-      return driver.makeError(code, "launch kernel '" + launch.kernel + "'");
-    return {};
-  }
-
-private:
-  const Driver &driver;
-  Handle context;
-  Handle module;
-  /// Any launch may be captured. Started in order, a kernel's wait is no wait.
-  bool mayStartEarly;
-  std::unordered_map<std::string, Handle> kernels;
-};
 
 class DriverDevice final : public CudaDevice {
 public:
-  explicit DriverDevice(const Driver &driver) : driver(driver) {}
+  explicit DriverDevice(const Driver &driver) : driver(driver), gpu{driver} {}
   DriverDevice(const DriverDevice &) = delete;
   DriverDevice &operator=(const DriverDevice &) = delete;
   ~DriverDevice() override {
-    if (context)
-      driver.cuDevicePrimaryCtxRelease(device);
+    if (gpu.primaryContext)
+      driver.cuDevicePrimaryCtxRelease(gpu.device);
   }
 
   Status attach(int ordinal) {
     int major = 0;
     int minor = 0;
-    Code code = driver.cuDeviceGet(&device, ordinal);
+    char name[256] = {};
+    Code code = driver.cuDeviceGet(&gpu.device, ordinal);
     if (code == kSuccess)
-      code = driver.cuDeviceGetName(name, sizeof(name) - 1, device);
+      code = driver.cuDeviceGetName(name, sizeof(name) - 1, gpu.device);
     for (auto [value, attribute] : {std::pair(&major, kComputeCapabilityMajor),
                                     std::pair(&minor, kComputeCapabilityMinor),
                                     std::pair(&l2CacheBytes, kL2CacheSize)})
       if (code == kSuccess)
-        code = driver.cuDeviceGetAttribute(value, attribute, device);
+        code = driver.cuDeviceGetAttribute(value, attribute, gpu.device);
     if (code == kSuccess)
-      code = driver.cuDevicePrimaryCtxRetain(&context, device);
+      code = driver.cuDevicePrimaryCtxRetain(&gpu.primaryContext, gpu.device);
     if (code != kSuccess)
       return driver.makeError(code, "open GPU " + to_string(ordinal));
-    chip = major * 10 + minor;
+    gpu.name = name;
+    gpu.chip = major * 10 + minor;
     return {};
   }
 
-  std::string getName() const override { return name; }
-  std::string getChip() const override { return "sm_" + to_string(chip); }
+  std::string getName() const override { return gpu.name; }
+  std::string getChip() const override { return "sm_" + to_string(gpu.chip); }
   size_t getL2CacheBytes() const override { return l2CacheBytes; }
 
   Result<Allocation> allocate(size_t bytes) override {
-    ContextScope scope(driver, context);
+    ContextScope scope(driver, gpu.primaryContext);
     if (!scope.ok())
       return scope.error();
     void *memory = nullptr;
     // The driver refuses a size of 0.
-    Code code = driver.cuMemAlloc(&memory, std::max<size_t>(bytes, 1));
-    size_t free = 0;
-    size_t total = 0;
-    if (code == kOutOfMemory && driver.cuMemGetInfo(&free, &total) == kSuccess)
-      return Error{"out of memory: cannot allocate " + to_string(bytes) +
-                       " bytes on " + name + ", which has " + to_string(free) +
-                       " of " + to_string(total) + " bytes free",
-                   /*isFromDevice=*/true};
-    if (code != kSuccess)
-      return driver.makeError(code, "allocate " + to_string(bytes) +
-                                        " bytes on " + name);
-    return Allocation(memory, [this](void *pointer) {
-      ContextScope scope(driver, context);
-      RelaxedCaptureScope relaxed(driver);
-      if (scope.ok())
-        driver.cuMemFree(pointer);
-    });
+    if (Code code = driver.cuMemAlloc(&memory, std::max<size_t>(bytes, 1)))
+      return makeAllocationError(code, bytes);
+    return own(memory);
   }
 
   Status upload(void *destination, const void *source, size_t bytes) override {
@@ -213,7 +76,7 @@ public:
   }
 
   Status synchronize() override {
-    ContextScope scope(driver, context);
+    ContextScope scope(gpu, /*stream=*/nullptr);
     if (!scope.ok())
       return scope.error();
     return driver.check(driver.cuStreamSynchronize(nullptr),
@@ -222,21 +85,31 @@ public:
 
   Result<Allocation>
   createConstant(const std::vector<uint8_t> &bytes) override {
-    ContextScope scope(driver, context);
+    ContextScope scope(driver, gpu.primaryContext);
     if (!scope.ok())
       return scope.error();
     RelaxedCaptureScope relaxed(driver);
-    Result<Allocation> constant = allocate(bytes.size());
-    if (!constant.ok() || bytes.empty())
-      return constant;
+    if (bytes.empty())
+      return allocate(0);
 
     // The default stream would wait for one that is being captured.
     Handle handle = nullptr;
     if (Code code = driver.cuStreamCreate(&handle, kStreamNonBlocking))
       return driver.makeError(code, "create a stream");
     OwnedHandle stream(handle, driver.cuStreamDestroy);
-    Code code = driver.cuMemcpyHtoDAsync(constant->get(), bytes.data(),
-                                         bytes.size(), stream.get());
+
+    // A pool's memory belongs to the GPU and to none of its contexts, and
+    // freeing it waits for no stream. Not every GPU has pools.
+    void *memory = nullptr;
+    Code code = driver.cuMemAllocAsync(&memory, bytes.size(), stream.get());
+    if (code != kSuccess)
+      code = driver.cuMemAlloc(&memory, bytes.size());
+    if (code != kSuccess)
+      return makeAllocationError(code, bytes.size());
+    Allocation constant = own(memory);
+
+    code = driver.cuMemcpyHtoDAsync(memory, bytes.data(), bytes.size(),
+                                    stream.get());
     if (code == kSuccess)
       code = driver.cuStreamSynchronize(stream.get());
     if (code != kSuccess)
@@ -248,10 +121,10 @@ public:
     int needed = parseChip(artifact.chip);
     if (needed <= 0)
       return Error{"the artifact is for the unknown chip '" + artifact.chip +
-                   "', and " + name + " is " + getChip()};
-    if (needed > chip)
+                   "', and " + gpu.name + " is " + getChip()};
+    if (needed > gpu.chip)
       return Error{"the artifact needs " + artifact.chip + " or later, but " +
-                   name + " is " + getChip()};
+                   gpu.name + " is " + getChip()};
 
     std::vector<std::string> names;
     for (const Function &function : artifact.manifest.functions)
@@ -268,25 +141,19 @@ public:
   }
 
   Result<std::unique_ptr<Kernels>>
-  loadKernels(const std::string &ptx,
+  loadKernels(const std::string &image,
               const std::vector<std::string> &names) override {
-    ContextScope scope(driver, context);
-    if (!scope.ok())
-      return scope.error();
-    RelaxedCaptureScope relaxed(driver);
-    Result<Handle> module = loadModule(ptx);
-    if (!module.ok())
-      return module.error();
-    auto kernels = std::make_unique<CudaKernels>(driver, context, *module);
-    if (Status status = kernels->findKernels(names); !status.ok())
-      return status.error();
-    return std::unique_ptr<Kernels>(std::move(kernels));
+    return cuda::loadKernels(gpu, image, names);
+  }
+
+  Result<std::string> assemble(const std::string &ptx) override {
+    return cuda::assemble(gpu, ptx);
   }
 
   Result<std::vector<double>>
   timeGraph(const std::function<Status(Stream)> &enqueue,
             int replays) override {
-    ContextScope scope(driver, context);
+    ContextScope scope(gpu, /*stream=*/nullptr);
     if (!scope.ok())
       return scope.error();
     return cuda::timeGraph(driver, enqueue, replays);
@@ -296,7 +163,7 @@ private:
   Status copy(Code (*entryPoint)(void *, const void *, size_t),
               void *destination, const void *source, size_t bytes,
               const char *action) {
-    ContextScope scope(driver, context);
+    ContextScope scope(gpu, /*stream=*/nullptr);
     if (!scope.ok())
       return scope.error();
     Code code = bytes == 0 ? kSuccess : entryPoint(destination, source, bytes);
@@ -306,37 +173,30 @@ private:
     return driver.check(code, action);
   }
 
-  Result<Handle> loadModule(const std::string &ptx) {
-    constexpr size_t kLogBytes = 4096;
-    char log[kLogBytes + 1] = {};
-    int options[] = {kJitErrorLogBuffer, kJitErrorLogBufferSize};
-    void *values[] = {log, reinterpret_cast<void *>(kLogBytes)};
-    Handle module = nullptr;
-    Code code = driver.cuModuleLoadDataEx(&module, ptx.c_str(),
-                                          std::size(options), options, values);
-    if (code == kSuccess)
-      return module;
-    if (std::string target = getDirective(ptx, ".target ");
-        parseChip(target) > chip)
-      return Error{"the kernels need " + target + " or later, but " + name +
-                   " is " + getChip()};
-    if (code == kUnsupportedPtxVersion)
-      return Error{"the NVIDIA driver supports CUDA " + driver.getVersion() +
-                   ", which is older than the artifact's PTX " +
-                   getDirective(ptx, ".version ") +
-                   "; update the driver, or compile for an older chip"};
-    Error error = driver.makeError(code, "load the PTX on " + getName() + ", " +
-                                             getChip());
-    if (log[0] != '\0')
-      error.message.append("\n").append(log);
-    return error;
+  Error makeAllocationError(Code code, size_t bytes) const {
+    size_t free = 0;
+    size_t total = 0;
+    if (code == kOutOfMemory && driver.cuMemGetInfo(&free, &total) == kSuccess)
+      return Error{"out of memory: cannot allocate " + to_string(bytes) +
+                       " bytes on " + gpu.name + ", which has " +
+                       to_string(free) + " of " + to_string(total) +
+                       " bytes free",
+                   /*isFromDevice=*/true};
+    return driver.makeError(code, "allocate " + to_string(bytes) +
+                                      " bytes on " + gpu.name);
+  }
+
+  Allocation own(void *memory) const {
+    return Allocation(memory, [this](void *pointer) {
+      ContextScope scope(driver, gpu.primaryContext);
+      RelaxedCaptureScope relaxed(driver);
+      if (scope.ok())
+        driver.cuMemFree(pointer);
+    });
   }
 
   const Driver &driver;
-  int device = 0;
-  Handle context = nullptr;
-  char name[256] = {};
-  int chip = 0;
+  Gpu gpu;
   int l2CacheBytes = 0;
 };
 

@@ -31,13 +31,14 @@ Result<Driver> Driver::load(const char *library) {
   };
 #define ACT_FIND(name, suffix, ...) find(driver.name, #name suffix);
   ACT_CUDA_ENTRY_POINTS(ACT_FIND)
-#undef ACT_FIND
 
   // The youngest entry point, cuLaunchKernelEx, sets the version.
   if (missing)
     return Error{"the NVIDIA driver is too old: it supports CUDA " +
                  driver.getVersion() + " and lacks " + missing +
                  ", but act needs CUDA 11.8 or later"};
+  ACT_CUDA_LIBRARY_ENTRY_POINTS(ACT_FIND)
+#undef ACT_FIND
   return driver;
 }
 
@@ -73,8 +74,8 @@ static const char *getAdvice(Code code) {
            "act-compile --machine-code";
   case kInvalidHandle:
   case kContextIsDestroyed:
-    return "; a stream must belong to this GPU's primary context, and nothing "
-           "outlasts a reset of that context";
+    return "; a stream does not outlast its context, nor a program a reset of "
+           "the GPU's primary context";
   case kMpsClientTerminated:
   case kExternalDevice:
     return "; this process cannot use the GPU again";

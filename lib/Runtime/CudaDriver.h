@@ -27,7 +27,9 @@ inline constexpr Code kJitCompilerNotFound = 221;
 inline constexpr Code kUnsupportedPtxVersion = 222;
 inline constexpr Code kJitCompilationDisabled = 223;
 inline constexpr Code kInvalidHandle = 400;
+inline constexpr Code kNotFound = 500;
 inline constexpr Code kContextIsDestroyed = 709;
+inline constexpr Code kNotSupported = 801;
 inline constexpr Code kMpsClientTerminated = 810;
 inline constexpr Code kExternalDevice = 911;
 
@@ -49,12 +51,19 @@ inline constexpr int kComputeCapabilityMinor = 76;
 inline constexpr int kJitErrorLogBuffer = 5;
 inline constexpr int kJitErrorLogBufferSize = 6;
 
+// Values of `CUstream` that, like null, stand for a stream of the current
+// context.
+inline constexpr uintptr_t kLegacyStream = 1;
+inline constexpr uintptr_t kPerThreadStream = 2;
+
+inline constexpr int kJitInputPtx = 1;
+inline constexpr int kBufferId = 7;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr int kCaptureModeThreadLocal = 1;
 inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kProgrammaticStreamSerialization = 6;
 
-/// A context, module, function, stream, event or graph.
+/// A context, library, module, kernel, linker, stream, event or graph.
 using Handle = void *;
 
 using OwnedHandle = std::unique_ptr<void, Code (*)(Handle)>;
@@ -92,20 +101,29 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuDevicePrimaryCtxRetain, "", Handle *, int)                               \
   X(cuDevicePrimaryCtxRelease, "_v2", int)                                     \
   X(cuCtxGetCurrent, "", Handle *)                                             \
+  X(cuCtxGetDevice, "", int *)                                                 \
   X(cuCtxPushCurrent, "_v2", Handle)                                           \
   X(cuCtxPopCurrent, "_v2", Handle *)                                          \
   X(cuMemAlloc, "_v2", void **, size_t)                                        \
+  X(cuMemAllocAsync, "", void **, size_t, Handle)                              \
   X(cuMemFree, "_v2", void *)                                                  \
   X(cuMemGetInfo, "_v2", size_t *, size_t *)                                   \
   X(cuMemcpyHtoD, "_v2", void *, const void *, size_t)                         \
   X(cuMemcpyHtoDAsync, "_v2", void *, const void *, size_t, Handle)            \
   X(cuMemcpyDtoH, "_v2", void *, const void *, size_t)                         \
+  X(cuPointerGetAttribute, "", void *, int, void *)                            \
+  X(cuLinkCreate, "_v2", unsigned, int *, void **, Handle *)                   \
+  X(cuLinkAddData, "_v2", Handle, int, void *, size_t, const char *,           \
+    unsigned, int *, void **)                                                  \
+  X(cuLinkComplete, "", Handle, void **, size_t *)                             \
+  X(cuLinkDestroy, "", Handle)                                                 \
   X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
   X(cuModuleUnload, "", Handle)                                                \
   X(cuModuleGetFunction, "", Handle *, Handle, const char *)                   \
   X(cuLaunchKernelEx, "", const LaunchConfig *, Handle, void **, void **)      \
   X(cuStreamCreate, "", Handle *, unsigned)                                    \
   X(cuStreamDestroy, "_v2", Handle)                                            \
+  X(cuStreamGetCtx, "", Handle, Handle *)                                      \
   X(cuStreamSynchronize, "", Handle)                                           \
   X(cuStreamBeginCapture, "_v2", Handle, int)                                  \
   X(cuStreamEndCapture, "", Handle, Handle *)                                  \
@@ -118,12 +136,23 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuEventDestroy, "_v2", Handle)                                             \
   X(cuEventRecord, "", Handle, Handle)                                         \
   X(cuEventElapsedTime, "", float *, Handle, Handle)
+
+/// Those that came with CUDA 12, and are null in an older driver.
+#define ACT_CUDA_LIBRARY_ENTRY_POINTS(X)                                       \
+  X(cuLibraryLoadData, "", Handle *, const void *, int *, void **, unsigned,   \
+    int *, void **, unsigned)                                                  \
+  X(cuLibraryUnload, "", Handle)                                               \
+  X(cuLibraryGetKernel, "", Handle *, Handle, const char *)                    \
+  X(cuKernelGetFunction, "", Handle *, Handle)
 // clang-format on
 
 struct Driver {
 #define ACT_DECLARE(name, suffix, ...) Code (*name)(__VA_ARGS__) = nullptr;
   ACT_CUDA_ENTRY_POINTS(ACT_DECLARE)
+  ACT_CUDA_LIBRARY_ENTRY_POINTS(ACT_DECLARE)
 #undef ACT_DECLARE
+
+  bool hasLibraries() const { return cuLibraryLoadData != nullptr; }
 
   /// Finds the entry points in a shared library, which stays loaded.
   static Result<Driver> load(const char *library);

@@ -50,14 +50,14 @@ def import_torch():
     return sys.modules["torch"]
 
 
-def build_library(name, path):
+def build_library(name, path, *flags):
     """Compiles a stand-in of the C API's tests to a shared library, or skips."""
     import pytest
 
     if not shutil.which("cc"):
         pytest.skip(f"{name} needs a C compiler")
     source = Path(__file__).parents[1] / "CAPI" / "Inputs" / name
-    subprocess.check_call(["cc", "-shared", "-fPIC", source, "-o", path])
+    subprocess.check_call(["cc", "-shared", "-fPIC", *flags, source, "-o", path])
     return path
 
 

@@ -12,26 +12,52 @@ PRELUDE = """
 import ctypes, signal, threading, time
 from test_dlpack import Producer
 driver = ctypes.CDLL("libcuda.so.1")
-loads, launches, waits, is_capturing, load_time, last_gpu = (
+loads, launches, waits, is_capturing, compile_time, last_gpu = (
     ctypes.c_int.in_dll(driver, "fake" + name) for name in
-    "NumLoads NumLaunches NumWaits IsCapturing LoadMicroseconds LastGpu".split()
+    "NumLoads NumLaunches NumWaits IsCapturing CompileMicroseconds LastGpu".split()
+)
+links, compiling_loads, loads_elsewhere = (
+    ctypes.c_int.in_dll(driver, "fakeNum" + name)
+    for name in ("Links", "CompilingLoads", "LoadsElsewhere")
 )
 def on_gpu(*shape, gpu=0):
     return Producer(sample(*shape), device=(2, gpu))
 program = act_mlir.compile(SOURCE)
 """
 
+CONTEXTS = """
+import pytest
+from act_mlir import _dlpack, _native
+last_context = ctypes.c_void_p.in_dll(driver, "fakeLastContext")
+def get(entry_point, *arguments):
+    handle = ctypes.c_void_p()
+    assert entry_point(ctypes.byref(handle), *arguments) == 0
+    return handle
+def launch_on(stream):
+    library = _dlpack.LIBRARY._replace(get_stream=lambda ordinal: stream)
+    before = get(driver.cuCtxGetCurrent).value
+    _native.Launcher(SOURCE, "weigh", "", library).into((on_gpu(3),), on_gpu(3))
+    assert get(driver.cuCtxGetCurrent).value == before
+    return last_context.value
+assert driver.cuInit(0) == 0
+primary = get(driver.cuDevicePrimaryCtxRetain, 0)
+"""
+
 
 @pytest.fixture(scope="module")
-def driver(tmp_path_factory):
+def driver(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
-    return support.build_library("FakeDriver.c", folder / "libcuda.so.1").parent
+    flags = ["-DFAKE_DRIVER_OLD"] if getattr(request, "param", "") == "11.8" else []
+    return support.build_library("FakeDriver.c", folder / "libcuda.so.1", *flags).parent
+
+
+old_and_new = pytest.mark.parametrize("driver", ["11.8", "13.0"], indirect=True)
 
 
 @pytest.fixture
 def run(driver, tmp_path):
-    return lambda code, **environment: support.run(
-        PRELUDE + textwrap.dedent(code),
+    return lambda *code, **environment: support.run(
+        PRELUDE + "".join(map(textwrap.dedent, code)),
         LD_LIBRARY_PATH=driver,
         ACT_CACHE_DIR=tmp_path / "cache",
         **environment,
@@ -57,14 +83,95 @@ def test_no_width_compiles_after_the_background_work(run):
             program.modulate_vjp(on_gpu(8, width), on_gpu(8, width), on_gpu(1, width))
         call(64)
         act_mlir.wait_for_background_work()
-        before = loads.value, act_mlir.cache_info()
+        before = compiling_loads.value, links.value, act_mlir.cache_info()
         for width in range(100):
             call(width)
-        assert (loads.value, act_mlir.cache_info()) == before
+        assert (compiling_loads.value, links.value, act_mlir.cache_info()) == before
         print(act_mlir.cache_info().misses)
     """
     assert run(code) != "0"
     assert run(code) == "0"
+
+
+@old_and_new
+def test_only_a_call_loads(run):
+    """A load may stop every stream, so no other thread makes one."""
+    run(
+        """
+        compile_time.value = 20_000
+        program.modulate_vjp(on_gpu(800, 64), on_gpu(800, 64), on_gpu(1, 64))
+        program.gelu(on_gpu(8, 64))
+        act_mlir.wait_for_background_work()
+        assert loads.value == launches.value == 3 and links.value > 3
+        program.gelu(Producer(sample(8, 65)[:, 1:], device=(2, 0)))
+        assert (loads.value, loads_elsewhere.value) == (4, 0)
+        """
+    )
+
+
+@old_and_new
+def test_default_streams_are_the_current_contexts(run):
+    run(
+        CONTEXTS,
+        """
+        default_streams = 0, 1, 2
+        own = get(driver.cuCtxCreate_v2, 0, 0)
+        assert {launch_on(stream) for stream in default_streams} == {own.value}
+        get(driver.cuCtxPopCurrent_v2)
+        assert {launch_on(stream) for stream in default_streams} == {primary.value}
+        get(driver.cuCtxCreate_v2, 0, 1)
+        assert {launch_on(stream) for stream in default_streams} == {primary.value}
+        """,
+    )
+
+
+@old_and_new
+def test_other_streams_bring_their_context(run):
+    run(
+        CONTEXTS,
+        """
+        own = get(driver.cuCtxCreate_v2, 0, 0)
+        own_stream = get(driver.cuStreamCreate, 1).value
+        driver.cuCtxPushCurrent_v2(primary)
+        primary_stream = get(driver.cuStreamCreate, 1).value
+        is_capturing.value = 1
+        # The primary context is current, then the caller's own, then none.
+        for is_last in (False, False, True):
+            assert launch_on(own_stream) == own.value
+            assert launch_on(primary_stream) == primary.value
+            if not is_last:
+                get(driver.cuCtxPopCurrent_v2)
+        assert loads.value <= 2
+        """,
+    )
+
+
+@old_and_new
+def test_new_context_with_the_handle_of_a_destroyed_one(run):
+    run(
+        CONTEXTS,
+        """
+        for _ in range(3):
+            own = get(driver.cuCtxCreate_v2, 0, 0)
+            assert launch_on(0) == own.value
+            driver.cuCtxDestroy_v2(own)
+        assert launch_on(0) == primary.value
+        """,
+    )
+
+
+@old_and_new
+def test_stream_of_another_gpu_is_refused(run):
+    run(
+        CONTEXTS,
+        """
+        get(driver.cuCtxCreate_v2, 0, 1)
+        stream = get(driver.cuStreamCreate, 1).value
+        with pytest.raises(RuntimeError, match="stream belongs to another GPU"):
+            launch_on(stream)
+        assert launches.value == 0
+        """,
+    )
 
 
 def test_background_work_starts_by_itself_after_a_pause(run):
@@ -73,7 +180,7 @@ def test_background_work_starts_by_itself_after_a_pause(run):
         signal.alarm(60)
         start = time.monotonic()
         program.gelu(on_gpu(8, 64))
-        while loads.value == 1:
+        while links.value == 0:
             time.sleep(0.001)
         assert time.monotonic() - start >= 0.25
         """
@@ -113,6 +220,7 @@ def test_each_gpu_gets_its_own_program(run):
     )
 
 
+@old_and_new
 def test_kernels_and_constants_load_during_a_capture(run):
     run(
         """
@@ -124,14 +232,15 @@ def test_kernels_and_constants_load_during_a_capture(run):
         gelu = _native.Launcher(SOURCE, "gelu", "", library)
         gelu.into((on_gpu(8, 64),), on_gpu(8, 64))
         act_mlir.wait_for_background_work()
-        before = loads.value
+        assert links.value > 0
         shifted = Producer(sample(8, 65)[:, 1:], device=(2, 0))
         gelu.into((on_gpu(8, 64),), shifted)
-        assert loads.value == before > 2 and launches.value == 3
+        assert (loads.value, compiling_loads.value) == (3, 2) and launches.value == 3
         """
     )
 
 
+@old_and_new
 def test_call_works_once_there_is_memory(run):
     run(
         """
@@ -194,7 +303,7 @@ def test_managed_memory_is_the_gpus(run):
 def test_fork_and_exit_during_background_work(run):
     run(
         """
-        load_time.value = 300_000
+        compile_time.value = 300_000
         program.gelu(on_gpu(8, 64))
         time.sleep(0.4)
         if os.fork() == 0:

@@ -18,7 +18,7 @@
 namespace mlir::act {
 
 /// A function's first call compiles the kernels that it launches, and leaves
-/// their other variants to a background thread.
+/// their other variants to a background thread. Only a call loads a kernel.
 actrt::Result<actrt::Program> jitForCuda(const CompileRequest &request,
                                          actrt::CudaDevice &device);
 

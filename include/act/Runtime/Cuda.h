@@ -20,7 +20,9 @@
 
 namespace actrt {
 
-/// A GPU's primary context. Every method makes it current for its own duration.
+/// A GPU. Its memory is the primary context's, and a kernel runs in the context
+/// of its stream. The default stream is the current context's if that is on
+/// this GPU, and otherwise the primary one's. No context has to be current.
 class CudaDevice : public Device {
 public:
   /// Fails if there is no driver or no such GPU, and says which.
@@ -35,10 +37,15 @@ public:
   /// than the artifact's chip or the driver is older than its PTX.
   virtual Result<Program> load(const Artifact &artifact) = 0;
 
-  /// Does the same for PTX that has no manifest, and finds the named kernels.
+  /// Does the same for PTX or machine code that has no manifest, and finds the
+  /// named kernels. The driver may hold up all of the context's streams until
+  /// they are idle, so this is only for a thread that needs the kernels now.
   virtual Result<std::unique_ptr<Kernels>>
-  loadKernels(const std::string &ptx,
+  loadKernels(const std::string &image,
               const std::vector<std::string> &names) = 0;
+
+  /// Has the driver turn PTX into this GPU's machine code. It loads nothing.
+  virtual Result<std::string> assemble(const std::string &ptx) = 0;
 
   /// Captures what `enqueue` puts on the stream it is given into a CUDA graph,
   /// warms up, and returns the seconds that each of `replays` replays took.

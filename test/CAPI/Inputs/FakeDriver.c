@@ -11,9 +11,11 @@
 // With FAKE_DRIVER_LOG set, it prints each launch, and with
 // FAKE_DRIVER_PARAMETERS its grid and parameters too. FAKE_DRIVER_DUMP names a
 // folder for the PTX of each kernel. FAKE_DRIVER_MEMORY is the bytes of memory.
+// Built with FAKE_DRIVER_OLD, it is a driver for CUDA 11.8.
 //
 //===----------------------------------------------------------------------===//
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,13 +25,25 @@
 
 enum { Success = 0, NoContext = 201, NotFound = 500, NotWhileCapturing = 900 };
 enum { RelaxedCapture = 2, ComputeCapabilityMajor = 75 };
-enum { OutOfMemory = 2, NotInitialized = 3, Version = 13000, Alignment = 256 };
-enum { NoBinaryForGpu = 209, FatbinSizeOffset = 8 };
+enum { OutOfMemory = 2, NotInitialized = 3, Alignment = 256 };
+enum { NoBinaryForGpu = 209, FatbinSizeOffset = 8, InvalidHandle = 400 };
+enum { InvalidValue = 1, PerThreadStream = 2, MaxDepth = 8, MaxName = 1024 };
+#ifdef FAKE_DRIVER_OLD
+enum { Version = 11080 };
+#else
+enum { Version = 13000 };
+#endif
+static const char cubinMagic[] = "// machine code\n";
 static const char fatbinMagic[] = "\x50\xed\x55\xba";
 
 // For tests to read and set.
 atomic_int fakeNumLoads, fakeNumLaunches, fakeNumWaits, fakeIsCapturing;
-atomic_int fakeLoadMicroseconds, fakeLastGpu;
+atomic_int fakeLastGpu, fakeCompileMicroseconds;
+/// How often PTX was compiled by the linker, and by a load.
+atomic_int fakeNumLinks, fakeNumCompilingLoads;
+/// The loads on any thread but the one that started the driver.
+atomic_int fakeNumLoadsElsewhere;
+void *_Atomic fakeLastContext;
 /// The code of a kernel's fault, which every later call returns.
 atomic_int fakeFault;
 /// With none, no module can be loaded either.
@@ -37,14 +51,27 @@ atomic_long fakeFreeBytes = 1L << 32;
 
 static long totalBytes;
 static pid_t initializer;
-static int contexts[2] = {0, 1};
-static _Thread_local int *current;
+static pthread_t firstThread;
+
+/// A stream that this driver makes is the address of its context. Any other
+/// belongs to the primary context that was retained last.
+typedef struct Context {
+  int gpu;
+  /// Changes when it is destroyed.
+  atomic_int generation;
+} Context;
+/// The primary contexts, and then one on each GPU for `cuCtxCreate`.
+static Context contexts[4] = {{0, 0}, {1, 0}, {0, 0}, {1, 0}};
+static Context *_Atomic lastRetained;
+static _Thread_local Context *current, *stack[MaxDepth];
+static _Thread_local int depth;
 static _Thread_local int captureMode;
 
 int cuInit(unsigned flags) {
   const char *memory = getenv("FAKE_DRIVER_MEMORY");
   if (!initializer) {
     initializer = getpid();
+    firstThread = pthread_self();
     totalBytes = memory ? (fakeFreeBytes = atol(memory)) : fakeFreeBytes;
   }
   return initializer == getpid() ? Success : NotInitialized;
@@ -101,25 +128,67 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
   return Success;
 }
 
-int cuDevicePrimaryCtxRetain(int **context, int device) {
-  *context = &contexts[device];
+int cuDevicePrimaryCtxRetain(Context **context, int device) {
+  lastRetained = *context = &contexts[device];
   return Success;
 }
 
-int cuCtxGetCurrent(int **context) {
+int cuCtxGetCurrent(Context **context) {
   *context = current;
   return Success;
 }
 
-int cuCtxPushCurrent_v2(int *context) {
+int cuCtxGetDevice(int *device) {
+  if (!current)
+    return NoContext;
+  *device = current->gpu;
+  return Success;
+}
+
+int cuCtxPushCurrent_v2(Context *context) {
+  stack[depth++] = current;
   current = context;
   return Success;
 }
 
-int cuCtxPopCurrent_v2(int **context) {
+int cuCtxPopCurrent_v2(Context **context) {
   *context = current;
-  current = NULL;
+  current = stack[--depth];
   return Success;
+}
+
+/// Gives the same handle each time, as a driver may once it is destroyed.
+int cuCtxCreate_v2(Context **context, unsigned flags, int device) {
+  *context = &contexts[2 + device];
+  return cuCtxPushCurrent_v2(*context);
+}
+
+int cuCtxDestroy_v2(Context *context) {
+  ++context->generation;
+  return context == current ? cuCtxPopCurrent_v2(&context) : Success;
+}
+
+int cuStreamGetCtx(void *stream, Context **context) {
+  uintptr_t address = (uintptr_t)stream;
+  if (address <= PerThreadStream)
+    *context = current;
+  else if (address - (uintptr_t)contexts < sizeof(contexts))
+    *context = stream;
+  else
+    *context = lastRetained;
+  return *context ? Success : NoContext;
+}
+
+/// Where something was made. It goes when that context is destroyed.
+typedef struct Owner {
+  Context *context;
+  int generation;
+} Owner;
+
+static Owner getOwner(void) { return (Owner){current, current->generation}; }
+
+static int isAlive(Owner owner) {
+  return owner.generation == owner.context->generation;
 }
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) {
@@ -128,29 +197,47 @@ int cuMemGetInfo_v2(size_t *free, size_t *total) {
   return checkCall();
 }
 
-/// An allocation's size is kept in front of it.
+/// What is kept in front of an allocation.
+typedef struct Header {
+  size_t size;
+  unsigned long long id;
+  Owner owner;
+} Header;
+
 int cuMemAlloc_v2(char **memory, size_t size) {
+  static atomic_ullong lastId;
   if (checkUnsafeCall() != Success)
     return checkUnsafeCall();
   if (size > (size_t)fakeFreeBytes)
     return OutOfMemory;
   fakeFreeBytes -= size;
-  size_t *header = aligned_alloc(Alignment, (size / Alignment + 2) * Alignment);
-  *header = size;
+  Header *header = aligned_alloc(Alignment, (size / Alignment + 2) * Alignment);
+  *header = (Header){size, ++lastId, getOwner()};
   *memory = (char *)header + Alignment;
   return Success;
 }
 
+int cuMemAllocAsync(char **memory, size_t size, void *stream) {
+  return cuMemAlloc_v2(memory, size);
+}
+
 int cuMemFree_v2(char *memory) {
-  size_t *header = (size_t *)(memory - Alignment);
-  fakeFreeBytes += *header;
+  Header *header = (Header *)(memory - Alignment);
+  fakeFreeBytes += header->size;
   free(header);
   return checkUnsafeCall();
 }
 
+/// The attribute is taken to be the buffer's ID.
+int cuPointerGetAttribute(unsigned long long *id, int attribute, char *memory) {
+  Header *header = (Header *)(memory - Alignment);
+  *id = header->id;
+  return isAlive(header->owner) ? Success : InvalidValue;
+}
+
 int cuStreamCreate(void **stream, unsigned flags) {
-  *stream = contexts;
-  return Success;
+  *stream = current;
+  return checkCall();
 }
 
 int cuStreamSynchronize(void *stream) {
@@ -158,9 +245,73 @@ int cuStreamSynchronize(void *stream) {
   return fakeIsCapturing && !stream ? NotWhileCapturing : checkUnsafeCall();
 }
 
+/// Compiles nothing, but takes the time and keeps the PTX.
+static void compile(const char *ptx) {
+  if (fakeCompileMicroseconds)
+    usleep(fakeCompileMicroseconds);
+  const char *folder = getenv("FAKE_DRIVER_DUMP");
+  const char *entry = strstr(ptx, ".entry ");
+  if (!folder || !entry)
+    return;
+  entry += strlen(".entry ");
+  char path[MaxName];
+  snprintf(path, sizeof(path), "%s/%.*s.ptx", folder, (int)strcspn(entry, "("),
+           entry);
+  FILE *file = fopen(path, "w");
+  fputs(ptx, file);
+  fclose(file);
+}
+
+/// A linker is its output, which is the PTX behind a mark.
+int cuLinkCreate_v2(unsigned numOptions, int *options, void **values,
+                    char ***linker) {
+  if (checkUnsafeCall() != Success)
+    return checkUnsafeCall();
+  *linker = calloc(1, sizeof(char *));
+  return Success;
+}
+
+int cuLinkAddData_v2(char **linker, int type, char *ptx, size_t size,
+                     const char *name, unsigned numOptions, int *options,
+                     void **values) {
+  if (ptx[size - 1] != '\0')
+    return InvalidValue;
+  compile(ptx);
+  *linker = malloc(sizeof(cubinMagic) + size);
+  sprintf(*linker, "%s%s", cubinMagic, ptx);
+  return Success;
+}
+
+int cuLinkComplete(char **linker, char **cubin, size_t *size) {
+  *cubin = *linker;
+  *size = strlen(*linker);
+  ++fakeNumLinks;
+  return Success;
+}
+
+int cuLinkDestroy(char **linker) {
+  free(*linker);
+  free(linker);
+  return Success;
+}
+
+typedef struct Function {
+  /// Its name, where that stands in the PTX.
+  const char *text;
+  struct Module *module;
+  struct Function *next;
+} Function;
+
+/// A module, or without an owner a library.
+typedef struct Module {
+  char *text;
+  Owner owner;
+  Function *functions;
+} Module;
+
 /// Takes a fat binary that mentions these GPUs' chip. Each zero byte becomes a
 /// parenthesis, so that a kernel's name is found as it is in PTX.
-static int loadFatbin(char **module, const char *image) {
+static char *readFatbin(const char *image) {
   size_t size;
   memcpy(&size, image + FatbinSizeOffset, sizeof(size));
   char *text = calloc(size + 1, 1);
@@ -168,48 +319,84 @@ static int loadFatbin(char **module, const char *image) {
     text[i] = image[i] ? image[i] : '(';
   if (!strstr(text, "sm_90")) {
     free(text);
-    return NoBinaryForGpu;
+    return NULL;
   }
   if (getenv("FAKE_DRIVER_LOG"))
     printf("load machine code\n");
-  *module = text;
-  return checkUnsafeCall();
+  return text;
 }
 
-int cuModuleLoadDataEx(char **module, const char *ptx, unsigned numOptions,
-                       int *options, void **values) {
-  if (fakeLoadMicroseconds)
-    usleep(fakeLoadMicroseconds);
+static int load(Module **module, const char *image) {
+  if (checkUnsafeCall() != Success)
+    return checkUnsafeCall();
   if (fakeFreeBytes == 0)
     return OutOfMemory;
-  if (strncmp(ptx, fatbinMagic, strlen(fatbinMagic)) == 0)
-    return loadFatbin(module, ptx);
-  *module = strdup(ptx);
+  int isFatbin = strncmp(image, fatbinMagic, strlen(fatbinMagic)) == 0;
+  char *text = isFatbin ? readFatbin(image) : strdup(image);
+  if (!text)
+    return NoBinaryForGpu;
+  if (!isFatbin && strncmp(image, cubinMagic, strlen(cubinMagic)) != 0) {
+    compile(image);
+    ++fakeNumCompilingLoads;
+  }
+  *module = calloc(1, sizeof(Module));
+  (*module)->text = text;
   ++fakeNumLoads;
-  return checkUnsafeCall();
+  fakeNumLoadsElsewhere += !pthread_equal(pthread_self(), firstThread);
+  return Success;
 }
 
-int cuModuleUnload(char *module) {
+int cuModuleLoadDataEx(Module **module, const char *image, unsigned numOptions,
+                       int *options, void **values) {
+  int code = load(module, image);
+  if (code == Success)
+    (*module)->owner = getOwner();
+  return code;
+}
+
+int cuModuleUnload(Module *module) {
+  for (Function *next; module->functions; module->functions = next) {
+    next = module->functions->next;
+    free(module->functions);
+  }
+  free(module->text);
   free(module);
   return checkUnsafeCall();
 }
 
-/// A function is its name, where it stands in the PTX.
-int cuModuleGetFunction(const char **function, const char *module,
-                        const char *name) {
-  char text[1024];
+int cuModuleGetFunction(Function **function, Module *module, const char *name) {
+  char text[MaxName];
   snprintf(text, sizeof(text), "%s(", name);
-  *function = strstr(module, text);
-
-  const char *folder = getenv("FAKE_DRIVER_DUMP");
-  if (folder) {
-    snprintf(text, sizeof(text), "%s/%s.ptx", folder, name);
-    FILE *file = fopen(text, "w");
-    fputs(module, file);
-    fclose(file);
-  }
-  return *function ? Success : NotFound;
+  const char *found = strstr(module->text, text);
+  if (!found)
+    return NotFound;
+  *function = malloc(sizeof(Function));
+  **function = (Function){found, module, module->functions};
+  module->functions = *function;
+  return Success;
 }
+
+#ifndef FAKE_DRIVER_OLD
+int cuLibraryLoadData(Module **library, const char *image, int *jitOptions,
+                      void **jitValues, unsigned numJitOptions, int *options,
+                      void **values, unsigned numOptions) {
+  return load(library, image);
+}
+
+int cuLibraryUnload(Module *library) {
+  cuModuleUnload(library);
+  return Success;
+}
+
+int cuLibraryGetKernel(Function **kernel, Module *library, const char *name) {
+  return cuModuleGetFunction(kernel, library, name);
+}
+
+int cuKernelGetFunction(Function **function, Function *kernel) {
+  *function = kernel;
+  return checkUnsafeCall();
+}
+#endif
 
 struct LaunchConfig {
   unsigned grid[3], block[3], sharedMemoryBytes;
@@ -240,15 +427,23 @@ static void printParameters(const char *function, void **parameters) {
   printf("\n");
 }
 
-int cuLaunchKernelEx(const struct LaunchConfig *config, const char *function,
+int cuLaunchKernelEx(const struct LaunchConfig *config, const Function *kernel,
                      void **parameters, void **extra) {
   if (checkCall() != Success)
     return checkCall();
-  fakeLastGpu = *current;
+  Context *context = NULL;
+  cuStreamGetCtx(config->stream, &context);
+  Owner owner = kernel->module->owner;
+  if (owner.context &&
+      (owner.context != context || context != current || !isAlive(owner)))
+    return InvalidHandle;
+  const char *function = kernel->text;
+  fakeLastContext = context;
+  fakeLastGpu = context->gpu;
   ++fakeNumLaunches;
   if (getenv("FAKE_DRIVER_LOG"))
     printf("launch %.*s on GPU %d, stream %p, with %u attributes\n",
-           (int)strcspn(function, "("), function, *current, config->stream,
+           (int)strcspn(function, "("), function, context->gpu, config->stream,
            config->numAttributes);
   if (getenv("FAKE_DRIVER_PARAMETERS")) {
     printf("%u blocks of %u:", config->grid[0], config->block[0]);

@@ -32,6 +32,8 @@ TEST(CudaAbi, ConstantsAgree) {
            {kUnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION},
            {kJitCompilationDisabled, CUDA_ERROR_JIT_COMPILATION_DISABLED},
            {kInvalidHandle, CUDA_ERROR_INVALID_HANDLE},
+           {kNotFound, CUDA_ERROR_NOT_FOUND},
+           {kNotSupported, CUDA_ERROR_NOT_SUPPORTED},
            {kContextIsDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED},
            {kMpsClientTerminated, CUDA_ERROR_MPS_CLIENT_TERMINATED},
            {kExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE},
@@ -42,12 +44,17 @@ TEST(CudaAbi, ConstantsAgree) {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
            {kJitErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER},
            {kJitErrorLogBufferSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+           {kJitInputPtx, CU_JIT_INPUT_PTX},
+           {kBufferId, CU_POINTER_ATTRIBUTE_BUFFER_ID},
            {kStreamNonBlocking, CU_STREAM_NON_BLOCKING},
            {kCaptureModeThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL},
            {kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
            {kProgrammaticStreamSerialization,
             CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION}})
     EXPECT_EQ(ours, theirs);
+  EXPECT_EQ(kLegacyStream, reinterpret_cast<uintptr_t>(CU_STREAM_LEGACY));
+  EXPECT_EQ(kPerThreadStream,
+            reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
 }
 
 TEST(CudaAbi, StructuresAgree) {
@@ -86,6 +93,7 @@ TEST(CudaAbi, EntryPointsAgree) {
             getSizes(static_cast<decltype(&::name)>(nullptr)))                 \
       << #name;
   ACT_CUDA_ENTRY_POINTS(ACT_COMPARE)
+  ACT_CUDA_LIBRARY_ENTRY_POINTS(ACT_COMPARE)
 #undef ACT_COMPARE
 #undef ACT_QUOTE
 }

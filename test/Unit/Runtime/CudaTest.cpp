@@ -108,6 +108,9 @@ protected:
     driver.cuCtxGetCurrent = [](Handle *out) {
       return give(out, state.current);
     };
+    driver.cuStreamGetCtx = [](Handle, Handle *out) {
+      return give(out, Handle(&state));
+    };
     driver.cuCtxPushCurrent = [](Handle context) {
       ++state.pushes;
       return give(&state.current, context);
@@ -115,6 +118,14 @@ protected:
     driver.cuCtxPopCurrent = [](Handle *) {
       return give(&state.current, Handle());
     };
+  }
+
+  /// Makes it a driver of CUDA 12 or later.
+  void fakeLibraries() {
+    driver.cuLibraryLoadData = acquire;
+    driver.cuLibraryUnload = release;
+    driver.cuLibraryGetKernel = [](auto...) { return kSuccess; };
+    driver.cuKernelGetFunction = [](auto...) { return kSuccess; };
   }
 
   void fakeGraphs() {
@@ -193,6 +204,71 @@ TEST_F(CudaTest, ReportsBrokenPtx) {
     return 218;
   };
   EXPECT_ERROR(open()->load(artifact), "218)\nline 3: syntax error");
+}
+
+TEST_F(CudaTest, ReportsWhatALibraryFindsOnlyWhenItIsUsed) {
+  fakeLibraries();
+  static char *log;
+  driver.cuLibraryLoadData = [](Handle *library, const void *, int *,
+                                void **values, auto...) {
+    log = static_cast<char *>(values[0]);
+    return acquire(library);
+  };
+  driver.cuKernelGetFunction = [](auto...) {
+    *log = '!';
+    return 218;
+  };
+  EXPECT_ERROR(open()->load(artifact), "218)\n!");
+  driver.cuKernelGetFunction = [](auto...) { return kUnsupportedPtxVersion; };
+  EXPECT_ERROR(open()->load(artifact), "older than the artifact's PTX 8.7;");
+  driver.cuLibraryGetKernel = [](auto...) { return kNotFound; };
+  EXPECT_ERROR(open()->load(artifact), "cannot find kernel 'k0' in the PTX");
+}
+
+TEST_F(CudaTest, AssemblesWithoutLoading) {
+  driver.cuLinkCreate = [](unsigned, int *, void **, Handle *linker) {
+    return acquire(linker);
+  };
+  driver.cuLinkDestroy = release;
+  driver.cuLinkComplete = [](Handle, void **cubin, size_t *size) {
+    static char bytes[] = {'a', 0, 'b'};
+    *cubin = bytes;
+    return give(size, sizeof(bytes));
+  };
+  std::unique_ptr<CudaDevice> device = open();
+  Result<std::string> code = device->assemble(artifact.ptx);
+  ASSERT_OK(code);
+  EXPECT_THAT(*code, testing::ElementsAre('a', 0, 'b'));
+  EXPECT_EQ(state.liveHandles, 1);
+
+  driver.cuLinkAddData = [](auto...) { return 218; };
+  EXPECT_ERROR(device->assemble(artifact.ptx), "cannot compile the PTX");
+}
+
+TEST_F(CudaTest, TakesConstantsFromAPoolIfThereIsOne) {
+  std::unique_ptr<CudaDevice> device = open();
+  driver.cuMemAllocAsync = acquire;
+  driver.cuMemAlloc = [](auto...) { return kOutOfMemory; };
+  driver.cuMemFree = release;
+  EXPECT_TRUE(device->createConstant({1, 2}).ok());
+
+  driver.cuMemAllocAsync = [](auto...) { return kNotSupported; };
+  EXPECT_ERROR(device->createConstant({1, 2}), "cannot allocate 2 bytes");
+  driver.cuMemAlloc = acquire;
+  EXPECT_TRUE(device->createConstant({1, 2}).ok());
+}
+
+TEST_F(CudaTest, LeavesAStreamWithoutANamedContextToTheDriver) {
+  fakeLibraries();
+  std::unique_ptr<CudaDevice> device = open();
+  Result<Program> program = device->load(artifact);
+  ASSERT_OK(program);
+  const Function &f = program->getManifest().functions[0];
+  driver.cuStreamGetCtx = [](auto...) { return kContextIsDestroyed; };
+  EXPECT_ERROR(program->launch(f, {}, &driver), "does not outlast its context");
+  driver.cuStreamGetCtx = [](auto...) { return kNotSupported; };
+  ASSERT_OK(program->launch(f, {}, &driver));
+  EXPECT_EQ(state.config.stream, &driver);
 }
 
 TEST_F(CudaTest, ReportsFreeMemoryWhenItRunsOut) {

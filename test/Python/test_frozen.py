@@ -1,4 +1,4 @@
-"""Artifacts of release 0.1 still compute on a GPU. The lit tests cover the CPU."""
+"""Files of release 0.1 still compute on a GPU. The lit tests cover the CPU."""
 
 import os
 import shlex
@@ -24,6 +24,12 @@ def act_run(tmp_path, monkeypatch):
 def test_ptx(cuda, tmp_path):
     command = [sys.executable, INPUTS / "run_frozen.py", cuda]
     subprocess.check_call(command, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ops.mlir", "ops.mlirbc", "ops.act"])
+def test_every_op(name, cuda, tmp_path):
+    command = [sys.executable, INPUTS / "run_release.py", INPUTS / "release-0.1" / name]
+    subprocess.check_call([*command, cuda], cwd=tmp_path)
 
 
 def test_machine_code(cuda):

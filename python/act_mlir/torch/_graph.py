@@ -1,9 +1,14 @@
 """A traced function as plain data, which knows types and ranks but no size."""
 
+import itertools
 import json
 from typing import NamedTuple, TypeVar
 
 import torch
+
+# Of an encoded graph. Exported programs hold those, so whatever an earlier reader
+# would get wrong takes a new version, and `decode` goes on reading the earlier ones.
+VERSION = 1
 
 ELEMENTS = {
     torch.float16: "f16",
@@ -78,6 +83,16 @@ class Graph(NamedTuple):
         omitted = self.quantized if self.gradients else ()
         return [index for index in self.results if index not in omitted]
 
+    @property
+    def counts(self) -> int | None:
+        """The parameter that counts the live rows of every result, if one does."""
+        values = itertools.count(len(self.parameters))
+        for node in self.nodes:
+            defined = [next(values) for _ in node.elements]
+            if node.op == LIVE_ROWS and defined[0] in self.results:
+                return int(node.operands[1])
+        return None
+
     def find_results(self, values: tuple[int, ...]) -> tuple[int, ...]:
         """Returns the places of `values` among what a call returns."""
         returned = () if self.gradients else self.results
@@ -96,11 +111,19 @@ class Graph(NamedTuple):
 
     def encode(self) -> str:
         """Returns the form that PyTorch's graphs and exported programs hold."""
-        return json.dumps(self._asdict(), separators=(",", ":"))
+        return json.dumps({"version": VERSION, **self._asdict()}, separators=(",", ":"))
 
     @staticmethod
     def decode(text: str) -> "Graph":
         fields = json.loads(text)
+        # Release 0.1 wrote version 1, and did not say so.
+        version = fields.get("version", 1)
+        if version not in range(1, VERSION + 1):
+            raise RuntimeError(
+                f"{fields.get('name', 'act')}(): the program has version {version!r}, "
+                f"but this act-mlir reads versions up to {VERSION}; upgrade act-mlir, "
+                "or export the model again with this one"
+            )
         return Graph(
             fields["name"],
             tuple(Parameter(*each) for each in fields["parameters"]),

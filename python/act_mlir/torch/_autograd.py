@@ -20,6 +20,7 @@ from ._kernel import Kernel
 from ._library import call, library
 from ._program import describe, differentiate, find_kernel, find_quantized, load
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
+from ._unused import keep_results
 from ._vjp import plan_vjp, replace_unread
 
 _Run = Callable[..., tuple[Tensor, ...]]
@@ -69,6 +70,8 @@ class Act(_SingleLevelFunction):
     ) -> tuple[Tensor, ...]:
         ctx.call = (callee, numbers)
         ctx.save_for_backward(*tensors)
+        # A missing cotangent or tangent is then None, and not zeros.
+        ctx.materialize_grads = False
         kernel, quantized = callee.kernel, callee.quantized
         if kernel is not None:
             results = kernel(*tensors, *numbers)
@@ -82,57 +85,113 @@ class Act(_SingleLevelFunction):
             ctx.save_for_forward(*_omit(results, quantized), *tensors)
         if quantized:
             ctx.mark_non_differentiable(*[results[place] for place in quantized])
-            # Otherwise autograd fills a cotangent with zeros for each of them.
-            ctx._materialize_non_diff_grads = False
         return results
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        recorded: tuple[Callee, Sequence[float]] = ctx.call
-        callee, numbers = recorded
+        callee, numbers = ctx.call
         if callee.quantized:
             cotangents = _omit(cotangents, callee.quantized)
-        needed, tensors = ctx.needs_input_grad, (*cotangents, *ctx.saved_tensors)
-        # What a transform saved is wrapped, and only the dispatcher unwraps it.
-        if _is_direct(tensors) and callee.kernel is not None:
-            try:
-                if needed not in callee.vjps:
-                    callee.add_vjp(needed, tensors)
-                vjp, kernel, spread = callee.vjps[needed]
-                if torch.is_grad_enabled() and vjp is not None:
-                    results = Act.apply(vjp, numbers, *tensors)
-                    return spread((None, *cotangents, *results))
-                return spread((None, *cotangents, *kernel(*tensors, *numbers)))
-            except REFUSALS:
-                pass
-        program, places = plan_vjp(callee.program, needed[_NUM_CONSTANTS:], tensors)
-        values = [None, *cotangents]
-        if program is not None:
-            # A second derivative must reach every input, if only with zeros.
-            is_final = not (torch.is_grad_enabled() or is_dynamo_compiling())
-            arguments = replace_unread(program, tensors) if is_final else tensors
-            values += call(program, arguments, numbers)
-        return (None,) * _NUM_CONSTANTS + tuple([values[place] for place in places])
+        needed, inputs = ctx.needs_input_grad, ctx.saved_tensors
+        for cotangent in cotangents:
+            if cotangent is None:
+                return _pull_back_used(callee, numbers, needed, cotangents, inputs)
+        return _pull_back(callee, numbers, needed, cotangents, inputs)
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor | None, ...]:
+    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
         # A VJP is linear in its cotangents, so its own VJP for them is the JVP,
         # whatever their values. The results stand in for them.
         callee, numbers = ctx.call
         program, quantized = callee.program, callee.quantized
         tangents = tangents[_NUM_CONSTANTS:]
-        program = differentiate(program, tuple(range(len(tangents))))
+        given = {i: each for i, each in enumerate(tangents) if each is not None}
         num_results = len(ctx.saved_tensors) - len(tangents)
+        program = differentiate(program, tuple(given))
         program = differentiate(program, tuple(range(num_results)))
         with forward_ad._set_fwd_grad_enabled(True):
             primals = [torch._unpack_dual(t, 0).primal for t in ctx.saved_tensors]
-            results = iter(call(program, [*tangents, *primals], numbers))
+            # A gradient of zeros would make each of them a result that is used.
+            primals[:num_results] = [each.detach() for each in primals[:num_results]]
+            results = iter(call(program, [*given.values(), *primals], numbers))
         places = range(num_results + len(quantized))
         return tuple(None if place in quantized else next(results) for place in places)
 
 
 # A node of the graph would otherwise look for this function at each call.
 Act._backward_cls.apply = Act.backward  # type: ignore[attr-defined]
+
+
+def _pull_back(
+    callee: Callee,
+    numbers: Sequence[float],
+    needed: tuple[bool, ...],
+    cotangents: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+) -> tuple[Tensor | None, ...]:
+    """Returns a gradient for each input of `Act` that is `needed`."""
+    tensors = (*cotangents, *inputs)
+    # What a transform saved is wrapped, and only the dispatcher unwraps it.
+    if _is_direct(tensors) and callee.kernel is not None:
+        try:
+            if needed not in callee.vjps:
+                callee.add_vjp(needed, tensors)
+            vjp, kernel, spread = callee.vjps[needed]
+            if torch.is_grad_enabled() and vjp is not None:
+                results = Act.apply(vjp, numbers, *tensors)
+                return spread((None, *cotangents, *results))
+            return spread((None, *cotangents, *kernel(*tensors, *numbers)))
+        except REFUSALS:
+            pass
+    return _dispatch_vjp(callee.program, numbers, needed, cotangents, inputs)
+
+
+def _dispatch_vjp(
+    program: str,
+    numbers: Sequence[float],
+    needed: tuple[bool, ...],
+    cotangents: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+) -> tuple[Tensor | None, ...]:
+    """As `_pull_back`, through the dispatcher."""
+    tensors = (*cotangents, *inputs)
+    vjp, places = plan_vjp(program, needed[_NUM_CONSTANTS:], tensors)
+    values = [None, *cotangents]
+    if vjp is not None:
+        # A second derivative must reach every input, if only with zeros.
+        is_final = not (torch.is_grad_enabled() or is_dynamo_compiling())
+        arguments = replace_unread(vjp, tensors) if is_final else tensors
+        values += call(vjp, arguments, numbers)
+    return (None,) * _NUM_CONSTANTS + tuple([values[place] for place in places])
+
+
+def _pull_back_used(
+    callee: Callee,
+    numbers: Sequence[float],
+    needed: tuple[bool, ...],
+    cotangents: Sequence[Tensor | None],
+    inputs: Sequence[Tensor],
+) -> tuple[Tensor | None, ...]:
+    """As `_pull_back`, where the results that nothing uses have no cotangent."""
+    gradients: list[Tensor | None] = [None] * len(needed)
+    used = {place: each for place, each in enumerate(cotangents) if each is not None}
+    if not used:
+        return tuple(gradients)
+    program, places, unreached = keep_results(callee.program, tuple(used))
+    wanted = [needed[_NUM_CONSTANTS + i] and i not in unreached for i in places]
+    if not any(wanted):
+        return tuple(gradients)
+
+    kept = [inputs[place] for place in places]
+    rest = (numbers, (*needed[:_NUM_CONSTANTS], *wanted), list(used.values()), kept)
+    if _is_direct(kept) and callee.kernel is not None:
+        part = find_callee(program, find_kernel(program, *describe(kept)))
+        computed = _pull_back(part, *rest)
+    else:
+        computed = _dispatch_vjp(program, *rest)
+    for place, gradient in zip(places, computed[_NUM_CONSTANTS:], strict=True):
+        gradients[_NUM_CONSTANTS + place] = gradient
+    return tuple(gradients)
 
 
 def _omit(tensors: Sequence[Tensor], places: tuple[int, ...]) -> tuple[Tensor, ...]:

@@ -18,6 +18,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -34,17 +35,20 @@ Value act::buildZerosLike(OpBuilder &builder, Value like) {
                                  tensor::getMixedSizes(builder, loc, like));
 }
 
-/// Builds an act.map for the gradients of `inputs[wrt]`. `function` gives one
-/// output for each cotangent.
-static FailureOr<SmallVector<Value>>
-buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
-         ValueRange inputs, ArrayRef<int64_t> wrt, ScalarFunction function) {
-  SmallVector<Value> operands(cotangents);
+/// Creates an act.map for the gradients of `inputs[wrt]`. `function` gives one
+/// output for each cotangent that is not null.
+static FailureOr<MapOp> createMap(OpBuilder &builder, Location loc,
+                                  ArrayRef<Value> cotangents, ValueRange inputs,
+                                  ArrayRef<int64_t> wrt,
+                                  ScalarFunction function) {
+  SmallVector<Value> operands = llvm::filter_to_vector(
+      cotangents, [](Value cotangent) { return cotangent != nullptr; });
+  size_t numGiven = operands.size();
   llvm::append_range(operands, inputs);
   SmallVector<int64_t> like;
   SmallVector<Type> types;
   for (int64_t index : wrt) {
-    like.push_back(cotangents.size() + index);
+    like.push_back(numGiven + index);
     types.push_back(inputs[index].getType());
   }
   auto map = MapOp::create(builder, loc, types, operands, like);
@@ -61,14 +65,43 @@ buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
   SmallVector<Value> gradients;
   for (int64_t index : wrt) {
     FailureOr<Scalar> gradient =
-        pullBack(function, ArrayRef(elements).drop_front(cotangents.size()),
-                 index, ArrayRef(elements).take_front(cotangents.size()));
+        pullBack(function, ArrayRef(elements).drop_front(numGiven), index,
+                 ArrayRef(elements).take_front(numGiven));
     if (failed(gradient))
       return failure();
     gradients.push_back(*gradient);
   }
   YieldOp::create(scalars, gradients);
-  return SmallVector<Value>(map.getResults());
+  return map;
+}
+
+/// As `createMap`, but an input on which no output depends gets a null
+/// gradient. Zeros would turn into NaN at an infinite derivative further back.
+static FailureOr<SmallVector<Value>>
+buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
+         ValueRange inputs, ArrayRef<int64_t> wrt, ScalarFunction function) {
+  FailureOr<MapOp> map =
+      createMap(builder, loc, cotangents, inputs, wrt, function);
+  if (failed(map))
+    return failure();
+  SmallVector<int64_t> reached;
+  for (auto [index, gradient] :
+       llvm::zip_equal(wrt, map->getBody()->getTerminator()->getOperands()))
+    if (!matchPattern(gradient, m_AnyZeroFloat()))
+      reached.push_back(index);
+
+  SmallVector<Value> gradients(wrt.size());
+  if (reached.size() < wrt.size()) {
+    map->erase();
+    if (reached.empty())
+      return gradients;
+    map = createMap(builder, loc, cotangents, inputs, reached, function);
+    if (failed(map))
+      return failure();
+  }
+  for (auto [index, gradient] : llvm::zip_equal(reached, map->getResults()))
+    gradients[llvm::find(wrt, index) - wrt.begin()] = gradient;
+  return gradients;
 }
 
 /// Makes the gradient of an exponential 0, and not NaN, where it overflowed and
@@ -106,6 +139,16 @@ applyToScalars(Operation *op, ArrayRef<Scalar> operands, Scalar like) {
   if (operands.empty() && isa<FloatType>(results.front().getType()))
     return {results.front().convertTo(like.getType())};
   return results;
+}
+
+/// Returns those of `outputs` that have a cotangent.
+static SmallVector<Scalar> selectUsed(ArrayRef<Scalar> outputs,
+                                      ArrayRef<Value> cotangents) {
+  SmallVector<Scalar> used;
+  for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
+    if (cotangent)
+      used.push_back(output);
+  return used;
 }
 
 static Scalar findFloat(ArrayRef<Scalar> scalars) {
@@ -202,7 +245,7 @@ static FailureOr<SmallVector<Value>> buildLinalgVjp(OpBuilder &builder,
            llvm::zip(nested.getResults(),
                      applyToScalars(&nested, getOperands(nested), like)))
         values[result] = scalar;
-    return getOperands(*op.getBlock()->getTerminator());
+    return selectUsed(getOperands(*op.getBlock()->getTerminator()), cotangents);
   };
 
   // The inits give only their shapes, and so get no gradient.
@@ -218,7 +261,7 @@ static FailureOr<SmallVector<Value>> buildLinalgVjp(OpBuilder &builder,
   for (auto [index, value, gradient] : llvm::zip(inputWrt, *built, gradients)) {
     gradient = value;
     if (auto expansion = inputs[index].getDefiningOp<tensor::ExpandShapeOp>();
-        expansion && inputs[index] != op->getOperand(index))
+        value && expansion && inputs[index] != op->getOperand(index))
       gradient = tensor::CollapseShapeOp::create(
           builder, loc, value, expansion.getReassociationIndices());
   }
@@ -251,11 +294,8 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   Location loc = op->getLoc();
   if (auto formula = dyn_cast<FormulaOpInterface>(op);
       formula && !isa<VjpProviderOpInterface>(op)) {
-    SmallVector<Value> given;
-    llvm::copy_if(cotangents, std::back_inserter(given),
-                  [](Value value) { return value != nullptr; });
     return buildMap(
-        builder, loc, given, op->getOperands(), wrt,
+        builder, loc, cotangents, op->getOperands(), wrt,
         [&](ArrayRef<Scalar> elements) {
           SmallVector<Scalar> outputs;
           Type type = findFloat(elements).getType();
@@ -272,16 +312,18 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   });
   if (!hasFloatResults)
     return op->emitOpError("has no derivative rule");
-  SmallVector<Value> dense;
-  for (auto [result, cotangent] : llvm::zip_equal(op->getResults(), cotangents))
-    dense.push_back(cotangent ? cotangent : buildZerosLike(builder, result));
 
-  if (auto provider = dyn_cast<VjpProviderOpInterface>(op))
+  if (auto provider = dyn_cast<VjpProviderOpInterface>(op)) {
+    // Only act.split has several results, and its gradient needs both parts.
+    SmallVector<Value> dense;
+    for (auto [result, given] : llvm::zip_equal(op->getResults(), cotangents))
+      dense.push_back(given ? given : buildZerosLike(builder, result));
     return provider.buildVjp(builder, dense, wrt);
+  }
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
       linalgOp && isBroadcastingMap(linalgOp))
-    return buildLinalgVjp(builder, linalgOp, dense, wrt);
-  if (Value gradient = buildReshapeVjp(builder, op, dense.front()))
+    return buildLinalgVjp(builder, linalgOp, cotangents, wrt);
+  if (Value gradient = buildReshapeVjp(builder, op, cotangents.front()))
     return SmallVector<Value>{gradient};
 
   bool isSplat = isa<tensor::SplatOp>(op);
@@ -292,8 +334,9 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   ValueRange inputs =
       isSplat ? op->getOperands().take_front() : op->getOperands();
   FailureOr<SmallVector<Value>> gradients = buildMap(
-      builder, loc, dense, inputs, wrt, [&](ArrayRef<Scalar> elements) {
-        return applyToScalars(op, elements, findFloat(elements));
+      builder, loc, cotangents, inputs, wrt, [&](ArrayRef<Scalar> elements) {
+        return selectUsed(applyToScalars(op, elements, findFloat(elements)),
+                          cotangents);
       });
   if (succeeded(gradients) && isa<math::ExpOp, math::Exp2Op, math::ExpM1Op>(op))
     absorbOverflow(gradients->front().getDefiningOp<MapOp>());

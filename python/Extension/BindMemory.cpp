@@ -38,8 +38,9 @@ static PyObject *allocate(PyObject *, PyObject *arguments) {
   const char *name = nullptr;
   dlpack::Device device;
   Py_ssize_t length = 0;
-  if (!PyArg_ParseTuple(arguments, "s(ii)n", &name, &device.type, &device.id,
-                        &length))
+  int isZeroed = 0;
+  if (!PyArg_ParseTuple(arguments, "s(ii)np", &name, &device.type, &device.id,
+                        &length, &isZeroed))
     return nullptr;
   const ElementType *type = getElementType(name);
   if (!type)
@@ -47,8 +48,9 @@ static PyObject *allocate(PyObject *, PyObject *arguments) {
   size_t size = length * (type->dlpack.bits / 8);
   const ActDevice *handle = getDevice(device);
   ActBuffer *buffer = nullptr;
-  if (!handle || !check(withoutGil(
-                     [&] { return actDeviceAllocate(handle, size, &buffer); })))
+  auto *take = isZeroed ? actDeviceAllocateZeroed : actDeviceAllocate;
+  if (!handle ||
+      !check(withoutGil([&] { return take(handle, size, &buffer); })))
     return nullptr;
   PyObject *capsule =
       PyCapsule_New(new Memory(buffer, actBufferDestroy), kMemoryCapsule,

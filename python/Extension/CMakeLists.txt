@@ -15,6 +15,7 @@ add_library(ActPython MODULE
   Module.cpp
   Operands.cpp
   Shortcuts.cpp
+  Storage.cpp
   Support.cpp)
 target_compile_definitions(ActPython PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_link_libraries(ActPython PRIVATE

@@ -13,6 +13,7 @@
 
 #include "ElementTypes.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace actpy;
@@ -77,12 +78,25 @@ static Ref makeTuple(const std::vector<int64_t> &values) {
   return tuple;
 }
 
+/// Returns whether a call may leave rows of `result` unwritten. Those are of
+/// `[experts, tokens, ...]`, and lie beyond counts that an argument gives.
+static bool mayHaveDeadRows(const ActFunction *function,
+                            const ActParameter &result) {
+  size_t count = 0;
+  const ActParameter *arguments = actFunctionGetArguments(function, &count);
+  return result.rank >= 3 &&
+         std::any_of(arguments, arguments + count, [](ActParameter argument) {
+           return argument.type == ActElementTypeI32 && argument.rank == 1;
+         });
+}
+
 Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
                              size_t numArguments) const {
   struct Array {
     ActElementType type;
     std::vector<int64_t> shape;
     std::vector<int64_t> strides;
+    bool isZeroed = false;
   };
   size_t numResults = 0;
   const ActParameter *results =
@@ -91,7 +105,8 @@ Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
   std::vector<ActLayout> layouts;
   for (size_t i = 0; i < numResults; ++i) {
     std::vector<int64_t> room(results[i].rank);
-    arrays[i] = {results[i].type, room, room};
+    arrays[i] = {results[i].type, room, room,
+                 mayHaveDeadRows(target.function, results[i])};
     layouts.push_back({arrays[i].shape.data(), arrays[i].strides.data()});
   }
   size_t workspaceBytes = 0;
@@ -105,10 +120,11 @@ Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
   Ref allocators(PyTuple_New(arrays.size()));
   for (size_t i = 0; allocators && i < arrays.size(); ++i) {
     PyObject *allocator = PyObject_CallFunction(
-        library.makeAllocator.get(), "s(ii)NN",
+        library.makeAllocator.get(), "s(ii)NNO",
         getElementType(arrays[i].type).name, target.device.type,
         target.device.id, makeTuple(arrays[i].shape).release(),
-        makeTuple(arrays[i].strides).release());
+        makeTuple(arrays[i].strides).release(),
+        arrays[i].isZeroed ? Py_True : Py_False);
     if (!allocator || PyTuple_SetItem(allocators.get(), i, allocator) != 0)
       return nullptr;
   }

@@ -23,28 +23,38 @@ static const ExchangeApi *findExchangeApi(PyObject *capsule) {
   return api && api->view ? api : nullptr;
 }
 
+/// Reads a pair of addresses.
+template <typename First, typename Second>
+static bool readFunctions(PyObject *pair, First &first, Second &second) {
+  unsigned long long addresses[2] = {};
+  if (!PyArg_Parse(pair, "(KK)", &addresses[0], &addresses[1]))
+    return false;
+  first = reinterpret_cast<First>(addresses[0]);
+  second = reinterpret_cast<Second>(addresses[1]);
+  return true;
+}
+
 bool Library::read(PyObject *object) {
   Ref capsule;
-  Ref addresses;
+  Ref parallel;
+  Ref storage;
   for (auto [member, name] :
        {std::pair(&arrayType, "array_type"),
         std::pair(&capsule, "exchange_api"), std::pair(&describe, "describe"),
         std::pair(&isNegated, "is_negated"),
         std::pair(&makeAllocator, "make_allocator"),
         std::pair(&getStream, "get_stream"),
-        std::pair(&addresses, "parallel_api")}) {
+        std::pair(&parallel, "parallel_api"),
+        std::pair(&storage, "storage_api")}) {
     member->reset(PyObject_GetAttrString(object, name));
     if (!*member)
       return false;
   }
   exchangeApi = findExchangeApi(capsule.get());
-  unsigned long long getNumThreads = 0;
-  unsigned long long parallelFor = 0;
-  if (!PyArg_Parse(addresses.get(), "(KK)", &getNumThreads, &parallelFor))
+  if (!readFunctions(parallel.get(), parallelApi.getNumThreads,
+                     parallelApi.parallelFor) ||
+      !readFunctions(storage.get(), storageApi.getSize, storageApi.getOffset))
     return false;
-  parallelApi = {
-      reinterpret_cast<decltype(parallelApi.getNumThreads)>(getNumThreads),
-      reinterpret_cast<decltype(parallelApi.parallelFor)>(parallelFor)};
   return PyType_Check(arrayType.get()) ||
          fail(PyExc_TypeError, "array_type is not a type");
 }

@@ -13,6 +13,7 @@
 #define ACT_PYTHON_EXTENSION_LIBRARY_H
 
 #include "Cpu.h"
+#include "Storage.h"
 #include "Support.h"
 
 namespace actpy {
@@ -29,6 +30,7 @@ struct Library {
   Ref makeAllocator;
   Ref getStream;
   ParallelApi parallelApi;
+  StorageApi storageApi;
 };
 
 } // namespace actpy

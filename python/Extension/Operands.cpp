@@ -89,16 +89,7 @@ bool Operands::addTensor(const dlpack::Tensor &tensor) {
   return true;
 }
 
-bool Operands::addArray(PyObject *array, Role role) {
-  if (role != Role::Allocated && library.isNegated.get() != Py_None) {
-    Ref isNegated(
-        PyObject_CallFunctionObjArgs(library.isNegated.get(), array, nullptr));
-    if (!isNegated)
-      return false;
-    if (isNegated.get() == Py_True)
-      return fail(PyExc_ValueError,
-                  "it is a lazily negated view; call resolve_neg() on it");
-  }
+bool Operands::addView(PyObject *array, Role role) {
   if (library.exchangeApi) {
     dlpack::Tensor tensor = {};
     return library.exchangeApi->view(array, &tensor) == 0 && addTensor(tensor);
@@ -114,6 +105,23 @@ bool Operands::addArray(PyObject *array, Role role) {
   if (role != Role::Argument && (description.flags & dlpack::kIsReadOnly))
     return fail(PyExc_ValueError, "it is read-only");
   return addTensor(description.tensor);
+}
+
+bool Operands::addArray(PyObject *array, Role role) {
+  if (role == Role::Allocated)
+    return addView(array, role);
+  if (library.isNegated.get() != Py_None) {
+    Ref isNegated(
+        PyObject_CallFunctionObjArgs(library.isNegated.get(), array, nullptr));
+    if (!isNegated)
+      return false;
+    if (isNegated.get() == Py_True)
+      return fail(PyExc_ValueError,
+                  "it is a lazily negated view; call resolve_neg() on it");
+  }
+  return addView(array, role) &&
+         (!library.storageApi.getSize ||
+          checkStorage(array, operands.back(), library.storageApi));
 }
 
 bool Operands::add(PyObject *object, Role role) {

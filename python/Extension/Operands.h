@@ -43,6 +43,7 @@ public:
 
 private:
   bool addArray(PyObject *array, Role role);
+  bool addView(PyObject *array, Role role);
   bool addTensor(const dlpack::Tensor &tensor);
   int64_t *allocate(size_t count) const;
   const int64_t *copy(const int64_t *values, size_t count);

@@ -21,10 +21,15 @@ class Array:
     """A finished result, which any library's `from_dlpack` takes without a copy."""
 
     def __init__(
-        self, dtype: str, device: Device, shape: Shape, strides: Shape
+        self,
+        dtype: str,
+        device: Device,
+        shape: Shape,
+        strides: Shape,
+        is_zeroed: bool = False,
     ) -> None:
         self._memory, address, self._size = _native.allocate(
-            dtype, device, math.prod(shape)
+            dtype, device, math.prod(shape), is_zeroed
         )
         self.description = (address, dtype, device, shape, strides)
 
@@ -89,11 +94,21 @@ def convert(array: Array, like: object) -> object:
     return array
 
 
+def check_storage(tensor: Any) -> None:  # noqa: ANN401
+    """Has PyTorch refuse a tensor whose storage was freed or shrunk beneath it.
+
+    It checks that when it makes a view, and not when it exports or copies one.
+    """
+    tensor.as_strided(tensor.shape, tensor.stride())
+
+
 def _describe(array: Any) -> object:  # noqa: ANN401
     if isinstance(array, Array):
         return array.description
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"expected a DLPack array or a number, but got {type(array)}")
+    if hasattr(array, "untyped_storage"):
+        check_storage(array)
     # The producer makes this stream wait for the array's values. None means the same,
     # but not to every producer, and is all that NumPy takes for managed memory.
     stream = LEGACY_DEFAULT_STREAM if array.__dlpack_device__()[0] == CUDA else None

@@ -25,11 +25,14 @@ class Library(NamedTuple):
     # Returns the stream to launch on, given a GPU's ordinal. With None, the launch
     # is on the default stream and is waited for.
     get_stream: Callable[[int], int | None]
-    # Takes an element type, a device, a shape and strides without gaps. What it
-    # returns is kept, and called for each array of that layout.
-    make_allocator: Callable[[str, Device, Shape, Shape], Callable[[], object]]
+    # Takes an element type, a device, a shape, strides without gaps, and whether to
+    # fill with zeros. What it returns is kept, and called for each such array.
+    make_allocator: Callable[[str, Device, Shape, Shape, bool], Callable[[], object]]
     # Returns whether memory holds the negation of the array's values.
     is_negated: Callable[[Any], bool] | None = None
     # The addresses of `torch_get_num_threads` and `torch_parallel_for`, if CPU kernels
     # are to run on the library's threads.
     parallel_api: tuple[int, int] = (0, 0)
+    # Those of `aoti_torch_get_storage_size` and `aoti_torch_get_storage_offset`, if
+    # the arrays are PyTorch's.
+    storage_api: tuple[int, int] = (0, 0)

@@ -55,7 +55,9 @@ def find_sharing(source: str, function: str, /) -> bytes:
 
 def get_cache_statistics() -> tuple[int, int]: ...
 def wait_for_background_work() -> None: ...
-def allocate(dtype: str, device: Device, length: int, /) -> tuple[object, int, int]:
+def allocate(
+    dtype: str, device: Device, length: int, is_zeroed: bool, /
+) -> tuple[object, int, int]:
     """Returns the owner of new memory for `length` elements, its address and bytes."""
 
 def export(

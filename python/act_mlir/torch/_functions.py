@@ -6,9 +6,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from act_mlir._dlpack import check_storage
+
 from . import _definitions as definitions
 from ._autograd import needs_derivative
 from ._fuse import Fused
+from ._routes import is_intercepted
 from ._signature import as_option, check_tensor
 
 # "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
@@ -231,6 +234,8 @@ def _call(out: Tensor | None, function: Fused[Tensor], *args: object) -> Tensor:
 def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> Tensor:
     """Writes the result into `out`, which is `x` or a view of it."""
     if needs_derivative([x]):
+        if not is_intercepted():
+            check_storage(x)
         # The gradient needs the values that are about to be lost.
         return out.copy_(function(x.clone(), option))
     return function._into(out, x, option)

@@ -7,6 +7,7 @@ this file takes seconds unless Inductor is loaded already.
 # Inductor's lowerings have no types.
 # ruff: noqa: ANN401
 
+import math
 import operator
 from typing import Any
 
@@ -21,6 +22,8 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
+from ._layout import pad_columns
+from ._program import load
 from ._sharing import find_sharing
 
 _lowering: Any = untyped_lowering
@@ -95,6 +98,19 @@ def _has_layout_of(argument: Tensor, result: Tensor) -> bool:
     )
 
 
+def _find_padded(program: str, call: Any) -> list[int]:
+    """Returns the places of the column-major results that may have padding."""
+    graph = load(program)
+    shapes = [tuple(result.shape) for result in call.meta["val"]]
+    return [
+        place
+        for place in graph.find_results(graph.column_major)
+        if not statically_known_true(
+            sym_eq(shapes[place], tuple(pad_columns(shapes[place])))
+        )
+    ]
+
+
 def _choose_donors(program: str, call: Any, tensors: list[Any]) -> dict[int, int]:
     """Returns, for the places of some results, that of the argument to overwrite."""
     nodes: list[Node] = call.args[1]
@@ -107,7 +123,10 @@ def _choose_donors(program: str, call: Any, tensors: list[Any]) -> dict[int, int
         return {}
     donors = {}
     sharing = find_sharing(program, [node.meta["val"] for node in nodes])
+    padded = _find_padded(program, call)
     for place, result in enumerate(call.meta["val"]):
+        if place in padded:
+            continue
         for node in spent:
             uses = [index for index, each in enumerate(nodes) if each is node]
             is_allowed = set(uses).issubset(sharing.overwritable[place])
@@ -149,20 +168,38 @@ def _allocate(like: Tensor, after: list[ir.TensorBox]) -> Any:
     return empty
 
 
+def _allocate_padded(like: Tensor) -> Any:
+    """Returns column-major scales whose padding is zeros."""
+    (length,) = convert_shape_to_inductor([math.prod(pad_columns(like.shape))])
+    zeros = _lowering.full([length], 0, dtype=like.dtype, device=like.device)
+    return _lowering.as_strided(
+        _realize(zeros),
+        convert_shape_to_inductor(like.shape),
+        convert_shape_to_inductor(like.stride()),
+    )
+
+
 def _lower(program: str, tensors: list[Any], numbers: list[Any]) -> Any:
     call = V.graph.current_node
     # Only a wrapper in Python can rename a buffer.
     is_python = not (V.graph.cpp_wrapper or V.graph.fx_wrapper)
-    donors = _choose_donors(program, call, tensors) if is_python else {}
+    # Dead rows must be zeros, and not what an argument held.
+    may_donate = is_python and load(program).counts is None
+    donors = _choose_donors(program, call, tensors) if may_donate else {}
     if not donors:
         return _lowering.fallback_handler(_CALL)(program, tensors, numbers)
     tensors = list(map(_realize, tensors))
     for place in donors.values():
         tensors[place] = _take_over(tensors[place])
-    outs = [
-        tensors[donors[place]] if place in donors else _allocate(result, tensors)
-        for place, result in enumerate(call.meta["val"])
-    ]
+    padded = _find_padded(program, call)
+    outs = []
+    for place, result in enumerate(call.meta["val"]):
+        if place in donors:
+            outs.append(tensors[donors[place]])
+        elif place in padded:
+            outs.append(_allocate_padded(result))
+        else:
+            outs.append(_allocate(result, tensors))
     _lowering.fallback_handler(_CALL_INTO)(program, outs, tensors, numbers)
     return outs
 

@@ -37,8 +37,11 @@ def _find_direct_allocator(kind: str) -> Callable[..., Tensor] | None:
 
 
 def _make_allocator(
-    name: str, device: Device, shape: Shape, strides: Shape
+    name: str, device: Device, shape: Shape, strides: Shape, is_zeroed: bool = False
 ) -> Callable[[], Tensor]:
+    if is_zeroed:
+        allocate = _make_allocator(name, device, shape, strides)
+        return lambda: allocate().zero_()
     dtype = getattr(torch, name)
     kind = "cuda" if device[0] == CUDA else "cpu"
     if direct := _find_direct_allocator(kind):
@@ -63,6 +66,10 @@ LIBRARY: Final = Library(
     parallel_api=(
         _find_function("torch_get_num_threads"),
         _find_function("torch_parallel_for"),
+    ),
+    storage_api=(
+        _find_function("aoti_torch_get_storage_size"),
+        _find_function("aoti_torch_get_storage_offset"),
     ),
 )
 

@@ -44,9 +44,14 @@ def dense_strides(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
     return _pack(shape, _dimension_order(shape, tensors))
 
 
-def column_major_strides(shape: Sequence[int]) -> list[int]:
-    """Returns strides with which each matrix is a run of aligned columns."""
+def pad_columns(shape: Sequence[int]) -> list[int]:
+    """Returns the shape that column-major scales take up in memory."""
     *batch, rows, columns = shape
     padded = (rows + _COLUMN_ALIGNMENT - 1) // _COLUMN_ALIGNMENT * _COLUMN_ALIGNMENT
-    order = [*range(len(batch)), len(batch) + 1, len(batch)]
-    return _pack([*batch, padded, columns], order)
+    return [*batch, padded, columns]
+
+
+def column_major_strides(shape: Sequence[int]) -> list[int]:
+    """Returns strides with which each matrix is a run of aligned columns."""
+    rank = len(shape)
+    return _pack(pad_columns(shape), [*range(rank - 2), rank - 1, rank - 2])

@@ -128,7 +128,7 @@ class _Writer:
     def _write_live_rows(self, source: _Value, counts: _Value) -> _Value:
         if self._is_batched:
             # The op has no batch dimension. `vmap` takes no `out`, so the dead rows
-            # are unspecified, and computing them is right too.
+            # may be computed, and are cleared afterwards.
             return source
         result = self._new(source.element, source.shape)
         operands = f"{_names([source, counts])} : {_types([source, counts])}"

@@ -6,6 +6,7 @@ pattern of broadcasting.
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from ._graph import DTYPES, Graph
 from ._kernel import Kernel
-from ._layout import column_major_strides, dense_strides
+from ._layout import column_major_strides, dense_strides, pad_columns
 from ._mlir import write_module
 from ._shapes import Shapes, sizes
 
@@ -133,28 +134,58 @@ def check_out(
                 )
 
 
-class _ColumnMajorKernel(Kernel):
-    """Allocates its column-major results itself, and leaves the rest to `Kernel`."""
+class _QuantizingKernel(Kernel):
+    """Initialises the bytes of new results that `Kernel` knows nothing of.
+
+    Those are the padding of column-major scales, which it allocates, and under `vmap`
+    the dead rows, which that kernel computes.
+    """
 
     def __init__(self, program: str, shapes: Shapes) -> None:
-        super().__init__(*write_module(load(program), shapes))
+        graph = load(program)
+        super().__init__(*write_module(graph, shapes))
         self._program = program
+        self._batched_counts = graph.counts if graph.batch_rank else None
 
     def __call__(self, *arguments: Tensor | float) -> tuple[Tensor, ...]:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
-        layouts = _lay_out_column_major(self._program, *describe(tensors))
-        outs = [None if each is None else allocate(each) for each in layouts]
-        return self.into(tuple(outs), *arguments)
+        allocators = _plan_column_major(self._program, *describe(tensors))
+        outs = [None if each is None else each() for each in allocators]
+        results = self.into(tuple(outs), *arguments)
+        if self._batched_counts is not None:
+            for result in results:
+                _clear_dead_rows(result, tensors[self._batched_counts])
+        return results
+
+
+def _clear_dead_rows(result: Tensor, counts: Tensor) -> None:
+    tokens = torch.arange(result.size(counts.ndim), device=result.device)
+    is_dead = tokens >= counts.unsqueeze(-1)
+    is_dead = is_dead.view(*is_dead.shape, *[1] * (result.ndim - is_dead.ndim))
+    # PyTorch does not mask fp8 on every device.
+    elements = result.view(torch.uint8) if result.itemsize == 1 else result
+    elements.masked_fill_(is_dead, 0)
 
 
 @functools.lru_cache(REMEMBERED_SHAPES)
-def _lay_out_column_major(program: str, *tensors: TensorKey) -> list[Layout | None]:
+def _plan_column_major(
+    program: str, *tensors: TensorKey
+) -> list[Callable[[], Tensor] | None]:
+    """Returns what allocates each result that is column-major."""
     graph = load(program)
+
+    def plan(key: TensorKey) -> Callable[[], Tensor]:
+        dtype, shape, device = key
+        strides, length = column_major_strides(shape), math.prod(pad_columns(shape))
+        if length == math.prod(shape) and graph.counts is None:
+            return functools.partial(allocate, (key, strides))
+        # `empty_strided` would end the storage before the last column's padding.
+        zeros = functools.partial(torch.zeros, length, dtype=dtype, device=device)
+        return lambda: zeros().as_strided_(shape, strides)
+
+    results = zip(graph.results, describe_results(program, *tensors), strict=True)
     return [
-        (key, column_major_strides(key[1])) if index in graph.column_major else None
-        for index, key in zip(
-            graph.results, describe_results(program, *tensors), strict=True
-        )
+        plan(key) if index in graph.column_major else None for index, key in results
     ]
 
 
@@ -163,9 +194,10 @@ def find_kernel(program: str, *tensors: TensorKey) -> Kernel:
     graph, shapes = load(program), check_arguments(program, tensors)
     key = (program, shapes.pattern)
     if key not in _kernels:
+        is_masked = graph.batch_rank and graph.counts is not None
         _kernels[key] = (
-            _ColumnMajorKernel(program, shapes)
-            if graph.find_results(graph.column_major)
+            _QuantizingKernel(program, shapes)
+            if is_masked or graph.find_results(graph.column_major)
             else Kernel(*write_module(graph, shapes))
         )
     return _kernels[key]

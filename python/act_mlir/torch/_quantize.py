@@ -36,9 +36,10 @@ def quantize(
         floor: By default 1e-10.
         power_of_two: Whether scales are rounded up to a power of two.
         column_major_scales: Whether new scales have each column contiguous, and
-            aligned to 16 bytes.
+            padded with zeros to a multiple of 16 bytes.
         counts: For `[experts, tokens, width]`, each expert's number of live tokens,
-            in int32. The other rows are neither read nor written.
+            in int32. The other rows are not read. They are zeros in a new result,
+            and stay as they are in `out`.
         out: `(values, scales)` with any strides, or beside `scale` the values alone.
     """
     _check_input("quantize", "x", x)

@@ -14,6 +14,9 @@
 // instruction is an array of its name and its operands. "fatbin" is absent if
 // it is empty.
 //
+// An editor or a formatter may have changed a file's white space or escapes.
+// Its checksum is then that of its contents in the writer's layout.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_ARTIFACT_FORMAT_H
@@ -32,6 +35,10 @@ inline constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 /// Returns the value of the "checksum" key for the bytes that it covers.
 std::string getChecksum(std::string_view body);
+
+/// Returns the bytes that the checksum covered when `file` was written, however
+/// its JSON has been laid out since. Fails if it is not a JSON object.
+std::optional<std::string> restoreBody(std::string_view file);
 
 const char *getMnemonic(Opcode opcode);
 std::optional<Opcode> parseOpcode(std::string_view mnemonic);

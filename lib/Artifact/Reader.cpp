@@ -250,7 +250,10 @@ static bool consumeFormat(std::string_view &text) {
 
 /// Reads the header without a JSON parser, so that a later version may change
 /// everything after its number and still be refused as newer.
-static Status checkHeader(std::string_view text) {
+static Status checkHeader(std::string_view file) {
+  std::string_view text = file;
+  if (text.substr(0, 2) == "\xFF\xFE" || text.substr(0, 2) == "\xFE\xFF")
+    return Error{"the text is UTF-16; save it as UTF-8"};
   if (!consumeFormat(text))
     return Error{"not an act artifact; make one with act-compile"};
 
@@ -268,15 +271,20 @@ static Status checkHeader(std::string_view text) {
                  std::to_string(kArtifactVersion) +
                  "; update act, or compile the source again"};
 
-  if (!consume(text, {",", "\"checksum\"", ":", "\""}) ||
-      text.find('\n') == std::string_view::npos)
+  if (!consume(text, {",", "\"checksum\"", ":", "\""}))
     return Error{"the artifact is damaged: it has no checksum"};
-  std::string actual = format::getChecksum(text.substr(text.find('\n') + 1));
-  if (text.substr(0, text.find_first_of("\r\n")) != actual + "\",")
-    return Error{"the artifact is damaged: its checksum does not match its "
-                 "contents, so it was cut short, edited or reformatted; "
-                 "compile the source again"};
-  return {};
+  std::string_view checksum = text.substr(0, text.find('"'));
+  text.remove_prefix(checksum.size());
+  for (std::string_view lineEnd : {"\",\n", "\",\r\n"})
+    if (text.substr(0, lineEnd.size()) == lineEnd &&
+        format::getChecksum(text.substr(lineEnd.size())) == checksum)
+      return {};
+  if (std::optional<std::string> body = format::restoreBody(file);
+      body && format::getChecksum(*body) == checksum)
+    return {};
+  return Error{"the artifact is damaged: its checksum does not match its "
+               "contents, so it was cut short or edited; compile the source "
+               "again"};
 }
 
 bool actrt::isArtifact(std::string_view bytes) { return consumeFormat(bytes); }

@@ -142,6 +142,33 @@ static void print(const Json &value, size_t indent, std::string &out) {
   out += value.is_object() ? '}' : ']';
 }
 
+/// Returns the lines that follow the header. Checksums in released files are of
+/// this layout.
+static std::string printBody(const Json &fields) {
+  std::string body;
+  print(fields, /*indent=*/0, body);
+  body += '\n';
+  // The header opens the object instead.
+  body.erase(0, body.find('\n') + 1);
+  return body;
+}
+
+std::optional<std::string> format::restoreBody(std::string_view file) {
+  // Printing recurses, and an artifact nests 8 deep.
+  constexpr int kMaxDepth = 16;
+  bool isTooDeep = false;
+  auto keep = [&](int depth, Json::parse_event_t, const Json &) {
+    isTooDeep |= depth > kMaxDepth;
+    return !isTooDeep;
+  };
+  Json json = Json::parse(file, keep, /*allow_exceptions=*/false);
+  if (isTooDeep || !json.is_object())
+    return std::nullopt;
+  for (const char *key : {"format", "version", "checksum"})
+    json.erase(key);
+  return printBody(json);
+}
+
 std::string actrt::serialize(const Artifact &artifact) {
   Json json = {{"chip", artifact.chip},
                {"options", artifact.options},
@@ -150,12 +177,7 @@ std::string actrt::serialize(const Artifact &artifact) {
                {"ptx", splitLines(artifact.ptx)}};
   if (!artifact.fatbin.empty())
     json["fatbin"] = toHex(artifact.fatbin);
-  std::string body;
-  print(json, /*indent=*/0, body);
-  body += '\n';
-  // The header opens the object instead.
-  body.erase(0, body.find('\n') + 1);
-
+  std::string body = printBody(json);
   return "{\n  \"format\": \"" + std::string(format::kName) +
          "\",\n  \"version\": " + std::to_string(kArtifactVersion) +
          ",\n  \"checksum\": \"" + format::getChecksum(body) + "\",\n" + body;

@@ -166,6 +166,33 @@ TEST(Artifact, RefusesEveryTruncationAndFlippedBit) {
   EXPECT_ERROR(deserialize(bytes.substr(0, bytes.size() / 2)), "checksum");
 }
 
+TEST(Artifact, NoCutOrFlippedBitChangesWhatIsRead) {
+  std::string bytes = serialize(*deserialize(addHeader(kVersion1Body)));
+  auto isHarmless = [&](const std::string &damaged) {
+    Result<Artifact> read = deserialize(damaged);
+    return !read.ok() || serialize(*read) == bytes;
+  };
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    ASSERT_TRUE(isHarmless(bytes.substr(0, i))) << "cut at " << i;
+    for (int bit = 0; bit < 8; ++bit) {
+      std::string damaged = bytes;
+      damaged[i] = static_cast<char>(damaged[i] ^ (1 << bit));
+      ASSERT_TRUE(isHarmless(damaged)) << "byte " << i << " bit " << bit;
+    }
+  }
+}
+
+TEST(Artifact, TakesTheZeroThatEndsACString) {
+  std::string bytes = serialize(*deserialize(addHeader(kVersion1Body)));
+  Result<Artifact> read = deserialize({bytes.c_str(), bytes.size() + 1});
+  ASSERT_OK(read);
+  expectVersion1Contents(*read);
+}
+
+TEST(Artifact, AsksForUtf8) {
+  EXPECT_ERROR(deserialize("\xFF\xFE{"), "is UTF-16; save it as UTF-8");
+}
+
 TEST(Artifact, NamesTheFieldThatIsMalformed) {
   const char *cases[][3] = {
       {"\"ptx\":", "\"ptx\"", "not valid JSON"},
@@ -193,6 +220,8 @@ TEST(Artifact, NamesTheFieldThatIsMalformed) {
 TEST(Artifact, SurvivesDeepNesting) {
   std::string nested = std::string(200000, '[') + std::string(200000, ']');
   EXPECT_ERROR(readEdited("\"sm_90\"", nested), "/chip is not a string");
+  EXPECT_ERROR(deserialize(addHeader("\"chip\": " + nested + "}") + "\n"),
+               "checksum");
 }
 
 TEST(Artifact, RefusesAnInconsistentManifest) {

@@ -193,8 +193,10 @@ static void addExpansion(RewritePatternSet &patterns, BuildFn build,
       Scalar result;
       if constexpr (OpTy::template hasTrait<OpTrait::OneOperand>())
         result = build(operands[0]);
-      else
+      else if constexpr (OpTy::template hasTrait<OpTrait::NOperands<2>::Impl>())
         result = build(operands[0], operands[1]);
+      else
+        result = build(operands[0], operands[1], operands[2]);
       rewriter.replaceOp(op, result.getValue());
       return success();
     }
@@ -265,6 +267,8 @@ void act::populateElementaryFunctions(RewritePatternSet &patterns,
   addExpansion<math::ErfOp>(patterns, buildErf);
   addExpansion<math::ErfcOp>(patterns, buildErfc);
   addExpansion<math::PowFOp>(patterns, buildPower);
+  // Upstream's expansion has the two bounds the wrong way round.
+  addExpansion<math::ClampFOp>(patterns, clamp);
   addF32Expansion<math::SinOp>(patterns, buildSin);
   addF32Expansion<math::CosOp>(patterns, buildCos);
   addF32Expansion<math::AtanOp>(patterns, buildAtan);

@@ -240,14 +240,13 @@ TEST_P(Indexing, EveryWayToClaimAnExtent) {
   }
 }
 
-TEST_P(Indexing, ElementOfASplat) {
-  std::string source = define({"!v", "!v"}, R"(
-    %two = arith.constant 2.0 : f32
-    %all = tensor.splat %two[%n0] : !v
-    %y = tensor.extract %all[%n1] : !v)",
+TEST_P(Indexing, ElementOfAConstant) {
+  std::string source = define({"!v"}, R"(
+    %all = arith.constant dense<2.0> : tensor<4xf32>
+    %y = tensor.extract %all[%n0] : tensor<4xf32>)",
                               "f32");
-  expectValues(source, {count({4}), count({3})}, {2});
-  EXPECT_ENDS(refuse(source, {count({4}), count({7})}, {}), "7 versus 4");
+  expectValues(source, {count({3})}, {2});
+  EXPECT_ENDS(refuse(source, {count({7})}, {}), "7 versus 4");
 }
 
 TEST_P(Indexing, ConstantIndexInAMap) {

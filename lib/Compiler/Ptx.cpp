@@ -23,13 +23,20 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Runs LLVM's usual passes without its vectorizers. They would put the same
-/// step of all elements side by side, and so run out of predicate registers.
+/// Those of LLVM's usual passes that change what ptxas makes of a kernel. The
+/// others would double the time, since a kernel is one function, mostly without
+/// branches, and each pass walks all of it. The vectorizers would even put the
+/// same step of all elements side by side, and run out of predicate registers.
+static constexpr StringLiteral kPasses =
+    "function(nvvm-intr-range,sroa,early-cse,simplifycfg,"
+    "instcombine<no-verify-fixpoint>,reassociate,loop-mssa(loop-rotate,licm),"
+    "loop(indvars,loop-deletion,loop-unroll-full),gvn,loop-unroll<O2>,"
+    "aggressive-instcombine,constraint-elimination,bdce,speculative-execution,"
+    "instcombine<no-verify-fixpoint>,simplifycfg),"
+    "cgscc(function-attrs),globaldce";
+
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = false;
-  tuning.SLPVectorization = false;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassBuilder builder(&machine);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -39,8 +46,9 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerCGSCCAnalyses(components);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
+  passes.run(module, modules);
 }
 
 FailureOr<NvptxModule> act::translateToNvptx(gpu::GPUModuleOp module) {

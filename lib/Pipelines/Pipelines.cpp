@@ -115,7 +115,10 @@ void act::buildKernelsToNvvmPipeline(OpPassManager &pm,
   buildLaunchesForNvvmPipeline(pm, options);
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createSCFToControlFlowPass());
-  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  // Keeping a record by which to undo each rewrite takes a third of the time.
+  ConvertGpuOpsToNVVMOpsOptions conversion;
+  conversion.allowPatternRollback = false;
+  kernels.addPass(createConvertGpuOpsToNVVMOps(conversion));
   kernels.addPass(createReconcileUnrealizedCastsPass());
 }
 

@@ -39,13 +39,15 @@ install_toolchain() {
   install_packages "${packages[@]}"
 }
 
+# install_venv [FOLDER REQUIREMENTS]
 install_venv() {
-  if [[ ! -x .venv/bin/pip ]]; then
+  local venv=${1:-.venv}
+  if [[ ! -x $venv/bin/pip ]]; then
     install_packages python3-venv
-    python3 -m venv .venv
+    python3 -m venv "$venv"
   fi
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check \
-    --requirement requirements-dev.txt
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --requirement "${2:-requirements-dev.txt}"
 }
 
 # Installs the package into .venv as links to python/ and to build/'s extension.

@@ -66,5 +66,7 @@ else:
 
 if shutil.which("ptxas", path=config.environment["PATH"]):
     config.available_features.add("ptxas")
+if Path(config.act_build, "build.ninja").exists():
+    config.available_features.add("ninja")
 if has_gpu():
     config.available_features.add("cuda")

@@ -40,16 +40,13 @@ Scalar act::markRare(Scalar condition) {
 static SmallVector<Operation *> getSliceAfter(Operation *start,
                                               ValueRange values) {
   SetVector<Operation *> slice;
-  auto add = [&](ValueRange needed) {
-    for (Value value : needed)
-      if (Operation *op = value.getDefiningOp();
-          op && op->getBlock() == start->getBlock() &&
-          start->isBeforeInBlock(op))
-        slice.insert(op);
-  };
-  add(values);
-  for (size_t i = 0; i < slice.size(); ++i)
-    add(slice[i]->getOperands());
+  SmallVector<Value> needed(values);
+  while (!needed.empty()) {
+    Operation *op = needed.pop_back_val().getDefiningOp();
+    if (op && op->getBlock() == start->getBlock() &&
+        start->isBeforeInBlock(op) && slice.insert(op))
+      llvm::append_range(needed, op->getOperands());
+  }
   SmallVector<Operation *> ops = slice.takeVector();
   llvm::sort(ops,
              [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });

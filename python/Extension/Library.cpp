@@ -38,6 +38,7 @@ bool Library::read(PyObject *object) {
   Ref capsule;
   Ref parallel;
   Ref storage;
+  Ref handleOffset;
   for (auto [member, name] :
        {std::pair(&arrayType, "array_type"),
         std::pair(&capsule, "exchange_api"), std::pair(&describe, "describe"),
@@ -45,7 +46,8 @@ bool Library::read(PyObject *object) {
         std::pair(&makeAllocator, "make_allocator"),
         std::pair(&getStream, "get_stream"),
         std::pair(&parallel, "parallel_api"),
-        std::pair(&storage, "storage_api")}) {
+        std::pair(&storage, "storage_api"),
+        std::pair(&handleOffset, "handle_offset")}) {
     member->reset(PyObject_GetAttrString(object, name));
     if (!*member)
       return false;
@@ -53,7 +55,8 @@ bool Library::read(PyObject *object) {
   exchangeApi = findExchangeApi(capsule.get());
   if (!readFunctions(parallel.get(), parallelApi.getNumThreads,
                      parallelApi.parallelFor) ||
-      !readFunctions(storage.get(), storageApi.getSize, storageApi.getOffset))
+      !readFunctions(storage.get(), storageApi.getSize, storageApi.getOffset) ||
+      !PyArg_Parse(handleOffset.get(), "n", &storageApi.handleOffset))
     return false;
   return PyType_Check(arrayType.get()) ||
          fail(PyExc_TypeError, "array_type is not a type");

@@ -29,22 +29,13 @@ static int64_t getSpan(const ActOperand &operand) {
 
 bool actpy::checkStorage(PyObject *tensor, const ActOperand &operand,
                          StorageApi api) {
-  static PyObject *kCData = PyUnicode_InternFromString("_cdata");
-
   int64_t span = getSpan(operand);
   if (span == 0)
     return true;
-  // A handle is the address of an `at::Tensor`, which is just this pointer.
-  // PyTorch 2.11 has no stable function that gives one for a Python object.
-  Ref address(PyObject_GetAttr(tensor, kCData));
-  void *implementation = address ? PyLong_AsVoidPtr(address.get()) : nullptr;
-  if (PyErr_Occurred())
-    return false;
-  void *handle = static_cast<void *>(&implementation);
+  void *handle = reinterpret_cast<char *>(tensor) + api.handleOffset;
   int64_t size = 0;
   int64_t offset = 0;
-  if (!implementation || api.getSize(handle, &size) != 0 ||
-      api.getOffset(handle, &offset) != 0)
+  if (api.getSize(handle, &size) != 0 || api.getOffset(handle, &offset) != 0)
     return fail(PyExc_RuntimeError, "it has no storage");
 
   int64_t needed =

@@ -16,13 +16,16 @@
 
 namespace actpy {
 
-/// Functions of PyTorch's stable C interface, which return 0 on success. Asking
-/// a tensor's Python methods instead would add a tenth to the time of a call.
+/// Functions of PyTorch's stable C interface, which return 0 on success. Even
+/// one Python attribute of each tensor would show in the time of a call.
 struct StorageApi {
   /// In bytes.
   int32_t (*getSize)(void *handle, int64_t *size) = nullptr;
   /// In elements.
   int32_t (*getOffset)(void *handle, int64_t *offset) = nullptr;
+  /// A handle is the address of an `at::Tensor`, which lies this many bytes
+  /// into its Python object.
+  Py_ssize_t handleOffset = 0;
 };
 
 /// Raises unless the storage of `tensor` holds every element of `operand`,

@@ -36,3 +36,5 @@ class Library(NamedTuple):
     # Those of `aoti_torch_get_storage_size` and `aoti_torch_get_storage_offset`, if
     # the arrays are PyTorch's.
     storage_api: tuple[int, int] = (0, 0)
+    # The distance from an array's address to the handle that those two take.
+    handle_offset: int = 0

@@ -56,6 +56,18 @@ def _find_function(name: str) -> int:
     return ctypes.cast(function or 0, ctypes.c_void_p).value or 0
 
 
+def _find_handle_offset() -> int:
+    """Returns where a Python tensor holds its `at::Tensor`, which is one pointer.
+
+    PyTorch 2.11 has no stable function that gives the handle of a Python object.
+    """
+    tensor, word = Tensor(), ctypes.sizeof(ctypes.c_void_p)
+    for offset in range(0, torch._C.TensorBase.__basicsize__, word):
+        if ctypes.c_void_p.from_address(id(tensor) + offset).value == tensor._cdata:
+            return offset
+    raise ImportError(f"act cannot find the storage of PyTorch {torch.__version__}")
+
+
 LIBRARY: Final = Library(
     array_type=Tensor,
     exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),
@@ -71,6 +83,7 @@ LIBRARY: Final = Library(
         _find_function("aoti_torch_get_storage_size"),
         _find_function("aoti_torch_get_storage_offset"),
     ),
+    handle_offset=_find_handle_offset(),
 )
 
 

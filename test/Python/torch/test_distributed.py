@@ -135,6 +135,19 @@ def check_placements(mesh):
         act.silu_mul(partial, local)
 
 
+def check_unused_result(mesh):
+    fused = act.fuse(lambda x, y: (2 * x, torch.log(y) * x))
+    x, y = (
+        distribute_tensor(torch.zeros(4, 6), mesh, [Shard(dim)]).requires_grad_()
+        for dim in (0, 1)
+    )
+    first, _ = fused(x, y)
+    with CommDebugMode() as communication:
+        first.backward(torch.ones_like(first))
+    assert communication.get_total_counts() == 0
+    assert (x.grad.full_tensor() == 2).all() and y.grad is None
+
+
 def check_in_place_and_compiled(mesh):
     x = distribute_tensor(random((4, 6), "cpu"), mesh, [Shard(0)])
     expected = act.gelu(random((4, 6), "cpu"))
@@ -195,6 +208,7 @@ def run_rank(rank, store, checks):
             check_tensor_parallel,
             check_placements,
             check_quantizers,
+            check_unused_result,
             check_in_place_and_compiled,
         ],
         [check_every_function],

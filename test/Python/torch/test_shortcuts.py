@@ -43,6 +43,8 @@ def test_calls_that_differ_stay_apart(fused, device):
         assert_identical(fused(*args), scale(*args))
     meta = x.to("meta")
     assert fused(meta, 2.0, meta, "+").is_meta
+    with pytest.raises(RuntimeError, match="'rhs' is on meta"):
+        fused(x, 2.0, meta, "+")
 
 
 def test_a_repeat_records_a_gradient_if_one_is_needed(fused, device):

@@ -11,6 +11,7 @@ act_add_library(ActToLinalg
   ActToLinalg/ActToLinalg.cpp
   ActToLinalg/Quantize.cpp
   ActToLinalg/RowMeans.cpp
+  ActToLinalg/SumTerms.cpp
 
   LINK
   ActGenerics

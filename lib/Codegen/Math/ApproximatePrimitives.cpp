@@ -37,19 +37,30 @@ static Scalar divideWithInverse(Scalar x, Scalar divisor, Scalar inverse) {
 
 static Scalar buildDivisionByCount(Scalar x, Scalar count) {
   Scalar inverse = 1 / count;
+  if (std::optional<double> number = count.getConstant();
+      number && llvm::isPowerOf2_64(static_cast<uint64_t>(*number)))
+    return x * inverse;
   Scalar quotient = divideWithInverse(x, count, inverse);
   return select(isNaN(quotient), x * inverse, quotient);
+}
+
+/// Returns `x / scale`, for a scale that `act.quantize` computed.
+static Scalar divideByScale(Scalar x, Scalar scale) {
+  // An infinite scale has the inverse 0, which must not meet it.
+  Scalar finite = min(scale, x.constant(FLT_MAX));
+  // Any other has a normal inverse. One Newton step rounds that correctly, as
+  // in the GPU's own division, which also tests and branches for the rest.
+  Scalar estimate = reciprocal(scale);
+  Scalar error = fma(-finite, estimate, x.constant(1));
+  return divideWithInverse(x, finite, fma(estimate, error, estimate));
 }
 
 /// The result of the rounding does not overflow, and is marked `ninf` for that.
 static Scalar buildQuantize(ScalarQuantizeOp op, Scalar x) {
   Scalar scale = x.getBuilder().wrap(op.getScale());
   Scalar largest = x.constant(getLargestFinite(op.getType()));
-  // An infinite scale has the inverse 0, which must not meet it.
-  Scalar quotient =
-      op.getBounded()
-          ? divideWithInverse(x, min(scale, x.constant(FLT_MAX)), 1 / scale)
-          : clamp(x / scale, -largest, largest);
+  Scalar quotient = op.getBounded() ? divideByScale(x, scale)
+                                    : clamp(x / scale, -largest, largest);
   auto rounding =
       arith::TruncFOp::create(x.getBuilder(), op.getType(), quotient);
   rounding.setFastmath(arith::FastMathFlags::ninf);
@@ -203,6 +214,12 @@ Scaled Approximator::rewriteDamp(DampOp op) {
   Scalar value = builder.wrap(op.getValue());
   Scaled factor = getScaled(op.getFactor());
 
+  // x * x * root * root is a square too.
+  if (auto first = op.getFactor().getDefiningOp<DampOp>();
+      first && first.getValue() == op.getValue() &&
+      getScaled(first.getFactor()).isSquare() && !getScaled(value).scale)
+    return {factor.value, factor.value};
+
   // Either operand may be the one that vanishes, so both scales wait. In a sum,
   // the other term is then far larger, and a scale in common is worth more.
   Scalar scale = factor.scale;
@@ -212,6 +229,12 @@ Scaled Approximator::rewriteDamp(DampOp op) {
     scale = inner.scale * scale;
     if (preciseScales.contains(factor.scale))
       preciseScales.insert(scale);
+    // Without its scale an exponential is finite, and needs no test.
+    if (op.getValue().getDefiningOp<ExpOp>() &&
+        propagatesNaN(op.getValue(), op.getFactor()))
+      return {inner.isSquare() && factor.isSquare() ? scale
+                                                    : value * factor.value,
+              scale};
   }
 
   // A distribution function vanishes at one end, where its argument may stop.
@@ -220,9 +243,14 @@ Scaled Approximator::rewriteDamp(DampOp op) {
       primitive->getOperand(0) == value.getValue())
     return {max(value, value.constant(-FLT_MAX)) * factor.value, scale};
 
-  Scalar product = value * factor.value;
   if (isBounded(builder.wrap(op.getValue())))
-    return {product, scale};
+    return {value * factor.value, scale};
+  // This clamp leaves the loop, which a test of the factor cannot.
+  if (dampsUniformRate(op) && value.getType().isF32()) {
+    Scalar largest = value.constant(FLT_MAX);
+    return {clamp(value, -largest, largest) * factor.value, scale};
+  }
+  Scalar product = value * factor.value;
   // Testing the factor is cheaper, since a GPU then just skips the product.
   // Testing the product keeps the sign of a zero.
   bool testsProduct =

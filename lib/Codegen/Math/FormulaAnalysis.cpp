@@ -10,6 +10,7 @@
 
 #include "FormulaAnalysis.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -60,8 +61,40 @@ bool act::isBounded(Scalar value) {
       value.getValue().getDefiningOp());
 }
 
+/// Returns whether `value` is the same at every point of `generic`.
+static bool isUniform(Value value, linalg::GenericOp generic) {
+  if (auto extension = value.getDefiningOp<arith::ExtFOp>())
+    value = extension.getIn();
+  if (value.getParentBlock() != generic.getBody())
+    return true;
+  auto element = dyn_cast<BlockArgument>(value);
+  return element &&
+         generic.getMatchingIndexingMap(generic.getMatchingOpOperand(element))
+             .isConstant();
+}
+
+bool act::dampsUniformRate(DampOp product) {
+  auto generic = dyn_cast<linalg::GenericOp>(product->getParentOp());
+  Operation *tail = product.getFactor().getDefiningOp<ExpOp>();
+  if (auto slope = product.getFactor().getDefiningOp<DampOp>())
+    tail = matchSigmoidSlope(slope);
+  if (!generic || !tail)
+    return false;
+  Value rate = stripNegations(product.getValue()).first;
+  auto exponent = getRealOp<arith::MulFOp>(tail->getOperand(0));
+  return exponent && isUniform(rate, generic) &&
+         llvm::any_of(exponent->getOperands(), [&](Value factor) {
+           return stripNegations(factor).first == rate;
+         });
+}
+
 bool act::hasVisibleSign(Value value) {
-  return !llvm::all_of(value.getUsers(), llvm::IsaPred<DampOp, arith::AddFOp>);
+  return !llvm::all_of(value.getUsers(), [](Operation *user) {
+    if (auto product = dyn_cast<arith::MulFOp>(user))
+      return bitEnumContainsAll(product.getFastmath(),
+                                arith::FastMathFlags::nsz);
+    return isa<DampOp, arith::AddFOp>(user);
+  });
 }
 
 bool act::isPartOfTerm(Operation *op) {

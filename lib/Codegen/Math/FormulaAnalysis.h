@@ -38,6 +38,12 @@ bool isCoarse(Operation *op);
 /// Returns whether `value` is known not to be infinite.
 bool isBounded(Scalar value);
 
+/// Returns whether `product` is `v * f(v * w)`, signs aside, where `f` is the
+/// exponential or the sigmoid's slope and `v` is the same at every point. If
+/// `v` is infinite, `f` is 0, huge or NaN, so the largest finite number gives
+/// the same product.
+bool dampsUniformRate(DampOp product);
+
 /// Returns whether the sign of a zero `value` can show in a result.
 bool hasVisibleSign(Value value);
 

@@ -28,6 +28,7 @@ struct Scaled {
   Scalar scale = {};
 
   Scalar materialize() const;
+  bool isSquare() const { return value.getValue() == scale.getValue(); }
 };
 
 /// sigmoid(z), sigmoid(-z) and their product, which share nearly all their

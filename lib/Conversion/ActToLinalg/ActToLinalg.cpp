@@ -10,6 +10,7 @@
 
 #include "Generics.h"
 #include "Lowerings.h"
+#include "SumTerms.h"
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
@@ -32,10 +33,42 @@ static Type getResultComputeType(OpResult result) {
   return getComputeType(result.getOwner()->getOperandTypes(), result.getType());
 }
 
+static bool isSmallerThan(Type type, ArrayRef<int64_t> shape) {
+  return isBroadcastIn(type, shape) || getShape(type).size() < shape.size();
+}
+
+static bool isSummed(OpResult result) {
+  auto op = cast<FormulaOpInterface>(result.getOwner());
+  return op.getShapeSource(result.getResultNumber()) &&
+         isSmallerThan(result.getType(),
+                       getBroadcastShape(op->getOperandTypes()));
+}
+
+/// Returns whether the operands of `op` that are not broadcast have 16 bits.
+static bool has16BitInputs(Operation *op) {
+  SmallVector<int64_t> shape = getBroadcastShape(op->getOperandTypes());
+  return llvm::all_of(op->getOperandTypes(), [&](Type type) {
+    return isSmallerThan(type, shape) ||
+           getElementTypeOrSelf(type).getIntOrFloatBitWidth() == 16;
+  });
+}
+
+/// Returns whether an operand of type `operand` is the same in all the terms of
+/// each element of a sum of type `sum`.
+static bool isUniformIn(Type operand, Type sum) {
+  ArrayRef<int64_t> own = getShape(operand), kept = getShape(sum);
+  return own.size() <= kept.size() &&
+         llvm::all_of(llvm::zip_equal(own, kept.take_back(own.size())),
+                      [](auto extents) {
+                        auto [ownExtent, keptExtent] = extents;
+                        return ownExtent == 1 || keptExtent != 1;
+                      });
+}
+
 /// Appends to `body` one element of `result`, as a `type`, given an element of
-/// each operand.
+/// each operand. Of a sum that is one term, less what goes to `shared`.
 static Value buildElement(OpBuilder &body, OpResult result, Type type,
-                          ValueRange operands) {
+                          ValueRange operands, SharedFactors &shared) {
   auto op = cast<FormulaOpInterface>(result.getOwner());
   // The formula is built aside, so that what a gradient does not need of the
   // forward computation never enters the body.
@@ -47,18 +80,31 @@ static Value buildElement(OpBuilder &body, OpResult result, Type type,
   for (Scalar &element : elements)
     if (isa<FloatType>(element.getType()))
       element = element.convertTo(getResultComputeType(result));
-  Value value =
-      op.buildFormula(result.getResultNumber(), elements).convertTo(type);
+  Scalar formula = op.buildFormula(result.getResultNumber(), elements);
 
   // A region may hold sums that cancel in ways that coarse primitives were not
   // designed for, as second derivatives do.
-  bool isCoarse =
-      type.getIntOrFloatBitWidth() == 16 && op->getNumRegions() == 0;
+  bool isBuiltIn = op->getNumRegions() == 0;
+  bool isCoarse = isBuiltIn && type.getIntOrFloatBitWidth() == 16;
+  bool isCoarseTerm = false;
+  if (isBuiltIn && isSummed(result)) {
+    isCoarseTerm = type.isF32() && has16BitInputs(op);
+    SmallVector<Value> uniform;
+    for (auto [operand, element] : llvm::zip(op->getOperandTypes(), elements))
+      uniform.push_back(isUniformIn(operand, result.getType()) ? element
+                                                               : Scalar());
+    formula = arrangeTerm(formula, uniform, isCoarseTerm ? &shared : nullptr);
+  }
+
+  // Terms may cancel, so they take only the coarse primitives that are nearly
+  // as good as f32. The normal distribution's polynomials are not.
+  Value value = formula.convertTo(type);
   for (Operation &built : llvm::make_early_inc_range(llvm::reverse(scratch))) {
     if (built.use_empty() && &built != value.getDefiningOp())
       built.erase();
     else if (auto primitive = dyn_cast<PrimitiveOpInterface>(built))
-      primitive.setCoarse(isCoarse);
+      primitive.setCoarse(isCoarse ||
+                          (isCoarseTerm && isa<ExpOp, SigmoidOp>(built)));
   }
   IRMapping mapping;
   for (Operation &built : scratch)
@@ -66,10 +112,14 @@ static Value buildElement(OpBuilder &body, OpResult result, Type type,
   return mapping.lookupOrDefault(value);
 }
 
-/// Sums `terms`, which have the broadcast shape, down to the shape of `like`,
-/// and rounds them to `type`.
-static Value buildSum(OpBuilder &builder, Location loc, Value terms, Value like,
-                      Type type) {
+/// Sums `terms`, which have the broadcast shape, down to the shape of `result`,
+/// multiplies by `shared`, and rounds.
+static Value buildSum(OpBuilder &builder, OpResult result, Value terms,
+                      const SharedFactors &shared) {
+  auto op = cast<FormulaOpInterface>(result.getOwner());
+  Location loc = op.getLoc();
+  Type type = result.getType();
+  Value like = op.getShapeSource(result.getResultNumber());
   unsigned rank = getShape(terms.getType()).size();
   SmallVector<OpFoldResult> extents = reifyBroadcastShape(builder, loc, like);
   SmallVector<AffineExpr> dims;
@@ -86,10 +136,25 @@ static Value buildSum(OpBuilder &builder, Location loc, Value terms, Value like,
   Value sum =
       buildReduction(builder, loc, terms, kept.shiftDims(rank - extents.size()),
                      keptExtents, operator+);
+  SmallVector<Value> factors, inputs = {sum};
+  SmallVector<AffineMap> maps = {kept};
+  for (SharedFactors::Factor factor : shared.factors) {
+    Value operand = factors.emplace_back(op->getOperand(factor.operand));
+    if (!isa<TensorType>(operand.getType()))
+      continue;
+    inputs.push_back(operand);
+    maps.push_back(getBroadcastMap(operand.getType(), getShape(type)));
+  }
   Type element = getElementTypeOrSelf(type);
   return buildMap(
-      builder, loc, sum, kept, extents, element,
-      [&](ArrayRef<Scalar> args) { return args[0].convertTo(element); });
+      builder, loc, inputs, maps, extents, element, [&](ArrayRef<Scalar> args) {
+        SmallVector<Scalar> elements = args[0].getBuilder().wrap(factors);
+        const Scalar *next = args.begin() + 1;
+        for (Scalar &factor : elements)
+          if (isa<TensorType>(factor.getType()))
+            factor = *next++;
+        return shared.applyTo(args[0], elements).convertTo(element);
+      });
 }
 
 namespace {
@@ -100,12 +165,6 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
                                 PatternRewriter &rewriter) const override {
     Location loc = op.getLoc();
     SmallVector<int64_t> shape = getBroadcastShape(op->getOperandTypes());
-    auto isSummed = [&](OpResult result) {
-      Type type = result.getType();
-      return op.getShapeSource(result.getResultNumber()) &&
-             (isBroadcastIn(type, shape) ||
-              getShape(type).size() < shape.size());
-    };
 
     SmallVector<Value> tensors;
     SmallVector<AffineMap> maps;
@@ -132,6 +191,7 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
       maps.push_back(rewriter.getMultiDimIdentityMap(shape.size()));
     }
 
+    SmallVector<SharedFactors> shared(op->getNumResults());
     auto generic = linalg::GenericOp::create(
         rewriter, loc, TypeRange(ValueRange(inits)), tensors, inits, maps,
         SmallVector<IteratorType>(shape.size(), IteratorType::parallel),
@@ -144,8 +204,9 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
               element = *next++;
           SmallVector<Value> values;
           for (OpResult result : op->getResults())
-            values.push_back(
-                buildElement(nested, result, (*next++).getType(), elements));
+            values.push_back(buildElement(nested, result, (*next++).getType(),
+                                          elements,
+                                          shared[result.getResultNumber()]));
           linalg::YieldOp::create(nested, loc, values);
         });
     extractRowMeans(rewriter, generic);
@@ -153,9 +214,8 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
     SmallVector<Value> results(generic.getResults());
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
       if (isSummed(result))
-        value = buildSum(rewriter, loc, value,
-                         op.getShapeSource(result.getResultNumber()),
-                         result.getType());
+        value =
+            buildSum(rewriter, result, value, shared[result.getResultNumber()]);
       if (!isa<TensorType>(result.getType()))
         value = tensor::ExtractOp::create(rewriter, loc, value, ValueRange());
     }

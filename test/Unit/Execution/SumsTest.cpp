@@ -56,6 +56,15 @@ protected:
     }
   }
 
+  /// Returns the gradients of `op` when each column has f32 parameters of its
+  /// own. With one row, each sum is a single term.
+  static OpCase getColumnVjp(const ReferenceOp &op, ElementType type) {
+    OpCase c = OpCase::get({&op, op.operands.size()}, type);
+    for (size_t i = op.numTensors; i < c.operands.size(); ++i)
+      c.operands[i] = tensor(kF32, {1, kAny});
+    return c.gradients();
+  }
+
   /// Few and many rows and columns, and none along each dimension.
   const std::vector<Shape> shapes = {{1, 1, 1},   {3, 77, 72}, {2, 1030, 8},
                                      {1, 9, 855}, {70, 2, 12}, {2, 3, 4104},
@@ -129,6 +138,72 @@ TEST_P(Sums, LearnableScalars) {
     for (const Shape &shape :
          std::vector<Shape>{{1, 1}, {3, 5}, {33, 855}, {0, 8}})
       checkRepeatable(c, c.drawArguments(random, shape));
+}
+
+TEST_P(Sums, EachTermOfAParameterMeetsItsBound) {
+  for (ElementType type : {kBF16, kF16, kF32}) {
+    for (const ReferenceOp *op : {&kGolu, &kSilu, &kSiluMulClamp}) {
+      OpCase c = getColumnVjp(*op, type);
+      Arrays arguments = c.drawArguments(random, {1, 1 << 14});
+      EXPECT_TRUE(isRight(c, arguments));
+      // Both tails, to beyond where they are subnormal.
+      arguments[1].fillUniform(random, -120, 120);
+      EXPECT_TRUE(isRight(c, arguments));
+    }
+  }
+}
+
+TEST_P(Sums, OfParametersKeepLimitsAndNaNs) {
+  std::vector<double> x = {-kInf, -3e38, -1e20, -100, 0, 100, 1e20, kInf, kNaN};
+  Shape shape = {1, static_cast<int64_t>(x.size())};
+  for (ElementType type : {kBF16, kF32}) {
+    for (const ReferenceOp *op : {&kGolu, &kSilu}) {
+      OpCase c = getColumnVjp(*op, type);
+      // The last round has no NaN but that of `x`.
+      for (size_t position = 0; position <= c.operands.size() + 1; ++position) {
+        Arrays arguments = c.drawArguments(random, shape);
+        arguments[1] = Array::of(type, shape, x);
+        if (position < arguments.size())
+          arguments[position].fill([] { return kNaN; });
+        EXPECT_TRUE(isRight(c, arguments)) << "NaN in argument " << position;
+      }
+    }
+  }
+}
+
+TEST_P(Sums, ATailAbsorbsAnInfiniteSharedFactor) {
+  Parameter row = tensor(kBF16, {1, kAny});
+  OpCase c = OpCase{&kGolu, {row, tensor(kBF16, {kAny, kAny}), row, row}, kBF16}
+                 .gradients();
+  Arrays arguments = c.drawArguments(random, {5, 3});
+  arguments[1] = Array::of(kBF16, {1, 3}, {-kInf, 0.5, kInf});
+  EXPECT_TRUE(isRight(c, arguments));
+}
+
+TEST_P(Sums, SharedFactorsMayBeBroadcastOtherwise) {
+  Parameter x = tensor(kBF16, {kAny, kAny, kAny});
+  std::vector<Parameter> parameters = {tensor(kBF16, {1, 1, kAny}),
+                                       tensor(kF32, {kAny, 1, kAny}),
+                                       tensor(kF32, {})};
+  for (size_t turn = 0; turn < parameters.size(); ++turn) {
+    OpCase c = OpCase{&kGolu, {x}, kBF16};
+    for (size_t i = 0; i < parameters.size(); ++i)
+      c.operands.push_back(parameters[(turn + i) % parameters.size()]);
+    c = c.gradients();
+    EXPECT_TRUE(isRight(c, c.drawArguments(random, {3, 5, 24})));
+  }
+}
+
+TEST_P(Sums, OfParametersChangeNoBitOfTheInputsGradient) {
+  for (ElementType type : {kBF16, kF32}) {
+    OpCase c = OpCase::get({&kGolu, 4}, type);
+    Arrays arguments = c.gradients().drawArguments(random, {64, 1024});
+    Outcome alone = call(c.gradients({0}).getSource(), arguments);
+    Outcome all = call(c.gradients({0, 1, 2, 3}).getSource(), arguments);
+    ASSERT_OK(alone);
+    ASSERT_OK(all);
+    EXPECT_TRUE(haveSameBits(all[0], alone[0]));
+  }
 }
 
 TEST_P(Sums, OfChannelsLastTensors) {

@@ -10,6 +10,7 @@
 
 #include "Contract.h"
 
+#include <algorithm>
 #include <cmath>
 
 using namespace actrt;
@@ -20,6 +21,22 @@ using testing::AssertionSuccess;
 
 static constexpr Real kF64Tolerance = 1e-12L;
 static constexpr Real kCancellationUlps = 8;
+/// What a term with fast exponentials may be off by, in f32 ULP of itself and
+/// of an input.
+static constexpr Real kCoarseTermUlps = 24;
+static constexpr Real kCoarseInputUlps = 16;
+
+/// Returns whether `result` is an f32 sum whose terms take fast exponentials.
+static bool hasCoarseTerms(const OpCase &c, const Parameter &result) {
+  if (c.op == &kModulate || c.op == &kGelu || c.op == &kGeluMul)
+    return false;
+  std::vector<Parameter> types = c.getArgumentTypes();
+  return result.type == kF32 && result.shape != types.front().shape &&
+         std::all_of(types.begin(), types.end(), [&](const Parameter &type) {
+           return type.shape != types.front().shape ||
+                  getByteWidth(type.type) == 2;
+         });
+}
 
 namespace {
 
@@ -40,6 +57,7 @@ struct Output {
   ElementType type;
   bool isGradient;
   size_t operand;
+  bool isCoarse;
   /// For each point of the broadcast shape, the element that it adds to.
   std::vector<int64_t> targets = {};
   std::vector<Expectation> elements = {};
@@ -70,7 +88,8 @@ public:
       size_t operand = isGradient ? c.wrt[outputs.size() - c.hasValue] : 0;
       Array dense(type.type, resolveShape(type, shape));
       Output &output =
-          outputs.emplace_back(Output{type.type, isGradient, operand});
+          outputs.emplace_back(Output{type.type, isGradient, operand,
+                                      isGradient && hasCoarseTerms(c, type)});
       output.elements.resize(dense.memory->size() / getByteWidth(type.type));
       output.targets = dense.broadcast(shape).getByteOffsets();
       for (int64_t &target : output.targets)
@@ -129,6 +148,11 @@ private:
               change, std::fabs(output.select(neighbour, cotangent).value -
                                 term.value));
         error += change;
+        if (output.isCoarse)
+          error = kCoarseTermUlps *
+                      getUlp(std::fmax(std::fabs(term.value), term.largestTerm),
+                             kF32) +
+                  kCoarseInputUlps * change;
       }
 
       Expectation &element = output.elements[output.targets[point]];

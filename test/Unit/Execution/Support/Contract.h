@@ -11,7 +11,9 @@
 // sum that cancels may instead be off by 8 f32 ULP (for f64, 1e-12) of its
 // largest term. With more than one operand, an f32 result may also be off by
 // what one ULP of an input would change. A gradient that adds up n terms gets
-// their allowances, and n - 1 roundings of their total magnitude.
+// their allowances, and n - 1 roundings of their total magnitude. In an f32 sum
+// over 16-bit inputs, a term with an exponential or a sigmoid is allowed 24
+// ULP, and what 16 f32 ULP of an input would change.
 //
 //===----------------------------------------------------------------------===//
 

@@ -22,8 +22,8 @@ using namespace mlir;
 using namespace mlir::act;
 using Clock = std::chrono::steady_clock;
 
-/// First calls come in bursts, and one that meets a job waits for it in the
-/// driver. So jobs start only when no caller has compiled for this long.
+/// First calls come in bursts, and one that meets a job may have to wait for
+/// it. So jobs start only when no caller has compiled for this long.
 static constexpr std::chrono::milliseconds kQuietTime(250);
 
 namespace {
@@ -129,7 +129,7 @@ static void *work(void *) {
 }
 
 void act::runInBackground(const void *owner, std::function<void()> job) {
-  // Registered this late, it runs before the driver's own exit handlers.
+  // Registered this late, it runs before the exit handlers of what jobs use.
   static std::once_flag registered;
   std::call_once(registered, [] { std::atexit(stopBackgroundWork); });
 

@@ -32,7 +32,6 @@ struct Backend {
   FailureOr<actrt::Manifest> (*getManifest)(Compilation &);
   Result<std::string> (*getCode)(Compilation &, StringRef kernel);
   decltype(KernelSteps::load) load;
-  decltype(KernelSteps::assemble) assemble = nullptr;
 };
 
 /// The pieces of one request. MLIR is entered only when one is not cached.
@@ -117,9 +116,8 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
   auto compile = [pieces](const std::string &kernel) {
     return pieces->getCode(kernel);
   };
-  auto kernels = createLazyKernels(
-      *manifest, others,
-      {compile, std::move(backend.load), std::move(backend.assemble)});
+  auto kernels =
+      createLazyKernels(*manifest, others, {compile, std::move(backend.load)});
   return actrt::Program::create(std::move(*manifest), std::move(kernels),
                                 device);
 }
@@ -185,12 +183,10 @@ Result<actrt::Program> act::jitForCuda(const CompileRequest &request,
       [](OpPassManager &pm, const NvvmPipelineOptions &options) {
         buildToGpuHostCodePipeline(pm, options);
       },
-      getCudaManifest,
-      getPtx,
-      [&device](const std::string &code, const std::string &kernel) {
-        return device.loadKernels(code, {kernel});
-      },
-      [&device](const std::string &ptx) { return device.assemble(ptx); }};
+      getCudaManifest, getPtx,
+      [&device](const std::string &ptx, const std::string &kernel) {
+        return device.loadKernels(ptx, {kernel});
+      }};
   bool mayUseThread = StringRef(std::getenv("ACT_BACKGROUND_COMPILE")) != "0";
   return jit(std::move(forDevice), std::move(backend),
              mayUseThread ? OtherVariants::InBackground

@@ -122,18 +122,14 @@ private:
     return {};
   }
 
-  /// Does all that can be done without loading. A step that fails is left to
-  /// the call that needs the kernel, which can report it.
+  /// A failure is left to the call that needs the kernel, which can report it.
   void compileAhead(const std::string &name) {
     Slot &slot = slots.find(name)->second;
     if (slot.isCompiled)
       return;
     CompilingScope scope;
     std::scoped_lock lock(slot.mutex);
-    if (slot.isCompiled || !compile(name, slot).ok())
-      return;
-    if (actrt::Result<std::string> code = steps.assemble(slot.code); code.ok())
-      slot.code = std::move(*code);
+    (void)compile(name, slot);
   }
 
   /// The caller holds the slot's lock.

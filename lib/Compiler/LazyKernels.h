@@ -31,9 +31,6 @@ struct KernelSteps {
   std::function<LoadedKernel(const std::string &code,
                              const std::string &kernel)>
       load;
-  /// For `InBackground`: gives code that leaves `load` nothing to compile.
-  std::function<actrt::Result<std::string>(const std::string &code)> assemble =
-      nullptr;
 };
 
 std::unique_ptr<actrt::Kernels>

@@ -146,10 +146,6 @@ public:
     return cuda::loadKernels(gpu, image, names);
   }
 
-  Result<std::string> assemble(const std::string &ptx) override {
-    return cuda::assemble(gpu, ptx);
-  }
-
   Result<std::vector<double>>
   timeGraph(const std::function<Status(Stream)> &enqueue,
             int replays) override {

@@ -56,14 +56,13 @@ inline constexpr int kJitErrorLogBufferSize = 6;
 inline constexpr uintptr_t kLegacyStream = 1;
 inline constexpr uintptr_t kPerThreadStream = 2;
 
-inline constexpr int kJitInputPtx = 1;
 inline constexpr int kBufferId = 7;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr int kCaptureModeThreadLocal = 1;
 inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kProgrammaticStreamSerialization = 6;
 
-/// A context, library, module, kernel, linker, stream, event or graph.
+/// A context, library, module, kernel, stream, event or graph.
 using Handle = void *;
 
 using OwnedHandle = std::unique_ptr<void, Code (*)(Handle)>;
@@ -112,11 +111,6 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuMemcpyHtoDAsync, "_v2", void *, const void *, size_t, Handle)            \
   X(cuMemcpyDtoH, "_v2", void *, const void *, size_t)                         \
   X(cuPointerGetAttribute, "", void *, int, void *)                            \
-  X(cuLinkCreate, "_v2", unsigned, int *, void **, Handle *)                   \
-  X(cuLinkAddData, "_v2", Handle, int, void *, size_t, const char *,           \
-    unsigned, int *, void **)                                                  \
-  X(cuLinkComplete, "", Handle, void **, size_t *)                             \
-  X(cuLinkDestroy, "", Handle)                                                 \
   X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
   X(cuModuleUnload, "", Handle)                                                \
   X(cuModuleGetFunction, "", Handle *, Handle, const char *)                   \

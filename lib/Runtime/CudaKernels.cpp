@@ -297,26 +297,3 @@ cuda::loadKernels(const Gpu &gpu, const std::string &image,
     return status.error();
   return std::unique_ptr<Kernels>(std::move(kernels));
 }
-
-Result<std::string> cuda::assemble(const Gpu &gpu, std::string ptx) {
-  // The linker takes its chip from the current context.
-  const Driver &driver = gpu.driver;
-  ContextScope scope(driver, gpu.primaryContext);
-  if (!scope.ok())
-    return scope.error();
-  RelaxedCaptureScope relaxed(driver);
-  Handle handle = nullptr;
-  if (Code code = driver.cuLinkCreate(0, nullptr, nullptr, &handle))
-    return driver.makeError(code, "start the driver's compiler");
-  OwnedHandle linker(handle, driver.cuLinkDestroy);
-
-  void *cubin = nullptr;
-  size_t size = 0;
-  Code code = driver.cuLinkAddData(handle, kJitInputPtx, ptx.data(),
-                                   ptx.size() + 1, "act", 0, nullptr, nullptr);
-  if (code == kSuccess)
-    code = driver.cuLinkComplete(handle, &cubin, &size);
-  if (code != kSuccess)
-    return driver.makeError(code, "compile the PTX for " + gpu.name);
-  return std::string(static_cast<const char *>(cubin), size);
-}

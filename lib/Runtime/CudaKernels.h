@@ -23,9 +23,6 @@ Result<std::unique_ptr<Kernels>>
 loadKernels(const Gpu &gpu, const std::string &image,
             const std::vector<std::string> &names);
 
-/// Implements `CudaDevice::assemble`.
-Result<std::string> assemble(const Gpu &gpu, std::string ptx);
-
 } // namespace actrt::cuda
 
 #endif // ACT_LIB_RUNTIME_CUDAKERNELS_H

@@ -1,23 +1,26 @@
 """Other people's work on a GPU, as PTX that the driver runs without a toolkit."""
 
 import ctypes
+import time
 from contextlib import contextmanager
 
-# Holds its stream until the host opens it, or for half a minute, and then each
-# thread stores a 1.
+GATE_SECONDS = 4
+
+# Holds its stream until the host opens it or the time is up, and then each thread
+# stores a 1.
 GATE = """
 .version 7.8
-.target sm_%d
+.target sm_%(chip)d
 .address_size 64
 .visible .entry run(.param .u64 flag, .param .u64 out) {
   .reg .u64 flagAt, outAt, now, deadline;
   .reg .u32 isOpen, thread;
   .reg .pred goOn;
-  %s
+  %(trigger)s
   ld.param.u64 flagAt, [flag];
   ld.param.u64 outAt, [out];
   mov.u64 deadline, %%globaltimer;
-  add.u64 deadline, deadline, 30000000000;
+  add.u64 deadline, deadline, %(nanoseconds)d;
 poll:
   ld.volatile.u32 isOpen, [flagAt];
   mov.u64 now, %%globaltimer;
@@ -113,8 +116,11 @@ class Neighbour:
 
 class Gate(Neighbour):
     def __init__(self, lets_next_start=False):
-        trigger = "griddepcontrol.launch_dependents;"
-        super().__init__(GATE % ((90, trigger) if lets_next_start else (80, "")))
+        trigger = "griddepcontrol.launch_dependents;" if lets_next_start else ""
+        chip, nanoseconds = 90 if lets_next_start else 80, GATE_SECONDS * 10**9
+        super().__init__(
+            GATE % {"chip": chip, "trigger": trigger, "nanoseconds": nanoseconds}
+        )
         flag = get("cuMemHostAlloc", ctypes.c_size_t(4), PORTABLE_AND_MAPPED)
         self.is_open = ctypes.c_int.from_address(flag.value)
 
@@ -123,23 +129,34 @@ class Gate(Neighbour):
         """Holds `stream` during the block. Then `out` is filled with ones."""
         self.is_open.value = 0
         flag = ctypes.addressof(self.is_open)
+        start = time.monotonic()
         self.launch(stream, flag, out.data_ptr(), threads=out.numel())
         try:
             yield
         finally:
             self.is_open.value = 1
+        assert time.monotonic() - start < GATE_SECONDS, "something waited for the gate"
 
 
-def make_own_context():
+@contextmanager
+def own_context():
     get("cuCtxCreate_v2", 0, 0)
-    return get("cuCtxPopCurrent_v2")
+    context = get("cuCtxPopCurrent_v2")
+    try:
+        yield context
+    finally:
+        call("cuCtxDestroy_v2", context)
 
 
-def make_green_context(num_sms=16):
+@contextmanager
+def green_context(num_sms=16):
     whole, part = (ctypes.create_string_buffer(RESOURCE_BYTES) for _ in range(2))
     call("cuDeviceGetDevResource", 0, whole, RESOURCE_TYPE_SM)
     num_parts = ctypes.byref(ctypes.c_uint(1))
     call("cuDevSmResourceSplitByCount", part, num_parts, whole, None, 0, num_sms)
     description = get("cuDevResourceGenerateDesc", part, 1)
     green = get("cuGreenCtxCreate", description, 0, GREEN_DEFAULT_STREAM)
-    return get("cuCtxFromGreenCtx", green)
+    try:
+        yield get("cuCtxFromGreenCtx", green)
+    finally:
+        call("cuGreenCtxDestroy", green)

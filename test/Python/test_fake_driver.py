@@ -12,14 +12,15 @@ PRELUDE = """
 import ctypes, signal, threading, time
 from test_dlpack import Producer
 driver = ctypes.CDLL("libcuda.so.1")
-loads, launches, waits, is_capturing, compile_time, last_gpu = (
+loads, loads_elsewhere, launches, waits, is_capturing, last_gpu = (
     ctypes.c_int.in_dll(driver, "fake" + name) for name in
-    "NumLoads NumLaunches NumWaits IsCapturing CompileMicroseconds LastGpu".split()
+    "NumLoads NumLoadsElsewhere NumLaunches NumWaits IsCapturing LastGpu".split()
 )
-links, compiling_loads, loads_elsewhere = (
-    ctypes.c_int.in_dll(driver, "fakeNum" + name)
-    for name in ("Links", "CompilingLoads", "LoadsElsewhere")
-)
+def wait_for_compilation():
+    signal.alarm(60)
+    misses = act_mlir.cache_info().misses
+    while act_mlir.cache_info().misses == misses:
+        time.sleep(0.001)
 def on_gpu(*shape, gpu=0):
     return Producer(sample(*shape), device=(2, gpu))
 program = act_mlir.compile(SOURCE)
@@ -83,10 +84,10 @@ def test_no_width_compiles_after_the_background_work(run):
             program.modulate_vjp(on_gpu(8, width), on_gpu(8, width), on_gpu(1, width))
         call(64)
         act_mlir.wait_for_background_work()
-        before = compiling_loads.value, links.value, act_mlir.cache_info()
+        before = act_mlir.cache_info()
         for width in range(100):
             call(width)
-        assert (compiling_loads.value, links.value, act_mlir.cache_info()) == before
+        assert act_mlir.cache_info() == before
         print(act_mlir.cache_info().misses)
     """
     assert run(code) != "0"
@@ -98,11 +99,10 @@ def test_only_a_call_loads(run):
     """A load may stop every stream, so no other thread makes one."""
     run(
         """
-        compile_time.value = 20_000
         program.modulate_vjp(on_gpu(800, 64), on_gpu(800, 64), on_gpu(1, 64))
         program.gelu(on_gpu(8, 64))
         act_mlir.wait_for_background_work()
-        assert loads.value == launches.value == 3 and links.value > 3
+        assert loads.value == launches.value == 3 and act_mlir.cache_info().misses > 10
         program.gelu(Producer(sample(8, 65)[:, 1:], device=(2, 0)))
         assert (loads.value, loads_elsewhere.value) == (4, 0)
         """
@@ -177,24 +177,22 @@ def test_stream_of_another_gpu_is_refused(run):
 def test_background_work_starts_by_itself_after_a_pause(run):
     run(
         """
-        signal.alarm(60)
         start = time.monotonic()
         program.gelu(on_gpu(8, 64))
-        while links.value == 0:
-            time.sleep(0.001)
+        wait_for_compilation()
         assert time.monotonic() - start >= 0.25
         """
     )
 
 
 def test_kernels_are_those_of_the_whole_module(run, tmp_path):
+    """They are read from the cache, since most are never loaded."""
     run(
         """
         program.gelu(on_gpu(8, 64))
         program.modulate_vjp(on_gpu(8, 64), on_gpu(8, 64), on_gpu(1, 64))
         act_mlir.wait_for_background_work()
-        """,
-        FAKE_DRIVER_DUMP=tmp_path,
+        """
     )
 
     def get_bodies(ptx):
@@ -203,7 +201,8 @@ def test_kernels_are_those_of_the_whole_module(run, tmp_path):
         return dict(re.findall(r"\.entry (\w+)(.*?)\n}", ptx, re.DOTALL))
 
     whole = get_bodies(act_mlir.compile(support.SOURCE).ptx("sm_90"))
-    alone = get_bodies("".join(path.read_text() for path in tmp_path.glob("*.ptx")))
+    entries = [path.read_text() for path in (tmp_path / "cache").iterdir()]
+    alone = get_bodies("".join(entries))
     assert {"gelu_flat", "gelu_rows_v1", "modulate_vjp_finish"} <= alone.keys()
     assert alone == {name: whole[name] for name in alone}
 
@@ -232,10 +231,10 @@ def test_kernels_and_constants_load_during_a_capture(run):
         gelu = _native.Launcher(SOURCE, "gelu", "", library)
         gelu.into((on_gpu(8, 64),), on_gpu(8, 64))
         act_mlir.wait_for_background_work()
-        assert links.value > 0
+        before = act_mlir.cache_info()
         shifted = Producer(sample(8, 65)[:, 1:], device=(2, 0))
         gelu.into((on_gpu(8, 64),), shifted)
-        assert (loads.value, compiling_loads.value) == (3, 2) and launches.value == 3
+        assert loads.value == launches.value == 3 and act_mlir.cache_info() == before
         """
     )
 
@@ -303,9 +302,8 @@ def test_managed_memory_is_the_gpus(run):
 def test_fork_and_exit_during_background_work(run):
     run(
         """
-        compile_time.value = 300_000
         program.gelu(on_gpu(8, 64))
-        time.sleep(0.4)
+        wait_for_compilation()
         if os.fork() == 0:
             signal.alarm(60)
             act_mlir.wait_for_background_work()
@@ -314,6 +312,6 @@ def test_fork_and_exit_during_background_work(run):
             sys.exit()
         assert os.wait()[1] == 0
         program.silu(on_gpu(8, 64), 1)
-        time.sleep(0.4)
+        wait_for_compilation()
         """
     )

@@ -5,7 +5,8 @@ import time
 
 import neighbours
 import pytest
-from support import SOURCE, import_torch, run
+from neighbours import Gate, call, current, get
+from support import SOURCE, import_torch
 
 import act_mlir
 
@@ -21,87 +22,80 @@ func.func @norm(%x: !t) -> !t {
 """
 
 
-def test_background_work_stops_no_stream():
-    """A load would wait for the busy stream, whose gate would then time out."""
-    run(
-        """
-        import threading, torch
-        from neighbours import Gate
-        x, ones = torch.ones(800, 64, device="cuda"), torch.zeros(1, device="cuda")
-        program, gate = act_mlir.compile(SOURCE), Gate()
-        busy, idle = torch.cuda.Stream(), torch.cuda.Stream()
-        def work_on_idle_stream():
-            with torch.cuda.stream(idle):
-                program.gelu(x + 1)
-            idle.synchronize()
-        torch.cuda.synchronize()
-        work_on_idle_stream()
-        program.modulate_vjp(x, x, x[:1])
-        torch.cuda.synchronize()
+@pytest.mark.parametrize("worker", ["torch", "act"])
+def test_background_work_stops_no_stream(cuda, worker, request):
+    program = act_mlir.compile(f"{SOURCE}// {request.node.name}")
+    x, ones = torch.ones(800, 64, device=cuda), torch.zeros(1, device=cuda)
+    y, gate = torch.empty_like(x), Gate()
+    busy, idle = torch.cuda.Stream(), torch.cuda.Stream()
 
-        with gate.closed(busy.cuda_stream, ones):
-            compiled = act_mlir.cache_info().misses
-            background = threading.Thread(target=act_mlir.wait_for_background_work)
-            background.start()
-            while background.is_alive():
-                work_on_idle_stream()
+    def work_on_idle_stream():
+        with torch.cuda.stream(idle):
+            (torch.neg if worker == "torch" else program.gelu)(x, out=y)
+        idle.synchronize()
+
+    torch.cuda.synchronize()
+    work_on_idle_stream()
+    # A first call, which leaves the other variants to the background thread.
+    program.modulate_vjp(x, x, x[:1])
+    torch.cuda.synchronize()
+
+    with gate.closed(busy.cuda_stream, ones):
+        # A miss counts when its kernel is begun, so by the third, two are done.
+        enough = act_mlir.cache_info().misses + 3
+        while act_mlir.cache_info().misses < enough:
             work_on_idle_stream()
-            assert not busy.query()
-            assert act_mlir.cache_info().misses > compiled
-
-        # What was compiled meanwhile is loaded by the call that needs it.
-        compiled, odd = act_mlir.cache_info(), x[:, 1:]
-        dx, dscale = program.modulate_vjp(odd, odd, odd[:1])
-        assert (dx == 2).all() and (dscale == 800).all()
-        assert act_mlir.cache_info() == compiled
-        """,
-        ACT_CACHE_SIZE=0,
-        CUDA_CACHE_DISABLE=1,
-    )
+            to_go = enough - act_mlir.cache_info().misses
+            assert not busy.query(), f"the gate timed out with {to_go} kernels to go"
+    busy.synchronize()
 
 
-@pytest.mark.parametrize("kind", ["green", "own"])
-def test_call_waits_its_turn_in_another_context(kind):
-    if kind == "green" and not hasattr(ctypes.CDLL("libcuda.so.1"), "cuGreenCtxCreate"):
+@pytest.fixture(params=["green", "own"])
+def context(request, cuda):
+    """A context that is not current, while the primary one is."""
+    torch.zeros(1, device=cuda)
+    is_green = request.param == "green"
+    if is_green and not hasattr(ctypes.CDLL("libcuda.so.1"), "cuGreenCtxCreate"):
         pytest.skip("the driver has no green contexts")
-    run(
-        """
-        import ctypes, time, torch
-        from neighbours import *
-        x, y = torch.zeros(3, device="cuda"), torch.zeros(3, device="cuda")
-        weigh, primary = act_mlir.compile(SOURCE).weigh, get("cuCtxGetCurrent")
-        is_green = os.environ["KIND"] == "green"
-        context = make_green_context() if is_green else make_own_context()
+    with neighbours.green_context() if is_green else neighbours.own_context() as made:
+        yield made
+
+
+def test_call_waits_its_turn_in_another_context(cuda, context):
+    x, y = torch.zeros(3, device=cuda), torch.zeros(3, device=cuda)
+    weigh, primary = act_mlir.compile(SOURCE).weigh, get("cuCtxGetCurrent")
+    with current(context):
+        gate, created = Gate(), get("cuStreamCreate", neighbours.STREAM_NON_BLOCKING)
+
+    def call_on(stream, caller):
+        external = torch.cuda.ExternalStream(stream) if stream else None
+        with torch.cuda.stream(external), current(caller):
+            weigh(x, out=y)
+            assert get("cuCtxGetCurrent").value == caller.value
+
+    def wait_for(stream):
         with current(context):
-            gate, stream = Gate(), get("cuStreamCreate", STREAM_NON_BLOCKING).value
+            call("cuStreamSynchronize", ctypes.c_void_p(stream))
+        torch.cuda.synchronize()
 
-        def call_on(stream, caller):
-            with torch.cuda.stream(
-                torch.cuda.ExternalStream(stream) if stream else None
-            ), current(caller):
-                weigh(x, out=y)
-                assert get("cuCtxGetCurrent").value == caller.value
-
-        def wait_for(stream):
-            with current(context):
-                call("cuStreamSynchronize", ctypes.c_void_p(stream))
-            torch.cuda.synchronize()
-
-        for handle, caller in [(0, context), (stream, context), (stream, primary)]:
-            # The first call loads the kernel, which may wait for a gate.
-            call_on(handle, caller)
-            wait_for(handle)
-            x.zero_(), y.zero_()
-            torch.cuda.synchronize()
-            with current(context), gate.closed(handle, x), current(primary):
-                call_on(handle, caller)
-                # Time for a kernel on the wrong stream to overtake.
-                time.sleep(0.1)
-            wait_for(handle)
-            assert y.tolist() == [1, 2, 4], (handle, caller is primary, y)
-        """,
-        KIND=kind,
-    )
+    for case, stream, caller in [
+        ("its default stream", 0, context),
+        ("its stream", created.value, context),
+        ("its stream, from the primary context", created.value, primary),
+    ]:
+        # The first call loads the kernel, which may wait for a gate.
+        call_on(stream, caller)
+        wait_for(stream)
+        x.zero_()
+        y.zero_()
+        torch.cuda.synchronize()
+        with current(context), gate.closed(stream, x), current(primary):
+            call_on(stream, caller)
+            # Time for a kernel on the wrong stream to overtake.
+            time.sleep(0.1)
+        wait_for(stream)
+        assert y.tolist() == [1, 2, 4], case
+    call("cuStreamDestroy_v2", created)
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +113,7 @@ def read_early(cuda):
 
     # The tests mean something only if it does overtake a kernel that lets it.
     late = torch.zeros(1, device=cuda)
-    with neighbours.Gate(lets_next_start=True).closed(0, late):
+    with Gate(lets_next_start=True).closed(0, late):
         read(late, late)
         time.sleep(0.1)
     if seen.tolist() != [0, 0]:
@@ -137,7 +131,7 @@ def test_next_kernel_may_read_before_it_waits(cuda, read_early, name, shape):
     results = out if isinstance(out, tuple) else (out, out)
     expected = [result.view(-1)[-1].item() for result in results]
 
-    gate, ones = neighbours.Gate(), torch.zeros(1, device=cuda)
+    gate, ones = Gate(), torch.zeros(1, device=cuda)
     for _ in range(10):
         for result in results:
             result.fill_(torch.nan)

@@ -44,9 +44,6 @@ public:
   loadKernels(const std::string &image,
               const std::vector<std::string> &names) = 0;
 
-  /// Has the driver turn PTX into this GPU's machine code. It loads nothing.
-  virtual Result<std::string> assemble(const std::string &ptx) = 0;
-
   /// Captures what `enqueue` puts on the stream it is given into a CUDA graph,
   /// warms up, and returns the seconds that each of `replays` replays took.
   virtual Result<std::vector<double>>

@@ -9,9 +9,8 @@
 // contexts, forks and graph capture.
 //
 // With FAKE_DRIVER_LOG set, it prints each launch, and with
-// FAKE_DRIVER_PARAMETERS its grid and parameters too. FAKE_DRIVER_DUMP names a
-// folder for the PTX of each kernel. FAKE_DRIVER_MEMORY is the bytes of memory.
-// Built with FAKE_DRIVER_OLD, it is a driver for CUDA 11.8.
+// FAKE_DRIVER_PARAMETERS its grid and parameters too. FAKE_DRIVER_MEMORY is the
+// bytes of memory. Built with FAKE_DRIVER_OLD, it is a driver for CUDA 11.8.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,14 +32,11 @@ enum { Version = 11080 };
 #else
 enum { Version = 13000 };
 #endif
-static const char cubinMagic[] = "// machine code\n";
 static const char fatbinMagic[] = "\x50\xed\x55\xba";
 
 // For tests to read and set.
 atomic_int fakeNumLoads, fakeNumLaunches, fakeNumWaits, fakeIsCapturing;
-atomic_int fakeLastGpu, fakeCompileMicroseconds;
-/// How often PTX was compiled by the linker, and by a load.
-atomic_int fakeNumLinks, fakeNumCompilingLoads;
+atomic_int fakeLastGpu;
 /// The loads on any thread but the one that started the driver.
 atomic_int fakeNumLoadsElsewhere;
 void *_Atomic fakeLastContext;
@@ -245,56 +241,6 @@ int cuStreamSynchronize(void *stream) {
   return fakeIsCapturing && !stream ? NotWhileCapturing : checkUnsafeCall();
 }
 
-/// Compiles nothing, but takes the time and keeps the PTX.
-static void compile(const char *ptx) {
-  if (fakeCompileMicroseconds)
-    usleep(fakeCompileMicroseconds);
-  const char *folder = getenv("FAKE_DRIVER_DUMP");
-  const char *entry = strstr(ptx, ".entry ");
-  if (!folder || !entry)
-    return;
-  entry += strlen(".entry ");
-  char path[MaxName];
-  snprintf(path, sizeof(path), "%s/%.*s.ptx", folder, (int)strcspn(entry, "("),
-           entry);
-  FILE *file = fopen(path, "w");
-  fputs(ptx, file);
-  fclose(file);
-}
-
-/// A linker is its output, which is the PTX behind a mark.
-int cuLinkCreate_v2(unsigned numOptions, int *options, void **values,
-                    char ***linker) {
-  if (checkUnsafeCall() != Success)
-    return checkUnsafeCall();
-  *linker = calloc(1, sizeof(char *));
-  return Success;
-}
-
-int cuLinkAddData_v2(char **linker, int type, char *ptx, size_t size,
-                     const char *name, unsigned numOptions, int *options,
-                     void **values) {
-  if (ptx[size - 1] != '\0')
-    return InvalidValue;
-  compile(ptx);
-  *linker = malloc(sizeof(cubinMagic) + size);
-  sprintf(*linker, "%s%s", cubinMagic, ptx);
-  return Success;
-}
-
-int cuLinkComplete(char **linker, char **cubin, size_t *size) {
-  *cubin = *linker;
-  *size = strlen(*linker);
-  ++fakeNumLinks;
-  return Success;
-}
-
-int cuLinkDestroy(char **linker) {
-  free(*linker);
-  free(linker);
-  return Success;
-}
-
 typedef struct Function {
   /// Its name, where that stands in the PTX.
   const char *text;
@@ -335,10 +281,6 @@ static int load(Module **module, const char *image) {
   char *text = isFatbin ? readFatbin(image) : strdup(image);
   if (!text)
     return NoBinaryForGpu;
-  if (!isFatbin && strncmp(image, cubinMagic, strlen(cubinMagic)) != 0) {
-    compile(image);
-    ++fakeNumCompilingLoads;
-  }
   *module = calloc(1, sizeof(Module));
   (*module)->text = text;
   ++fakeNumLoads;

@@ -44,7 +44,6 @@ TEST(CudaAbi, ConstantsAgree) {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
            {kJitErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER},
            {kJitErrorLogBufferSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
-           {kJitInputPtx, CU_JIT_INPUT_PTX},
            {kBufferId, CU_POINTER_ATTRIBUTE_BUFFER_ID},
            {kStreamNonBlocking, CU_STREAM_NON_BLOCKING},
            {kCaptureModeThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL},

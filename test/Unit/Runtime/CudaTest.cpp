@@ -225,26 +225,6 @@ TEST_F(CudaTest, ReportsWhatALibraryFindsOnlyWhenItIsUsed) {
   EXPECT_ERROR(open()->load(artifact), "cannot find kernel 'k0' in the PTX");
 }
 
-TEST_F(CudaTest, AssemblesWithoutLoading) {
-  driver.cuLinkCreate = [](unsigned, int *, void **, Handle *linker) {
-    return acquire(linker);
-  };
-  driver.cuLinkDestroy = release;
-  driver.cuLinkComplete = [](Handle, void **cubin, size_t *size) {
-    static char bytes[] = {'a', 0, 'b'};
-    *cubin = bytes;
-    return give(size, sizeof(bytes));
-  };
-  std::unique_ptr<CudaDevice> device = open();
-  Result<std::string> code = device->assemble(artifact.ptx);
-  ASSERT_OK(code);
-  EXPECT_THAT(*code, testing::ElementsAre('a', 0, 'b'));
-  EXPECT_EQ(state.liveHandles, 1);
-
-  driver.cuLinkAddData = [](auto...) { return 218; };
-  EXPECT_ERROR(device->assemble(artifact.ptx), "cannot compile the PTX");
-}
-
 TEST_F(CudaTest, TakesConstantsFromAPoolIfThereIsOne) {
   std::unique_ptr<CudaDevice> device = open();
   driver.cuMemAllocAsync = acquire;

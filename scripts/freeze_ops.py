@@ -49,7 +49,7 @@ def compare_twins() -> None:
 
 
 def freeze(ops: set[str]) -> None:
-    printed = run_opt(EXAMPLES.read_bytes())
+    printed = run_opt(EXAMPLES.read_bytes(), "--mlir-print-local-scope")
     functions = re.findall(rb"^  func\.func .*?^  }\n", printed, re.M | re.S)
     module = run_opt(b"".join(each for each in functions if find_ops(each) & ops))
     if unused := ops - find_ops(module):

@@ -121,6 +121,9 @@ def _conditioning_and_norms() -> Iterator[Case]:
     yield from _both("rms_norm_modulate", _sample(3072))
     yield from _both("layer_norm", _rows(3072))
     yield from _both("rms_norm", [*_rows(4096), WAN])
+    yield from _both("rms_norm", [(16384, 3420), (4096, 16384), (2048, 32768)])
+    yield from _forward("rms_norm", [(16, 32768)])
+    yield from _both("layer_norm_modulate", [(1, 8192, 8192), (1, 4096, 12288)])
 
 
 def _quantisation() -> Iterator[Case]:

@@ -204,6 +204,10 @@ private:
                 ? field(json, "dynamic_block_size",
                         launch.dynamicBlockSize.emplace())
                 : field(json, "block_size", launch.blockSize)) &&
+           (!json.contains("shared_bytes") ||
+            field(json, "shared_bytes", launch.sharedBytes.emplace())) &&
+           (!json.contains("cluster_size") ||
+            field(json, "cluster_size", launch.clusterSize.emplace())) &&
            field(json, "waits_for_predecessor", launch.waitsForPredecessor) &&
            field(json, "operands", launch.operands);
   }

@@ -201,8 +201,11 @@ private:
     if (launch.blockSize < 1 || launch.blockSize > kMaxBlockSize)
       return fail("its block size is " + to_string(launch.blockSize) +
                   ", not 1 to " + to_string(kMaxBlockSize));
+    for (std::optional<ValueId> value :
+         {launch.dynamicBlockSize, launch.sharedBytes, launch.clusterSize})
+      if (value && !checkValue(*value))
+        return false;
     return checkValue(launch.condition) && checkValue(launch.gridSize) &&
-           (!launch.dynamicBlockSize || checkValue(*launch.dynamicBlockSize)) &&
            each("operand", launch.operands);
   }
 

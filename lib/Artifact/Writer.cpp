@@ -84,14 +84,19 @@ static Json toJson(const KernelOperand &operand) {
 }
 
 static Json toJson(const Launch &launch) {
-  return {{"kernel", launch.kernel},
-          {"description", launch.description},
-          {"condition", launch.condition},
-          {"grid_size", launch.gridSize},
-          {launch.dynamicBlockSize ? "dynamic_block_size" : "block_size",
-           launch.dynamicBlockSize.value_or(launch.blockSize)},
-          {"waits_for_predecessor", launch.waitsForPredecessor},
-          {"operands", toJson(launch.operands)}};
+  Json json = {{"kernel", launch.kernel},
+               {"description", launch.description},
+               {"condition", launch.condition},
+               {"grid_size", launch.gridSize},
+               {launch.dynamicBlockSize ? "dynamic_block_size" : "block_size",
+                launch.dynamicBlockSize.value_or(launch.blockSize)},
+               {"waits_for_predecessor", launch.waitsForPredecessor},
+               {"operands", toJson(launch.operands)}};
+  if (launch.sharedBytes)
+    json["shared_bytes"] = *launch.sharedBytes;
+  if (launch.clusterSize)
+    json["cluster_size"] = *launch.clusterSize;
+  return json;
 }
 
 static Json toJson(const Function &function) {

@@ -55,7 +55,7 @@ private:
   LogicalResult addResults();
   Value getBuffer(Value tensor);
   Value createBuffer(Value tensor);
-  void bufferize(linalg::LinalgOp op);
+  void bufferize(KernelOp op);
   void removeTensors();
 
   func::FuncOp function;
@@ -71,8 +71,8 @@ LogicalResult Bufferizer::assignDestination(OpOperand &use, Value buffer) {
   Value tensor = use.get();
   if (auto extract = tensor.getDefiningOp<tensor::ExtractOp>())
     return assignDestination(extract.getTensorMutable(), buffer);
-  if (!isa_and_present<linalg::GenericOp, tensor::EmptyOp,
-                       tensor::InsertSliceOp>(tensor.getDefiningOp()) ||
+  if (!isa_and_present<KernelOp, tensor::EmptyOp, tensor::InsertSliceOp>(
+          tensor.getDefiningOp()) ||
       (!buffers.try_emplace(tensor, buffer).second &&
        !tensor.getDefiningOp<tensor::EmptyOp>()))
     return emitError(use.getOwner()->getLoc())
@@ -144,17 +144,15 @@ Value Bufferizer::getBuffer(Value tensor) {
   return buffers.lookup(tensor);
 }
 
-void Bufferizer::bufferize(linalg::LinalgOp op) {
-  SmallVector<Value> operands = llvm::map_to_vector(
-      op.getDpsInputs(), [&](Value input) { return getBuffer(input); });
-  for (OpResult result : op->getResults()) {
-    // A sum goes on in the buffer that was zeroed for it.
-    Value init = op.getDpsInits()[result.getResultNumber()];
-    if (init.getDefiningOp<linalg::FillOp>())
-      buffers[result] = buffers.lookup(init);
-    operands.push_back(getBuffer(result));
-  }
-  clone(builder, op.getOperation(), TypeRange(), operands);
+void Bufferizer::bufferize(KernelOp op) {
+  SmallVector<Value> operands = op.getDpsInputs();
+  llvm::append_range(operands, op.getResults());
+  for (Value &operand : operands)
+    operand = getBuffer(operand);
+  OperationState state(op.getLoc(), op->getName(), operands, TypeRange(),
+                       op->getAttrs());
+  state.addRegion()->takeBody(op.getRegion());
+  builder.create(state);
 }
 
 void Bufferizer::removeTensors() {
@@ -170,7 +168,7 @@ void Bufferizer::removeTensors() {
 
 LogicalResult Bufferizer::run() {
   Block &block = function.front();
-  SmallVector<linalg::LinalgOp> kernels(block.getOps<linalg::LinalgOp>());
+  SmallVector<KernelOp> kernels(block.getOps<KernelOp>());
   // The old ops see the memrefs as tensors until they are gone.
   for (BlockArgument argument : block.getArguments()) {
     Type type = argument.getType();
@@ -195,7 +193,7 @@ LogicalResult Bufferizer::run() {
     if (failed(assignDestination(*insert->use_begin(), createBuffer(insert))))
       return failure();
   }
-  for (linalg::LinalgOp kernel : kernels)
+  for (KernelOp kernel : kernels)
     bufferize(kernel);
   for (Value temporary : temporaries)
     memref::DeallocOp::create(builder, temporary);
@@ -204,9 +202,10 @@ LogicalResult Bufferizer::run() {
   SmallVector<DictionaryAttr> attrs;
   function.getAllArgAttrs(attrs);
   attrs.resize(function.getNumArguments(), builder.getDictionaryAttr({}));
-  attrs.append(function.getNumResults(),
-               builder.getDictionaryAttr(
-                   NamedAttribute(kResultAttrName, builder.getUnitAttr())));
+  attrs.append(
+      function.getNumResults(),
+      builder.getDictionaryAttr(NamedAttribute(
+          ActDialect::ResultAttrHelper::getNameStr(), builder.getUnitAttr())));
   function.setType(builder.getFunctionType(block.getArgumentTypes(), {}));
   function.setAllArgAttrs(attrs);
   function.removeResAttrsAttr();

@@ -1,28 +1,32 @@
 act_add_library(ActCodegen
   BufferizeResults.cpp
+  DropAnnotations.cpp
   Fusion/DistributeSlices.cpp
+  Fusion/FormKernels.cpp
   Fusion/FuseKernels.cpp
   Fusion/FusedGeneric.cpp
   Fusion/Fusion.cpp
   Fusion/JoinGroups.cpp
+  Fusion/KernelBuilder.cpp
   Fusion/MergeGenerics.cpp
   Fusion/Normalize.cpp
-  Fusion/RowKernels.cpp
-  GPU/Collectives.cpp
-  GPU/FinishKernel.cpp
-  GPU/GroupKernel.cpp
+  GPU/ColumnSums.cpp
+  GPU/Description.cpp
+  GPU/Dispatch.cpp
+  GPU/Emitter.cpp
+  GPU/Finish.cpp
   GPU/Launcher.cpp
-  GPU/MapKernel.cpp
-  GPU/Piece.cpp
-  GPU/RowKernel.cpp
-  GPU/RowVariants.cpp
-  GPU/SelectTiling.cpp
+  GPU/Loader.cpp
+  GPU/Partition.cpp
+  GPU/Reductions.cpp
+  GPU/Schedule.cpp
+  GPU/SharedMemory.cpp
+  GPU/Staging.cpp
   GPU/Sums.cpp
+  GPU/Teams.cpp
   GPU/TileGeometry.cpp
-  GPU/TileKernel.cpp
   GPU/TileToGpu.cpp
-  GPU/TileVariants.cpp
-  GPU/Tiling.cpp
+  GPU/Transposition.cpp
   GPU/VectorAccess.cpp
   Host/EmulateGpu.cpp
   Host/ExpandNarrowing.cpp
@@ -31,12 +35,13 @@ act_add_library(ActCodegen
   Host/TileToCpu.cpp
   Kernel/Address.cpp
   Kernel/Buffers.cpp
+  Kernel/Combiner.cpp
   Kernel/Index.cpp
   Kernel/Kernel.cpp
-  Kernel/KernelReader.cpp
   Kernel/KernelTable.cpp
   Kernel/Layout.cpp
   Kernel/Sharing.cpp
+  Kernel/Widening.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
   Math/CoarseExponentials.cpp
@@ -48,18 +53,27 @@ act_add_library(ActCodegen
   Math/RareCases.cpp
   Math/Tails.cpp
   Math/Trigonometry.cpp
-  NVVM/DependentLaunch.cpp
   NVVM/PrepareForNvvm.cpp
+  Select/MapVariants.cpp
+  Select/Options.cpp
+  Select/RowVariants.cpp
+  Select/SelectTiling.cpp
+  Select/Selection.cpp
+  Select/TileVariants.cpp
   UploadConstants.cpp
 
   LINK
   ActDialect
+  MLIRAsmParser
   MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRGPUDialect
   MLIRLinalgDialect
+  MLIRLLVMCommonConversion
   MLIRMathTransforms
   MLIRMemRefDialect
+  MLIRNVGPUDialect
+  MLIRNVGPUToNVVM
   MLIRNVVMDialect
   MLIRPass
   MLIRSCFDialect

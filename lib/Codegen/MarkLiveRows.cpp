@@ -38,7 +38,7 @@ static LogicalResult mark(LiveRowsOp op, func::FuncOp function) {
                           "returned; apply it to the function's results");
   for (OpOperand &use : op->getUses())
     function.setResultAttr(
-        use.getOperandNumber(), kLiveRowsAttrName,
+        use.getOperandNumber(), ActDialect::LiveRowsAttrHelper::getNameStr(),
         Builder(op).getI64IntegerAttr(argument.getArgNumber()));
   return success();
 }

@@ -12,6 +12,7 @@
 
 #include "ManifestReader.h"
 #include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Registration.h"
 #include "act/Support/Limits.h"
 #include "act/Support/Source.h"
@@ -81,7 +82,7 @@ actrt::Result<std::unique_ptr<Compilation>>
 Compilation::create(const CompileRequest &request) {
   std::unique_ptr<Compilation> self(new Compilation());
   if (!request.defaultChip.empty())
-    self->options.chip = getNearestChip(request.defaultChip);
+    self->options.chip = TargetAttr::getBestChipFor(request.defaultChip).str();
   if (failed(parseOptions(request.options, self->options, &self->context)))
     return self->takeError();
 
@@ -127,6 +128,16 @@ Compilation::lower(function_ref<void(OpPassManager &)> build) {
   if (failed(manifest))
     return takeError();
   return std::move(*manifest);
+}
+
+OwningOpRef<ModuleOp> Compilation::extractGpuKernel(StringRef name) {
+  OwningOpRef<ModuleOp> single = ModuleOp::create(module->getLoc());
+  auto kernels = cast<gpu::GPUModuleOp>(module->getBody()->back());
+  auto builder = OpBuilder::atBlockEnd(single->getBody());
+  gpu::GPUModuleOp::create(builder, kernels.getLoc(), kernels.getName())
+      .getBody()
+      ->push_back(kernels.lookupSymbol(name)->clone());
+  return single;
 }
 
 actrt::Error Compilation::takeError() {

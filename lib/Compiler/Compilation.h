@@ -41,6 +41,9 @@ public:
   actrt::Result<actrt::Manifest>
   lower(function_ref<void(OpPassManager &)> build);
 
+  /// Returns a module with nothing but one function of the gpu.module.
+  OwningOpRef<ModuleOp> extractGpuKernel(StringRef name);
+
   /// Returns the diagnostics since the last call, as an error.
   actrt::Error takeError();
 

@@ -17,8 +17,8 @@
 #include "LazyKernels.h"
 #include "Ptx.h"
 #include "Yardsticks.h"
-#include "act/Codegen/Passes.h"
 #include "act/Codegen/Sharing.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 
 using namespace mlir;
@@ -53,17 +53,12 @@ act::compileToArtifact(const CompileRequest &request) {
   return artifact;
 }
 
-/// Returns a program whose kernels are functions of `compilation`'s module.
-static actrt::Result<actrt::Program>
-createHostProgram(std::shared_ptr<Compilation> compilation,
-                  actrt::Manifest manifest, CpuMath math,
-                  decltype(loadCpuKernel) *load, actrt::Device &device) {
-  auto kernels = createLazyKernels(
-      manifest, OtherVariants::OnDemand,
-      {[compilation = std::move(compilation), math](const std::string &name) {
-         return compileToObject(*compilation, name, math);
-       },
-       load});
+/// Returns a program whose kernels are compiled when a call first needs them.
+static actrt::Result<actrt::Program> createHostProgram(actrt::Manifest manifest,
+                                                       KernelSteps steps,
+                                                       actrt::Device &device) {
+  auto kernels =
+      createLazyKernels(manifest, OtherVariants::OnDemand, std::move(steps));
   return actrt::Program::create(std::move(manifest), std::move(kernels),
                                 device);
 }
@@ -81,8 +76,12 @@ static actrt::Result<actrt::Program> compileLoops(const CompileRequest &request,
   });
   if (!manifest.ok())
     return manifest.error();
-  return createHostProgram(std::move(*compilation), std::move(*manifest), math,
-                           loadCpuKernel, device);
+  auto compile = [lowered = std::shared_ptr(std::move(*compilation)),
+                  math](const std::string &kernel) {
+    return compileToObject(*lowered, kernel, math);
+  };
+  return createHostProgram(std::move(*manifest), {compile, loadCpuKernel},
+                           device);
 }
 
 actrt::Result<actrt::Program> act::compileForCpu(const CompileRequest &request,
@@ -102,14 +101,16 @@ act::compileForEmulator(const CompileRequest &request, actrt::Device &device) {
     return created.error();
   Compilation &compilation = **created;
   auto manifest = compilation.lower([&](OpPassManager &pm) {
-    buildToGpuPipeline(pm, compilation.getOptions());
+    buildToGpuHostCodePipeline(pm, compilation.getOptions());
   });
   if (!manifest.ok())
     return manifest.error();
-  if (failed(compilation.run(compilation.getModule(), buildEmulationPipeline)))
-    return compilation.takeError();
-  return createHostProgram(std::move(*created), std::move(*manifest),
-                           CpuMath::Approximate, loadEmulatedKernel, device);
+  auto compile = [lowered = std::shared_ptr(std::move(*created))](
+                     const std::string &kernel) {
+    return compileForEmulation(*lowered, kernel);
+  };
+  return createHostProgram(std::move(*manifest), {compile, loadEmulatedKernel},
+                           device);
 }
 
 actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
@@ -152,7 +153,8 @@ act::findSharing(const CompileRequest &request) {
   ArrayRef<BlockArgument> parameters = function.getArguments();
   ArrayRef<BlockArgument> arguments =
       parameters.take_until([&](BlockArgument parameter) {
-        return function.getArgAttr(parameter.getArgNumber(), kResultAttrName);
+        return function.getArgAttr(parameter.getArgNumber(),
+                                   ActDialect::ResultAttrHelper::getNameStr());
       });
   std::vector<Sharing> table;
   for (BlockArgument result : parameters.drop_front(arguments.size()))

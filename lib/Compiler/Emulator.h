@@ -27,10 +27,35 @@ actrt::Status emulateLaunch(PackedFunction kernel, bool threadsMeet,
                             void **parameters);
 
 /// The functions that such a kernel calls.
-void emulateBarrier();
-uint32_t emulateShuffle(uint32_t bits, uint32_t sourceLane);
-void checkEmulatedAlignment(uint64_t address, uint64_t alignment);
+namespace emulator {
 
+/// Wait for the other threads of the block, or of the cluster.
+void barrier();
+void clusterBarrier();
+
+/// Waits for the other threads of the warp, and returns the bits of one.
+uint32_t shuffle(uint32_t bits, uint32_t sourceLane);
+
+void checkAlignment(uint64_t address, uint64_t alignment);
+
+/// Returns the block's shared memory, which starts out as NaN.
+char *getSharedMemory();
+
+/// Returns where `address` lies in block `rank` of the cluster.
+char *mapShared(char *address, uint32_t rank);
+
+/// Starts to copy `sourceBytes`, and zeros up to `bytes`. Until the thread
+/// waits for that, the target holds NaN.
+void copy(char *target, const char *source, uint64_t bytes,
+          uint64_t sourceBytes);
+
+/// Closes a group of copies.
+void commit();
+
+/// Completes all but the latest `numPending` groups.
+void wait(uint64_t numPending);
+
+} // namespace emulator
 } // namespace mlir::act
 
 #endif // ACT_LIB_COMPILER_EMULATOR_H

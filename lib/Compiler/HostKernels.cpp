@@ -17,8 +17,6 @@
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
-#include <mutex>
-
 using namespace mlir;
 using namespace mlir::act;
 namespace orc = llvm::orc;
@@ -44,12 +42,19 @@ struct HookGenerator : orc::DefinitionGenerator {
               hook, llvm::JITSymbolFlags::Exported);
     };
     offer("__truncsfbf2", narrowToBFloat16);
-    offer(kEmulatorBarrier, emulateBarrier);
-    offer(kEmulatorShuffle, emulateShuffle);
-    offer(kEmulatorCheckAlignment, checkEmulatedAlignment);
+    offer(kEmulatorBarrier, emulator::barrier);
+    offer(kEmulatorClusterBarrier, emulator::clusterBarrier);
+    offer(kEmulatorShuffle, emulator::shuffle);
+    offer(kEmulatorCheckAlignment, emulator::checkAlignment);
+    offer(kEmulatorSharedMemory, emulator::getSharedMemory);
+    offer(kEmulatorMapShared, emulator::mapShared);
+    offer(kEmulatorCopy, emulator::copy);
+    offer(kEmulatorCommit, emulator::commit);
+    offer(kEmulatorWait, emulator::wait);
     if (found.empty())
       return llvm::Error::success();
-    for (StringRef hook : {kEmulatorBarrier, kEmulatorShuffle})
+    for (StringRef hook :
+         {kEmulatorBarrier, kEmulatorClusterBarrier, kEmulatorShuffle})
       threadsMeet |= found.contains(library.getExecutionSession().intern(hook));
     return library.define(orc::absoluteSymbols(std::move(found)));
   }
@@ -85,15 +90,12 @@ public:
 
   actrt::Status launch(const actrt::Launch &launch, actrt::Grid grid,
                        void **parameters, actrt::Stream stream) override {
-    // A kernel's shared memory is a global.
-    std::scoped_lock lock(running);
     return emulateLaunch(kernel.function, kernel.threadsMeet, launch, grid,
                          parameters);
   }
 
 private:
   LinkedKernel kernel;
-  std::mutex running;
 };
 } // namespace
 

@@ -128,16 +128,16 @@ static actrt::Result<std::string> emitObject(llvm::TargetMachine &machine,
   return std::string(object);
 }
 
-actrt::Result<std::string>
-act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
-  auto lock = compilation.lock();
-  OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
-  if (failed(compilation.run(*module, [&](OpPassManager &pm) {
+static actrt::Result<std::string> compileModule(Compilation &compilation,
+                                                ModuleOp module,
+                                                StringRef kernel,
+                                                CpuMath math) {
+  if (failed(compilation.run(module, [&](OpPassManager &pm) {
         buildHostToLLVMPipeline(pm, math);
       })))
     return compilation.takeError();
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(*module, context);
+  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(module, context);
   if (!ir)
     return compilation.takeError();
 
@@ -155,4 +155,21 @@ act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
           /*optLevel=*/1, /*sizeLevel=*/0, machine->get())(ir.get()))
     return toError(std::move(error));
   return emitObject(**machine, *ir);
+}
+
+actrt::Result<std::string>
+act::compileToObject(Compilation &compilation, StringRef kernel, CpuMath math) {
+  auto lock = compilation.lock();
+  return compileModule(compilation,
+                       *extractKernel(compilation.getModule(), kernel), kernel,
+                       math);
+}
+
+actrt::Result<std::string> act::compileForEmulation(Compilation &compilation,
+                                                    StringRef kernel) {
+  auto lock = compilation.lock();
+  OwningOpRef<ModuleOp> module = compilation.extractGpuKernel(kernel);
+  if (failed(compilation.run(*module, buildEmulationPipeline)))
+    return compilation.takeError();
+  return compileModule(compilation, *module, kernel, CpuMath::Approximate);
 }

@@ -29,6 +29,10 @@ std::string getPackedName(StringRef kernel);
 actrt::Result<std::string> compileToObject(Compilation &compilation,
                                            StringRef kernel, CpuMath math);
 
+/// Compiles a function of its gpu.module, for the emulator.
+actrt::Result<std::string> compileForEmulation(Compilation &compilation,
+                                               StringRef kernel);
+
 } // namespace mlir::act
 
 #endif // ACT_LIB_COMPILER_HOSTOBJECT_H

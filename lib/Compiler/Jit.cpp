@@ -28,8 +28,7 @@ struct Backend {
   /// All that the code depends on beside the request.
   std::string target;
   void (*buildPipeline)(OpPassManager &, const NvvmPipelineOptions &);
-  /// These two take what the pipeline left, and do not change it.
-  FailureOr<actrt::Manifest> (*getManifest)(Compilation &);
+  /// Takes what the pipeline left, and does not change it.
   Result<std::string> (*getCode)(Compilation &, StringRef kernel);
   decltype(KernelSteps::load) load;
 };
@@ -45,7 +44,7 @@ public:
     actrt::Artifact artifact;
     bool isCompiled = false;
     Result<std::string> bytes = get("", [&]() -> Result<std::string> {
-      FailureOr<actrt::Manifest> manifest = backend.getManifest(*lowered);
+      FailureOr<actrt::Manifest> manifest = readManifest(lowered->getModule());
       if (failed(manifest))
         return lowered->takeError();
       artifact.manifest = std::move(*manifest);
@@ -85,9 +84,11 @@ private:
     if (!created.ok())
       return created.error();
     Compilation &compilation = **created;
-    if (failed(compilation.run(compilation.getModule(), [&](OpPassManager &pm) {
-          backend.buildPipeline(pm, compilation.getOptions());
-        })))
+    auto build = [&](OpPassManager &pm) {
+      backend.buildPipeline(pm, compilation.getOptions());
+    };
+    if (failed(compilation.run(compilation.getModule(), build,
+                               /*verifyEachPass=*/false)))
       return compilation.takeError();
     lowered = std::move(*created);
     return {};
@@ -126,36 +127,10 @@ static Result<actrt::Program> jit(CompileRequest request, Backend backend,
 // CUDA
 //===----------------------------------------------------------------------===//
 
-static FailureOr<actrt::Manifest> getCudaManifest(Compilation &compilation) {
-  // The manifest needs no kernel, and so the launches are left to dangle.
-  OwningOpRef<ModuleOp> module =
-      ModuleOp::create(compilation.getModule().getLoc());
-  for (Operation &op : compilation.getModule())
-    if (!isa<gpu::GPUModuleOp>(op))
-      module->push_back(op.clone());
-  auto build = [&](OpPassManager &pm) {
-    buildLaunchesForNvvmPipeline(pm, compilation.getOptions());
-  };
-  if (failed(compilation.run(*module, build, /*verifyEachPass=*/false)))
-    return failure();
-  return readManifest(*module);
-}
-
-/// Returns a module with nothing but one kernel.
-static OwningOpRef<ModuleOp> extractKernel(ModuleOp all, StringRef kernel) {
-  OwningOpRef<ModuleOp> module = ModuleOp::create(all.getLoc());
-  auto kernels = cast<gpu::GPUModuleOp>(all.getBody()->back());
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  gpu::GPUModuleOp::create(builder, kernels.getLoc(), kernels.getName())
-      .getBody()
-      ->push_back(kernels.lookupSymbol(kernel)->clone());
-  return module;
-}
-
 static Result<NvptxModule> lowerKernel(Compilation &compilation,
                                        StringRef kernel) {
   auto lock = compilation.lock();
-  OwningOpRef<ModuleOp> module = extractKernel(compilation.getModule(), kernel);
+  OwningOpRef<ModuleOp> module = compilation.extractGpuKernel(kernel);
   auto build = [&](OpPassManager &pm) {
     buildKernelsToNvvmPipeline(pm, compilation.getOptions());
   };
@@ -183,7 +158,7 @@ Result<actrt::Program> act::jitForCuda(const CompileRequest &request,
       [](OpPassManager &pm, const NvvmPipelineOptions &options) {
         buildToGpuHostCodePipeline(pm, options);
       },
-      getCudaManifest, getPtx,
+      getPtx,
       [&device](const std::string &ptx, const std::string &kernel) {
         return device.loadKernels(ptx, {kernel});
       }};
@@ -206,9 +181,6 @@ Result<actrt::Program> act::jitForCpu(const CompileRequest &request,
                      [](OpPassManager &pm, const NvvmPipelineOptions &) {
                        buildToCpuKernelsPipeline(pm, CpuMath::Approximate,
                                                  getHostRegisterBytes());
-                     },
-                     [](Compilation &compilation) {
-                       return readManifest(compilation.getModule());
                      },
                      [](Compilation &compilation, StringRef kernel) {
                        return compileToObject(compilation, kernel,

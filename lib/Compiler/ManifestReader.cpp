@@ -10,7 +10,7 @@
 
 #include "ManifestReader.h"
 
-#include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -43,6 +43,19 @@ static bool isUpload(Operation *op) {
   return copy && copy.getSrc().getDefiningOp<memref::GetGlobalOp>();
 }
 
+/// Returns whether `op` gives a size the 32 bits that a launch takes it in.
+static bool isSizeOfSharedMemory(Operation *op) {
+  return isa<arith::ConstantOp, arith::IndexCastOp>(op) &&
+         op->getResultTypes().front().isInteger(32) &&
+         llvm::all_of(op->getUsers(), [&](Operation *user) {
+           auto launch = dyn_cast<gpu::LaunchFuncOp>(user);
+           return launch &&
+                  launch.getDynamicSharedMemorySize() == op->getResult(0) &&
+                  !llvm::is_contained(launch.getKernelOperands(),
+                                      op->getResult(0));
+         });
+}
+
 static bool isTemporary(Operation *op) {
   return isa<gpu::AllocOp, memref::AllocOp>(op) &&
          llvm::none_of(op->getUsers(), isUpload);
@@ -69,8 +82,10 @@ private:
   bool readArithmetic(Operation *op);
   bool readView(Operation *op);
   LogicalResult readCheck(cf::AssertOp op);
-  void readLaunch(Operation *op, StringRef kernel, ValueRange operands,
-                  ValueId condition, ValueId gridSize, Value blockSize);
+  actrt::Launch &readLaunch(Operation *op, StringRef kernel,
+                            ValueRange operands, ValueId condition,
+                            ValueId gridSize);
+  void readGpuLaunch(gpu::LaunchFuncOp op, ValueId condition);
 
   actrt::BufferId getNumExternalBuffers() const {
     return function.arguments.size() + function.results.size();
@@ -150,7 +165,8 @@ void FunctionReader::readSignature() {
       values[argument] = emit(Opcode::Scalar, buffer);
     }
 
-    if (!source.getArgAttr(buffer, kResultAttrName)) {
+    if (!source.getArgAttr(buffer,
+                           ActDialect::ResultAttrHelper::getNameStr())) {
       function.arguments.push_back(std::move(parameter));
       continue;
     }
@@ -349,23 +365,18 @@ LogicalResult FunctionReader::readCheck(cf::AssertOp op) {
   return success();
 }
 
-void FunctionReader::readLaunch(Operation *op, StringRef kernel,
-                                ValueRange operands, ValueId condition,
-                                ValueId gridSize, Value blockSize) {
+actrt::Launch &FunctionReader::readLaunch(Operation *op, StringRef kernel,
+                                          ValueRange operands,
+                                          ValueId condition, ValueId gridSize) {
   using Kind = actrt::KernelOperand::Kind;
+  auto facts =
+      op->getAttrOfType<LaunchAttr>(ActDialect::LaunchAttrHelper::getNameStr());
   actrt::Launch &launch = function.launches.emplace_back();
   launch.kernel = kernel;
-  launch.description =
-      op->getAttrOfType<StringAttr>(kDescriptionAttrName).str();
+  launch.description = facts.getDescription();
   launch.condition = condition;
   launch.gridSize = gridSize;
-  if (blockSize) {
-    if (std::optional<int64_t> constant = getConstantIntValue(blockSize))
-      launch.blockSize = *constant;
-    else
-      launch.dynamicBlockSize = get(blockSize);
-  }
-  launch.waitsForPredecessor = op->hasAttr(kWaitsAttrName);
+  launch.waitsForPredecessor = facts.getEarlyStart();
   for (Value operand : operands) {
     if (isa<MemRefType>(operand.getType()))
       launch.operands.push_back({Kind::View, 0, views.lookup(operand)});
@@ -374,14 +385,31 @@ void FunctionReader::readLaunch(Operation *op, StringRef kernel,
     else
       launch.operands.push_back({Kind::Integer, get(operand), {}});
   }
-  for (int32_t written :
-       op->getAttrOfType<DenseI32ArrayAttr>(kWritesAttrName).asArrayRef())
-    launch.operands[written].view.isWritten = true;
+  for (int64_t output : llvm::seq(facts.getOutputs()))
+    launch.operands[facts.getInputs() + output].view.isWritten = true;
+  return launch;
+}
+
+void FunctionReader::readGpuLaunch(gpu::LaunchFuncOp op, ValueId condition) {
+  actrt::Launch &launch =
+      readLaunch(op, op.getKernelName(), op.getKernelOperands(), condition,
+                 get(op.getGridSizeX()));
+  if (std::optional<int64_t> constant = getConstantIntValue(op.getBlockSizeX()))
+    launch.blockSize = *constant;
+  else
+    launch.dynamicBlockSize = get(op.getBlockSizeX());
+  if (op.hasClusterSize())
+    launch.clusterSize = get(op.getClusterSizeX());
+  if (Value bytes = op.getDynamicSharedMemorySize()) {
+    auto narrowing = bytes.getDefiningOp<arith::IndexCastOp>();
+    launch.sharedBytes =
+        get(narrowing ? narrowing.getIn() : getAsOpFoldResult(bytes));
+  }
 }
 
 LogicalResult FunctionReader::readBlock(Block &block, ValueId condition) {
   for (Operation &op : block.without_terminator()) {
-    if (readArithmetic(&op) || readView(&op))
+    if (readArithmetic(&op) || readView(&op) || isSizeOfSharedMemory(&op))
       continue;
     LogicalResult status =
         TypeSwitch<Operation *, LogicalResult>(&op)
@@ -399,17 +427,14 @@ LogicalResult FunctionReader::readBlock(Block &block, ValueId condition) {
                                  emit(Opcode::And, condition, skipped)))));
             })
             .Case([&](gpu::LaunchFuncOp launch) {
-              readLaunch(launch, launch.getKernelName(),
-                         launch.getKernelOperands(), condition,
-                         get(launch.getGridSizeX()), launch.getBlockSizeX());
+              readGpuLaunch(launch, condition);
               return success();
             })
             .Case([&](func::CallOp call) {
               // The last two operands are the range of all tasks: the grid.
               OperandRange operands = call.getOperands();
               readLaunch(call, call.getCallee(), operands.drop_back(2),
-                         condition, get(operands.back()),
-                         /*blockSize=*/nullptr);
+                         condition, get(operands.back()));
               return success();
             })
             .Default([](Operation *other) {

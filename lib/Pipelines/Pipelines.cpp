@@ -65,9 +65,10 @@ void act::buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
 
 static void addSelectTiling(OpPassManager &pm,
                             const GpuPipelineOptions &options) {
-  pm.addNestedPass<func::FuncOp>(createSelectTilingPass(
+  pm.addPass(createSelectTilingPass(
       {options.blockSize, options.vectorBytes, options.unroll, options.tileRows,
-       options.tileCols}));
+       options.tileCols, options.variant, options.schedule, options.wave,
+       options.chip}));
 }
 
 void act::buildToLinalgPipeline(OpPassManager &pm) {
@@ -103,16 +104,15 @@ void act::buildToGpuHostCodePipeline(OpPassManager &pm,
   addCleanup(pm.nest<func::FuncOp>());
 }
 
-void act::buildLaunchesForNvvmPipeline(OpPassManager &pm,
-                                       const NvvmPipelineOptions &options) {
-  pm.addPass(createPrepareForNvvmPass({options.chip}));
+static void finishGpuKernels(OpPassManager &pm) {
+  addCleanup(pm.nest<gpu::GPUModuleOp>());
+  pm.addNestedPass<gpu::GPUModuleOp>(createBranchOnRareCasesPass());
 }
 
 void act::buildKernelsToNvvmPipeline(OpPassManager &pm,
                                      const NvvmPipelineOptions &options) {
-  addCleanup(pm.nest<gpu::GPUModuleOp>());
-  pm.addNestedPass<gpu::GPUModuleOp>(createBranchOnRareCasesPass());
-  buildLaunchesForNvvmPipeline(pm, options);
+  finishGpuKernels(pm);
+  pm.addPass(createPrepareForNvvmPass({options.chip}));
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createSCFToControlFlowPass());
   // Keeping a record by which to undo each rewrite takes a third of the time.
@@ -133,6 +133,7 @@ void act::buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math,
 }
 
 void act::buildEmulationPipeline(OpPassManager &pm) {
+  finishGpuKernels(pm);
   pm.addPass(createEmulateGpuPass());
   pm.addPass(createLegalizeMathPass({/*hasFastExp2=*/false}));
 }
@@ -157,7 +158,6 @@ void act::buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math) {
 void act::buildOptionCheckPipeline(OpPassManager &pm,
                                    const NvvmPipelineOptions &options) {
   addSelectTiling(pm, options);
-  pm.addPass(createPrepareForNvvmPass({options.chip}));
 }
 
 void act::registerPipelines() {
@@ -167,14 +167,21 @@ void act::registerPipelines() {
       buildToLinalgPipeline);
   PassPipelineRegistration<GpuPipelineOptions>(
       "act-to-gpu-pipeline", "Lower to gpu.func and gpu.launch_func",
-      buildToGpuPipeline);
+      [](OpPassManager &pm, const GpuPipelineOptions &options) {
+        buildToGpuPipeline(pm, options);
+        pm.addPass(createDropAnnotationsPass());
+      });
   PassPipelineRegistration<NvvmPipelineOptions>(
       "act-to-nvvm-pipeline", "Lower to NVVM inside a gpu.module",
-      buildToNvvmPipeline);
+      [](OpPassManager &pm, const NvvmPipelineOptions &options) {
+        buildToNvvmPipeline(pm, options);
+        pm.addPass(createDropAnnotationsPass());
+      });
   PassPipelineRegistration<>(
       "act-to-cpu-pipeline", "Lower to the LLVM dialect, vectorised",
       [](OpPassManager &pm) {
         buildToCpuKernelsPipeline(pm, CpuMath::Approximate);
         buildHostToLLVMPipeline(pm, CpuMath::Approximate);
+        pm.addPass(createDropAnnotationsPass());
       });
 }

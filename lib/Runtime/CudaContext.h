@@ -23,6 +23,8 @@ struct Gpu {
   std::string name = {};
   /// 90 for sm_90.
   int chip = 0;
+  /// The most shared memory that a block can have.
+  int sharedBytes = 0;
 };
 
 /// Makes a context current for a scope.

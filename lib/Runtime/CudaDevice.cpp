@@ -35,9 +35,11 @@ public:
     Code code = driver.cuDeviceGet(&gpu.device, ordinal);
     if (code == kSuccess)
       code = driver.cuDeviceGetName(name, sizeof(name) - 1, gpu.device);
-    for (auto [value, attribute] : {std::pair(&major, kComputeCapabilityMajor),
-                                    std::pair(&minor, kComputeCapabilityMinor),
-                                    std::pair(&l2CacheBytes, kL2CacheSize)})
+    for (auto [value, attribute] :
+         {std::pair(&major, kComputeCapabilityMajor),
+          std::pair(&minor, kComputeCapabilityMinor),
+          std::pair(&l2CacheBytes, kL2CacheSize),
+          std::pair(&gpu.sharedBytes, kMaxSharedMemoryPerBlockOptin)})
       if (code == kSuccess)
         code = driver.cuDeviceGetAttribute(value, attribute, gpu.device);
     if (code == kSuccess)
@@ -125,6 +127,10 @@ public:
     if (needed > gpu.chip)
       return Error{"the artifact needs " + artifact.chip + " or later, but " +
                    gpu.name + " is " + getChip()};
+
+    if (artifact.chip.back() == 'a' && needed != gpu.chip)
+      return Error{"the artifact is for " + artifact.chip +
+                   " and no other chip, but " + gpu.name + " is " + getChip()};
 
     std::vector<std::string> names;
     for (const Function &function : artifact.manifest.functions)

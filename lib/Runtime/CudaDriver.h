@@ -46,6 +46,11 @@ inline constexpr int kFirstVersionWithProgrammaticEdges = 12030;
 inline constexpr int kL2CacheSize = 38;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
+inline constexpr int kMaxSharedMemoryPerBlockOptin = 97;
+
+/// A `CUfunction_attribute`, and its value until it is set.
+inline constexpr int kMaxDynamicSharedSizeBytes = 8;
+inline constexpr int kDefaultSharedBytes = 48 * 1024;
 
 // Values of `CUjit_option`.
 inline constexpr int kJitErrorLogBuffer = 5;
@@ -60,6 +65,7 @@ inline constexpr int kBufferId = 7;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr int kCaptureModeThreadLocal = 1;
 inline constexpr int kCaptureModeRelaxed = 2;
+inline constexpr int kClusterDimension = 4;
 inline constexpr int kProgrammaticStreamSerialization = 6;
 
 /// A context, library, module, kernel, stream, event or graph.
@@ -114,6 +120,7 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
   X(cuModuleLoadDataEx, "", Handle *, const void *, unsigned, int *, void **)  \
   X(cuModuleUnload, "", Handle)                                                \
   X(cuModuleGetFunction, "", Handle *, Handle, const char *)                   \
+  X(cuFuncSetAttribute, "", Handle, int, int)                                  \
   X(cuLaunchKernelEx, "", const LaunchConfig *, Handle, void **, void **)      \
   X(cuStreamCreate, "", Handle *, unsigned)                                    \
   X(cuStreamDestroy, "_v2", Handle)                                            \
@@ -137,6 +144,7 @@ static_assert(sizeof(void *) == 8, "device addresses are passed as pointers");
     int *, void **, unsigned)                                                  \
   X(cuLibraryUnload, "", Handle)                                               \
   X(cuLibraryGetKernel, "", Handle *, Handle, const char *)                    \
+  X(cuKernelSetAttribute, "", int, int, Handle, int)                           \
   X(cuKernelGetFunction, "", Handle *, Handle)
 // clang-format on
 

@@ -40,7 +40,12 @@ static std::string getDirective(const std::string &ptx,
 namespace {
 
 using Names = std::vector<std::string>;
-using Functions = std::unordered_map<std::string, Handle>;
+
+struct Entry {
+  Handle handle = nullptr;
+  mutable std::atomic<bool> mayTakeAllSharedMemory = false;
+};
+using Functions = std::unordered_map<std::string, Entry>;
 
 /// The options that ask the driver's compiler for its errors. They point into
 /// this object.
@@ -82,13 +87,27 @@ public:
     config.grid[0] = static_cast<unsigned>(grid.numBlocks);
     config.block[0] = static_cast<unsigned>(grid.blockSize);
     config.stream = stream;
-    LaunchAttribute startEarly = {kProgrammaticStreamSerialization, {1}};
-    if (launch.waitsForPredecessor && mayStartEarly) {
-      config.attributes = &startEarly;
-      config.numAttributes = 1;
+    config.sharedMemoryBytes = static_cast<unsigned>(grid.sharedBytes);
+    LaunchAttribute attributes[2];
+    config.attributes = attributes;
+    if (launch.waitsForPredecessor && mayStartEarly)
+      attributes[config.numAttributes++] = {kProgrammaticStreamSerialization,
+                                            {1}};
+    if (launch.clusterSize)
+      attributes[config.numAttributes++] = {
+          kClusterDimension, {static_cast<int>(grid.clusterSize), 1, 1}};
+
+    const Entry &entry = kernel->second;
+    Code code = kSuccess;
+    if (grid.sharedBytes > kDefaultSharedBytes &&
+        !entry.mayTakeAllSharedMemory) {
+      code = allowSharedMemory(entry.handle);
+      entry.mayTakeAllSharedMemory = code == kSuccess;
     }
-    if (Code code = driver.cuLaunchKernelEx(&config, kernel->second, parameters,
-                                            nullptr))
+    if (code == kSuccess)
+      code =
+          driver.cuLaunchKernelEx(&config, entry.handle, parameters, nullptr);
+    if (code != kSuccess)
       return driver.makeError(code, "launch kernel '" + launch.kernel + "'");
     return {};
   }
@@ -96,6 +115,9 @@ public:
 protected:
   /// Returns what to launch in `context`, which is current.
   virtual Result<const Functions *> getFunctions(Handle context) = 0;
+
+  /// Lets one of those have all the shared memory that a block can.
+  virtual Code allowSharedMemory(Handle function) const = 0;
 
   Error makeLoadError(Code code, const std::string &image,
                       const JitLog &log) const {
@@ -153,10 +175,10 @@ public:
     library = loaded;
     for (const std::string &name : names) {
       Handle function = nullptr;
-      Code code =
-          driver.cuLibraryGetKernel(&kernels[name], library, name.c_str());
+      Code code = driver.cuLibraryGetKernel(&kernels[name].handle, library,
+                                            name.c_str());
       if (code == kSuccess)
-        code = driver.cuKernelGetFunction(&function, kernels[name]);
+        code = driver.cuKernelGetFunction(&function, kernels[name].handle);
       if (code != kSuccess)
         return makeLookupError(code, name, image, log);
     }
@@ -165,6 +187,11 @@ public:
 
 private:
   Result<const Functions *> getFunctions(Handle) override { return &kernels; }
+
+  Code allowSharedMemory(Handle kernel) const override {
+    return driver.cuKernelSetAttribute(kMaxDynamicSharedSizeBytes,
+                                       gpu.sharedBytes, kernel, gpu.device);
+  }
 
   Handle library = nullptr;
   Functions kernels;
@@ -226,6 +253,11 @@ private:
     return &module.functions;
   }
 
+  Code allowSharedMemory(Handle function) const override {
+    return driver.cuFuncSetAttribute(function, kMaxDynamicSharedSizeBytes,
+                                     gpu.sharedBytes);
+  }
+
   Status loadModule(Module &module) const {
     JitLog log;
     Handle loaded = nullptr;
@@ -235,7 +267,7 @@ private:
       return makeLoadError(code, image, log);
     module.handle = loaded;
     for (const std::string &name : names)
-      if (Code code = driver.cuModuleGetFunction(&module.functions[name],
+      if (Code code = driver.cuModuleGetFunction(&module.functions[name].handle,
                                                  loaded, name.c_str()))
         return makeLookupError(code, name, image, log);
     return {};

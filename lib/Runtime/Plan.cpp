@@ -277,17 +277,21 @@ static Status bindBuffers(const Function &function, const Call &call,
 }
 
 Grid actrt::getGrid(const Launch &launch, const Plan &plan) {
+  auto get = [&](std::optional<ValueId> value, int64_t otherwise) {
+    return value ? plan.values[*value] : otherwise;
+  };
   return {plan.values[launch.gridSize],
-          launch.dynamicBlockSize ? plan.values[*launch.dynamicBlockSize]
-                                  : launch.blockSize};
+          get(launch.dynamicBlockSize, launch.blockSize),
+          get(launch.sharedBytes, 0), get(launch.clusterSize, 1)};
 }
 
 static Status selectLaunches(const Function &function, Plan &plan) {
   plan.launches.clear();
   for (const Launch &launch : function.launches) {
-    auto [gridSize, blockSize] = getGrid(launch, plan);
-    if (!plan.values[launch.condition] || gridSize == 0)
+    if (!plan.values[launch.condition] || plan.values[launch.gridSize] == 0)
       continue;
+    auto [gridSize, blockSize, sharedBytes, clusterSize] =
+        getGrid(launch, plan);
     if (gridSize < 0 || gridSize > kMaxGridSize)
       return Error{"'" + function.name + "' would need a grid of " +
                    to_string(static_cast<uint64_t>(gridSize)) +
@@ -296,6 +300,14 @@ static Status selectLaunches(const Function &function, Plan &plan) {
       return Error{"'" + function.name + "' would need blocks of " +
                    to_string(blockSize) + " threads, not 1 to " +
                    to_string(kMaxBlockSize)};
+    if (sharedBytes < 0 || sharedBytes > kMaxSharedBytes)
+      return Error{"'" + function.name + "' would need " +
+                   to_string(sharedBytes) + " bytes of shared memory"};
+    if (clusterSize < 1 || clusterSize > kMaxClusterSize ||
+        (clusterSize > 1 && gridSize % clusterSize != 0))
+      return Error{"'" + function.name + "' would need clusters of " +
+                   to_string(clusterSize) + " in a grid of " +
+                   to_string(gridSize) + " blocks"};
     plan.launches.push_back(&launch);
   }
   return {};

@@ -8,7 +8,7 @@
 // CHECK-LABEL: @caller_owns_the_result(
 // CHECK-SAME:  %arg1: memref<?xf16, strided<[?], offset: ?>> {act.result}) {
 // CHECK:       cf.assert {{.*}}dimension 0 of result 0 has the wrong extent
-// CHECK:       linalg.generic {{.*}} outs(%arg1 :
+// CHECK:       act.kernel {{.*}} outs(%arg1 :
 func.func @caller_owns_the_result(%x: !t) -> !t {
   %y = act.gelu %x : !t
   return %y : !t
@@ -16,7 +16,7 @@ func.func @caller_owns_the_result(%x: !t) -> !t {
 
 // CHECK-LABEL: @slices_are_views(
 // CHECK:       %[[GATE:.*]] = memref.subview %arg0
-// CHECK:       linalg.generic {{.*}} ins(%[[GATE]],
+// CHECK:       act.kernel ins(%[[GATE]],
 func.func @slices_are_views(%x: !t) -> !t {
   %gate, %up = act.split %x layout(halves) : !t
   %y = act.silu_mul %gate, %up : !t

@@ -53,7 +53,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   for (auto option :
        {&GpuPipelineOptions::blockSize, &GpuPipelineOptions::vectorBytes,
         &GpuPipelineOptions::unroll, &GpuPipelineOptions::tileRows,
-        &GpuPipelineOptions::tileCols})
+        &GpuPipelineOptions::tileCols, &GpuPipelineOptions::variant,
+        &GpuPipelineOptions::schedule, &GpuPipelineOptions::wave})
     REQUIRE((merged.*option).getValue() == (inTurn.*option).getValue());
   REQUIRE(merged.chip.getValue() == inTurn.chip.getValue());
   return 0;

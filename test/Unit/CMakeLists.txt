@@ -19,6 +19,7 @@ target_link_libraries(act-unit-tests PRIVATE
 add_executable(act-execution-tests
   Execution/AccuracyTest.cpp
   Execution/BlockTest.cpp
+  Execution/CombinersTest.cpp
   Execution/FusionTest.cpp
   Execution/GeneratedVjpTest.cpp
   Execution/IndexingTest.cpp
@@ -48,7 +49,8 @@ add_executable(act-execution-tests
   Execution/Support/Reference.cpp
   Execution/Support/Script.cpp
   Execution/ThreadsTest.cpp
-  Execution/TilingTest.cpp)
+  Execution/TilingTest.cpp
+  Execution/VariantsTest.cpp)
 target_include_directories(act-execution-tests PRIVATE .)
 target_link_libraries(act-execution-tests PRIVATE
   ActMLIROptions ActCompiler ActRegistration ActRuntime

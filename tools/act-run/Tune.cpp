@@ -8,7 +8,7 @@
 //
 // The options' product has thousands of points, so the search varies one at a
 // time, and keeps a value that beats the best so far when both are timed side
-// by side.
+// by side. Then it tries each variant that the compiler has.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +17,11 @@
 #include "Common/Options.h"
 #include "Timing.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
+
+#include <set>
 
 using namespace mlir::act;
 using namespace mlir::act::tool;
@@ -28,6 +32,8 @@ static constexpr double kLeastGain = 0.005;
 /// Returns the settings to try, in order, for the options that are not `fixed`.
 static std::vector<std::string> listSettings(llvm::StringRef fixed) {
   std::vector<std::string> settings;
+  if (hasOption(fixed, "schedule"))
+    return settings;
   auto vary = [&](llvm::StringRef option, llvm::ArrayRef<int> values) {
     if (!hasOption(fixed, option))
       for (int value : values)
@@ -43,6 +49,28 @@ static std::vector<std::string> listSettings(llvm::StringRef fixed) {
   return settings;
 }
 
+/// Returns a setting for each variant that the remarks on `request` name.
+static std::vector<std::string> listVariants(const Target &target,
+                                             CompileRequest request) {
+  if (hasOption(request.options, "variant") ||
+      hasOption(request.options, "schedule"))
+    return {};
+  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>>
+      settings;
+  llvm::Regex pattern(": variant ([a-z0-9_]+): ");
+  request.onRemark = [&](const std::string &remark) {
+    if (llvm::SmallVector<llvm::StringRef> parts; pattern.match(remark, &parts))
+      settings.insert("variant=" + parts[1].str());
+  };
+  if (actrt::CudaDevice *cuda = target.getCuda())
+    request.defaultChip = cuda->getChip();
+  // The emulator compiles no kernel before it is called.
+  std::unique_ptr<actrt::Device> emulator = actrt::createEmulatedDevice();
+  if (!compileForEmulator(request, *emulator).ok())
+    return {};
+  return settings.takeVector();
+}
+
 namespace {
 class Search {
 public:
@@ -51,9 +79,11 @@ public:
       : target(target), fixed(request.options), request(request),
         initial(initial), operands(operands) {}
 
-  /// Tries the best options so far with `setting` changed, and returns how that
-  /// went, as text.
-  std::string attempt(llvm::StringRef setting);
+  /// Tries `options` against the best so far, and returns how that went, as
+  /// text.
+  std::string attempt(std::string options);
+
+  llvm::StringRef getBestOptions() const { return request.options; }
 
   Status report(llvm::raw_ostream &os) const;
 
@@ -71,10 +101,9 @@ private:
 };
 } // namespace
 
-std::string Search::attempt(llvm::StringRef setting) {
+std::string Search::attempt(std::string options) {
   CompileRequest trial = request;
-  trial.entry = initial.getFunction().name;
-  trial.options = mergeOptions(request.options, setting);
+  trial.options = std::move(options);
 
   // Not every tiling is possible for every function and shape.
   auto skip = [&](const actrt::Error &error) {
@@ -125,17 +154,27 @@ Status tool::tune(const Target &target, const CompileRequest &request,
   if (!operands.ok())
     return operands.error();
 
-  std::vector<std::string> settings;
-  if (target.getKind() == DeviceKind::Cpu)
+  CompileRequest entry = request;
+  entry.entry = initial.getFunction().name;
+  Search search(target, entry, initial, *operands);
+  if (target.getKind() == DeviceKind::Cpu) {
     llvm::errs() << "nothing to search: tiling options have no effect on cpu\n";
-  else
-    settings = listSettings(request.options);
-
-  Search search(target, request, initial, *operands);
-  for (auto [index, setting] : llvm::enumerate(settings)) {
-    std::string outcome = search.attempt(setting);
-    llvm::errs() << '[' << index + 1 << '/' << settings.size() << "] "
-                 << outcome << '\n';
+    return search.report(os);
   }
+
+  std::vector<std::string> settings = listSettings(request.options);
+  std::vector<std::string> variants = listVariants(target, entry);
+  size_t numTried = 0;
+  auto attempt = [&](llvm::StringRef options, llvm::StringRef setting) {
+    std::string outcome = search.attempt(mergeOptions(options, setting));
+    llvm::errs() << '[' << ++numTried << '/'
+                 << settings.size() + variants.size() << "] " << outcome
+                 << '\n';
+  };
+  for (const std::string &setting : settings)
+    attempt(search.getBestOptions(), setting);
+  // Other options would bring other variants.
+  for (const std::string &setting : variants)
+    attempt(request.options, setting);
   return search.report(os);
 }

@@ -21,7 +21,7 @@ namespace actrt {
 
 /// The format that `serialize` writes. `deserialize` reads every version up to
 /// this one.
-inline constexpr int kArtifactVersion = 1;
+inline constexpr int kArtifactVersion = 2;
 
 /// The largest file that `deserialize` reads.
 inline constexpr uint64_t kMaxArtifactBytes = uint64_t{256} << 20;

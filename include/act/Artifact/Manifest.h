@@ -124,6 +124,8 @@ struct KernelOperand {
 };
 
 inline constexpr uint32_t kMaxBlockSize = 1024;
+inline constexpr uint32_t kMaxClusterSize = 8;
+inline constexpr uint32_t kMaxSharedBytes = 1 << 20;
 
 /// A kernel launch on a one-dimensional grid.
 struct Launch {
@@ -136,6 +138,11 @@ struct Launch {
   uint32_t blockSize = 1;
   /// If present, this value is the block size instead.
   std::optional<ValueId> dynamicBlockSize;
+  /// If present, the bytes of shared memory that each block gets, beside what
+  /// the kernel declares.
+  std::optional<ValueId> sharedBytes;
+  /// If present, so many neighbouring blocks form a cluster.
+  std::optional<ValueId> clusterSize;
   /// The kernel waits for its predecessor on the stream by itself, so the GPU
   /// may start it early (programmatic dependent launch).
   bool waitsForPredecessor = false;

@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Passes that turn linalg.generic into kernels, and the attributes that they
-// leave for the code that launches those.
+// Passes that turn linalg.generic into kernels.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,33 +16,22 @@
 
 namespace mlir::act {
 
-/// On an argument of a bufferized function: it receives a result.
-inline constexpr StringLiteral kResultAttrName = "act.result";
-/// On a result, and then on the argument that receives it: the position of the
-/// argument that counts its live rows.
-inline constexpr StringLiteral kLiveRowsAttrName = "act.live_rows";
-/// On a launch: the positions of the kernel operands that it writes.
-inline constexpr StringLiteral kWritesAttrName = "act.writes";
-/// On a launch: what it does, for people.
-inline constexpr StringLiteral kDescriptionAttrName = "act.description";
-/// On a launch: its kernel waits for the one before it by itself.
-inline constexpr StringLiteral kWaitsAttrName = "act.waits_for_predecessor";
-
-/// The functions that emulated kernels call: `void()`, `i32(bits, sourceLane)`
-/// and `void(address, alignment)`.
+/// The functions that emulated kernels call. `Emulator.h` describes them.
 inline constexpr StringLiteral kEmulatorBarrier = "act.emulator.barrier";
+inline constexpr StringLiteral kEmulatorClusterBarrier =
+    "act.emulator.cluster_barrier";
 inline constexpr StringLiteral kEmulatorShuffle = "act.emulator.shuffle";
 inline constexpr StringLiteral kEmulatorCheckAlignment =
     "act.emulator.check_alignment";
+inline constexpr StringLiteral kEmulatorSharedMemory =
+    "act.emulator.shared_memory";
+inline constexpr StringLiteral kEmulatorMapShared = "act.emulator.map_shared";
+inline constexpr StringLiteral kEmulatorCopy = "act.emulator.copy";
+inline constexpr StringLiteral kEmulatorCommit = "act.emulator.commit";
+inline constexpr StringLiteral kEmulatorWait = "act.emulator.wait";
 
 /// The category of the remarks that these passes make.
 inline constexpr StringLiteral kRemarkCategory = "act";
-
-/// Fails with a diagnostic unless kernels can be compiled for `chip`.
-LogicalResult verifyChip(StringRef chip, Location loc);
-
-/// Returns `chip` if LLVM knows it, and otherwise the newest one before it.
-std::string getNearestChip(StringRef chip);
 
 #define GEN_PASS_DECL
 #include "act/Codegen/Passes.h.inc"

@@ -87,6 +87,7 @@ def BranchOnRareCasesPass : Pass<"act-branch-on-rare-cases"> {
     ```
   }];
   let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::scf::SCFDialect",
     "::mlir::ub::UBDialect",
     "::mlir::vector::VectorDialect",
@@ -94,26 +95,28 @@ def BranchOnRareCasesPass : Pass<"act-branch-on-rare-cases"> {
 }
 
 def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
-  let summary = "Rebuild a function with one `linalg.generic` for each kernel";
+  let summary = "Rebuild a function with one `act.kernel` for each launch";
   let description = [{
     Only results and sums are stored. Everything else is recomputed where it is
-    used, and all that share an iteration space are computed by one generic.
+    used, and all that share an iteration space are computed by one kernel.
     Slices move to the function's arguments and packings to its results, so a
-    split costs nothing. Whatever uses a sum goes to a later generic.
+    split costs nothing. Whatever uses a sum goes to a later kernel.
 
-    A sum or maximum along the last dimension that is broadcast back, such as a
-    norm's mean, is marked `act.statistics`. Generics that share only these get
-    the same `act.row_kernel` number, and become one kernel. A generic that may
-    skip dead rows gets the `act.live_rows` of the results that it serves.
+    A reduction along the last dimension that is broadcast back, such as a
+    norm's mean, stays inside its kernel as an `act.reduce`. A kernel that may
+    skip dead rows gets the counts of the results that it serves.
 
     ```mlir
     %a = linalg.generic ins(%x, %bias) ...    // add
     %b = linalg.generic ins(%a) ...           // gelu
     // becomes
-    %b = linalg.generic ins(%x, %bias) ...    // add, round, gelu, round
+    %b = act.kernel ins(%x, %bias) ...        // add, round, gelu, round
     ```
   }];
-  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+  let dependentDialects = [
+    "::mlir::act::ActDialect",
+    "::mlir::linalg::LinalgDialect",
+  ];
 }
 
 def BufferizeResultsPass : Pass<"act-bufferize-results", "::mlir::ModuleOp"> {
@@ -136,28 +139,39 @@ def BufferizeResultsPass : Pass<"act-bufferize-results", "::mlir::ModuleOp"> {
   ];
 }
 
-def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
-  let summary = "Choose how each generic is spread over GPU threads";
+def SelectTilingPass : Pass<"act-select-tiling", "::mlir::ModuleOp"> {
+  let summary = "Choose how each kernel is spread over GPU threads";
   let description = [{
-    Records the choice in an attribute, for `--act-tile-to-gpu` to apply. An
-    option overrides the compiler's choice.
+    Gives each `act.kernel` its target and its variants, each a guard and a
+    [schedule](ops.md#scheduleattr), for `--act-tile-to-gpu` to apply. A kernel
+    that has variants keeps them.
 
-    `block-size`, `vector-bytes` and `unroll` change no bit of a result, except
-    that `vector-bytes` decides whether the sums of a channels-last tensor take
-    vectors, and with that their order.
-    `tile-rows` and `tile-cols` give each block a rectangle of the tensor, whose
-    columns are the last dimension. They also decide how a sum is split, and so
-    may change its last bits. A kernel with statistics of whole rows takes only
-    `unroll`, as the rows that a thread has in flight, up to 4, and twice that
-    where the rows share a scale and a shift.
+    An option overrides the compiler's choice in every kernel that can obey it.
+    `--remarks` lists the variants, and says why a kernel could not. If none
+    could, that is an error.
 
-    If none of the first three is given, the attribute says `may_spread`: a
-    launch may then give each thread less to do, where that is faster, as it is
-    for small tensors. That changes no bit either.
+    | Option | In a map | With sums over rows | With statistics of rows |
+    |---|---|---|---|
+    | `unroll` | Vectors of a thread | Rows in flight | Rows in flight; vectors where a row is read again |
+    | `tile-rows` | Rows of a block | Rows of one part | Rows of a team, and of one part |
+    | `tile-cols` | Columns of a block | The same | Not possible |
+
+    Only `tile-rows`, `tile-cols` and `wave` can change a bit, and only of a sum
+    over rows. Besides, an option that rules out the vectors of a channels-last
+    tensor changes the order of its sums. Unless `block-size`, `vector-bytes` or
+    `unroll` is given, small launches get variants that give each thread less to
+    do.
+
+    `variant` and `schedule` leave a kernel just that one, without a guard, and
+    its last one for the operands that the first does not suit. `schedule` and
+    `wave` take the parameters of their attributes, as in
+    `schedule=team=block,access=aligned,width=8,vectors=4,block_size=256,tile_rows=1`.
 
     ```mlir
-    linalg.generic {...} attrs = {
-      act.tiling = {block_size = 256, unroll = 2, vector_bytes = 16}}
+    act.kernel ... target #target variants [
+      <"flat" use <team = flat, access = aligned, width = 8, vectors = 2, ...>>,
+      <"rows_v1" use <team = threads, access = strided, ...>>
+    ]
     ```
   }];
   let options = [
@@ -166,24 +180,31 @@ def SelectTilingPass : Pass<"act-select-tiling", "::mlir::func::FuncOp"> {
     Option<"vectorBytes", "vector-bytes", "std::string", [{"auto"}],
            "The widest access: 2, 4, 8 or 16 bytes">,
     Option<"unroll", "unroll", "std::string", [{"auto"}],
-           "Vectors that a thread has in flight for each operand: 1 to 16">,
+           "What a thread has in flight: 1 to 16">,
     Option<"tileRows", "tile-rows", "std::string", [{"auto"}],
-           "Rows of a block's tile: 1 to 65536">,
+           "Rows of a tile: 1 to 65536">,
     Option<"tileCols", "tile-cols", "std::string", [{"auto"}],
-           "Columns of a block's tile: 1 to 65536">,
+           "Columns of a tile: 1 to 65536">,
+    Option<"variant", "variant", "std::string", [{"auto"}],
+           "The name of a variant to take wherever it is possible">,
+    Option<"schedule", "schedule", "std::string", [{"auto"}],
+           "A schedule to take wherever it is possible">,
+    Option<"wave", "wave", "std::string", [{"auto"}],
+           "How many teams take whole rows in turns">,
+    Option<"chip", "chip", "std::string", [{"sm_80"}],
+           "The oldest chip that the kernels are to run on">,
   ];
+  let dependentDialects = ["::mlir::act::ActDialect"];
 }
 
 def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
-  let summary = "Turn each generic into GPU kernels and their launches";
+  let summary = "Turn each kernel's variants into GPU functions and launches";
   let description = [{
-    Each generic becomes a few variants of one kernel, which differ in their
-    vector width and in how much a thread does. The host function orders and
-    merges the dimensions by the operands' strides, then launches the widest
-    variant that the strides and addresses allow. A sum is written in parts,
-    which the kernel that uses it adds in a fixed order; a small one that is
-    only rounded needs no second kernel. Statistics stay in registers, and
-    threads share them through shuffles.
+    Builds what the schedules say, and chooses nothing. The host function orders
+    and merges a map's loops by the operands' strides, and then launches the
+    first variant whose guard holds and whose schedule suits the operands. A sum
+    is written in parts, which the kernel that uses it combines in a fixed
+    order.
 
     ```mlir
     scf.if %contiguous_and_aligned {
@@ -196,6 +217,8 @@ def TileToGpuPass : Pass<"act-tile-to-gpu", "::mlir::ModuleOp"> {
   let dependentDialects = [
     "::mlir::gpu::GPUDialect",
     "::mlir::memref::MemRefDialect",
+    "::mlir::nvgpu::NVGPUDialect",
+    "::mlir::NVVM::NVVMDialect",
     "::mlir::scf::SCFDialect",
     "::mlir::ub::UBDialect",
     "::mlir::vector::VectorDialect",
@@ -225,8 +248,7 @@ def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
   let description = [{
     Attaches the target to each `gpu.module`, and lowers the ops that
     `--convert-gpu-to-nvvm` would turn into libdevice calls. Conversions to fp8
-    take one instruction from `sm_89` on, and integer arithmetic before. From
-    `sm_90` on, a kernel starts, and prefetches, while its predecessor still runs.
+    take one instruction from `sm_89` on, and integer arithmetic before.
 
     ```mlir
     %y = math.exp2 %x fastmath<afn> : f32
@@ -235,19 +257,35 @@ def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
     ```
   }];
   let options = [
-    Option<"chip", "chip", "std::string", [{"sm_80"}],
-           "The oldest chip that the kernels are to run on">,
+    Option<"chip", "chip", "std::string", "",
+           "The oldest chip to run on, if not that of the schedules">,
   ];
   let dependentDialects = [
+    "::mlir::act::ActDialect",
     "::mlir::LLVM::LLVMDialect",
     "::mlir::NVVM::NVVMDialect",
   ];
 }
 
-def TileToCpuPass : Pass<"act-tile-to-cpu", "::mlir::ModuleOp"> {
-  let summary = "Turn each generic into loops over vectors";
+def DropAnnotationsPass : Pass<"act-drop-annotations"> {
+  let summary = "Leave nothing that upstream's tools cannot parse";
   let description = [{
-    Each generic becomes two functions: one loads whole vectors, for rows without
+    Removes `act.launch` and `act.target`, which only act's runtime and
+    `--act-prepare-for-nvvm` read. Each pipeline that makes launches
+    ends with this pass.
+
+    ```mlir
+    gpu.module @kernels attributes {act.target = #target}
+    // becomes
+    gpu.module @kernels
+    ```
+  }];
+}
+
+def TileToCpuPass : Pass<"act-tile-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Turn each kernel into loops over vectors";
+  let description = [{
+    Each kernel becomes two functions: one loads whole vectors, for rows without
     gaps, and one gathers their elements, for any strides. The host function
     chooses between them as it does between GPU kernels.
 
@@ -278,8 +316,9 @@ def EmulateGpuPass : Pass<"act-emulate-gpu", "::mlir::ModuleOp"> {
   let summary = "Turn GPU kernels into host functions that run one thread";
   let description = [{
     Replaces the module's contents with its kernels. Each takes its block and
-    thread number as two more arguments. A barrier, a shuffle, and the alignment
-    that a vector access claims, become calls to the emulator.
+    thread number as two more arguments. Barriers, shuffles, shared memory,
+    asynchronous copies and the alignment that a vector access claims become
+    calls to the emulator.
 
     ```mlir
     gpu.barrier
@@ -289,6 +328,7 @@ def EmulateGpuPass : Pass<"act-emulate-gpu", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = [
     "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect",
   ];
 }

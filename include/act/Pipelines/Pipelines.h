@@ -25,7 +25,7 @@ struct GpuPipelineOptions : PassPipelineOptions<GpuPipelineOptions> {
                                   llvm::cl::desc("The widest access"),
                                   llvm::cl::init("auto")};
   Option<std::string> unroll{*this, "unroll",
-                             llvm::cl::desc("Vectors for each thread"),
+                             llvm::cl::desc("What a thread has in flight"),
                              llvm::cl::init("auto")};
   Option<std::string> tileRows{*this, "tile-rows",
                                llvm::cl::desc("Rows of a block's tile"),
@@ -33,13 +33,21 @@ struct GpuPipelineOptions : PassPipelineOptions<GpuPipelineOptions> {
   Option<std::string> tileCols{*this, "tile-cols",
                                llvm::cl::desc("Columns of a block's tile"),
                                llvm::cl::init("auto")};
-};
-
-struct NvvmPipelineOptions : GpuPipelineOptions {
+  Option<std::string> variant{*this, "variant",
+                              llvm::cl::desc("The name of a variant to take"),
+                              llvm::cl::init("auto")};
+  Option<std::string> schedule{*this, "schedule",
+                               llvm::cl::desc("A schedule to take"),
+                               llvm::cl::init("auto")};
+  Option<std::string> wave{*this, "wave",
+                           llvm::cl::desc("How many teams take rows in turns"),
+                           llvm::cl::init("auto")};
   Option<std::string> chip{*this, "chip",
                            llvm::cl::desc("The oldest chip to run on"),
                            llvm::cl::init("sm_80")};
 };
+
+struct NvvmPipelineOptions : GpuPipelineOptions {};
 
 /// How math functions are computed on the CPU.
 enum class CpuMath : uint8_t {
@@ -52,7 +60,7 @@ enum class CpuMath : uint8_t {
 /// Lowers act ops to upstream dialects on tensors.
 void buildToLinalgPipeline(OpPassManager &pm);
 
-/// Lowers to one linalg.generic on memrefs for each kernel.
+/// Lowers to one act.kernel on memrefs for each launch.
 void buildToKernelsPipeline(OpPassManager &pm, CpuMath math);
 
 /// Lowers to host functions with `gpu.launch_func`, and a `gpu.module`.
@@ -68,16 +76,13 @@ void buildToGpuHostCodePipeline(OpPassManager &pm,
 void buildKernelsToNvvmPipeline(OpPassManager &pm,
                                 const NvvmPipelineOptions &options);
 
-/// The one step of the second half that changes host functions.
-void buildLaunchesForNvvmPipeline(OpPassManager &pm,
-                                  const NvvmPipelineOptions &options);
-
 /// Lowers to host functions that call loops over vectors, which suit registers
 /// of `registerBytes`.
 void buildToCpuKernelsPipeline(OpPassManager &pm, CpuMath math,
                                int64_t registerBytes = 32);
 
-/// Turns the output of `buildToGpuPipeline` into functions for the emulator.
+/// Turns the kernels that `buildToGpuHostCodePipeline` left into functions for
+/// the emulator.
 void buildEmulationPipeline(OpPassManager &pm);
 
 /// Lowers the output of either of the last two to the LLVM dialect.

@@ -62,6 +62,8 @@ std::unique_ptr<Device> createEmulatedDevice();
 struct Grid {
   int64_t numBlocks;
   int64_t blockSize;
+  int64_t sharedBytes = 0;
+  int64_t clusterSize = 1;
 };
 
 /// The kernels of a module, ready to run on one device.

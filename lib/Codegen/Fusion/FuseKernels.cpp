@@ -28,7 +28,7 @@ struct FuseKernelsPass : act::impl::FuseKernelsPassBase<FuseKernelsPass> {
     if (failed(normalizeToGenerics(function)))
       return signalPassFailure();
     distributeSlices(function);
-    formRowKernels(function, mergeGenerics(function));
+    formKernels(function, mergeGenerics(function));
   }
 };
 } // namespace

@@ -89,10 +89,14 @@ SmallVector<BodyBuilder::Node> BodyBuilder::getDependencies(Node node) {
 }
 
 /// Returns the one value that all elements of a constant tensor or of a slice
-/// of one have, or null.
+/// of one have, or null. An empty tensor is taken to hold zeros, and not what
+/// the memory held before.
 static TypedAttr getSplatValue(Value tensor) {
   while (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
     tensor = slice.getSource();
+  if (tensor.getDefiningOp<tensor::EmptyOp>())
+    return Builder(tensor.getContext())
+        .getZeroAttr(getElementTypeOrSelf(tensor));
   SplatElementsAttr splat;
   if (!matchPattern(tensor, m_Constant(&splat)))
     return nullptr;
@@ -173,10 +177,10 @@ linalg::GenericOp act::buildFused(OpBuilder &builder, ArrayRef<Value> roots) {
       outputMaps.push_back(identity);
       continue;
     }
-    Value zero =
-        arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
+    Value start = arith::ConstantOp::create(
+        builder, loc, getFillValue(op.getDpsInits().front()));
     inits.push_back(
-        linalg::FillOp::create(builder, loc, zero, init).getResult(0));
+        linalg::FillOp::create(builder, loc, start, init).getResult(0));
     Value term = elements.build({op.getInputs().front(), identity});
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToEnd(body.get());

@@ -38,16 +38,32 @@ linalg::GenericOp act::getDefiningMap(Value value) {
   return op;
 }
 
-static bool isZeros(Value tensor) {
-  if (linalg::GenericOp fill = getDefiningMap(tensor)) {
-    Value element = fill.getBody()->getTerminator()->getOperand(
+OpOperand *act::getTerm(linalg::GenericOp op, OpOperand &init) {
+  BlockArgument previous = op.getMatchingBlockArgument(&init);
+  Operation *combiner = op.getMatchingYieldValue(&init)->get().getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::MulFOp, arith::MaximumFOp,
+                       arith::MinimumFOp>(combiner) ||
+      !combiner->hasOneUse() || !previous.hasOneUse() ||
+      *previous.user_begin() != combiner)
+    return nullptr;
+  return &combiner->getOpOperand(combiner->getOperand(0) == previous);
+}
+
+FloatAttr act::getFillValue(Value tensor) {
+  Value filler = tensor;
+  if (auto fill = tensor.getDefiningOp<linalg::FillOp>()) {
+    filler = fill.value();
+  } else if (linalg::GenericOp fill = getDefiningMap(tensor)) {
+    filler = fill.getBody()->getTerminator()->getOperand(
         cast<OpResult>(tensor).getResultNumber());
-    auto argument = dyn_cast<BlockArgument>(element);
+    auto argument = dyn_cast<BlockArgument>(filler);
     if (argument && argument.getOwner() == fill.getBody())
-      element = fill.getMatchingOpOperand(argument)->get();
-    return matchPattern(element, m_AnyZeroFloat());
+      filler = fill.getMatchingOpOperand(argument)->get();
   }
-  return matchPattern(tensor, m_AnyZeroFloat());
+  APFloat number(0.0);
+  if (!matchPattern(filler, m_ConstantFloat(&number)))
+    return nullptr;
+  return FloatAttr::get(getElementTypeOrSelf(filler), number);
 }
 
 /// Returns whether `map` keeps all loops but the last, and of that the group.
@@ -63,24 +79,25 @@ static bool isOverRowsOrGroups(AffineMap map) {
                     .dropResult(last);
 }
 
-static bool isMaximum(linalg::GenericOp op) {
-  return op.getBody()
-      ->getTerminator()
-      ->getOperand(0)
-      .getDefiningOp<arith::MaximumFOp>();
+static bool isExtremum(linalg::GenericOp op) {
+  return isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(
+      op.getBody()->getTerminator()->getOperand(0).getDefiningOp());
 }
 
 bool act::isReduction(linalg::GenericOp op) {
   if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
-      !hasPlainIndexing(op) || !op.getIndexingMapsArray()[0].isIdentity() ||
-      !isZeros(op.getDpsInits()[0]))
+      !hasPlainIndexing(op) || !op.getIndexingMapsArray()[0].isIdentity())
     return false;
+  FloatAttr start = getFillValue(op.getDpsInits()[0]);
   OpOperand *term = getTerm(op, *op.getDpsInitOperand(0));
+  if (!start || !term || term->get() != op.getBody()->getArgument(0) ||
+      !isa<Float32Type, Float64Type>(start.getType()))
+    return false;
   AffineMap map = op.getIndexingMapsArray()[1];
-  return term && term->get() == op.getBody()->getArgument(0) &&
-         isa<Float32Type, Float64Type>(term->get().getType()) &&
-         (isMaximum(op) ? isOverRowsOrGroups(map)
-                        : map.isProjectedPermutation());
+  if (isExtremum(op))
+    return map.isProjectedPermutation() || isOverRowsOrGroups(map);
+  return map.isProjectedPermutation() &&
+         start.getValueAsDouble() == isa<arith::MulFOp>(term->getOwner());
 }
 
 /// Returns whether a generic repeats `tensor` along its last loop.
@@ -98,9 +115,10 @@ static bool isRepeated(Value tensor) {
 
 bool act::isStatistic(linalg::GenericOp op) {
   // The sum of a lone row is better spread over the whole GPU.
-  return isMaximum(op) || (op.getNumLoops() > 1 &&
-                           isOverRowsOrGroups(op.getIndexingMapsArray()[1]) &&
-                           isRepeated(op.getResult(0)));
+  return op.getNumLoops() != 0 &&
+         isOverRowsOrGroups(op.getIndexingMapsArray()[1]) &&
+         (isExtremum(op) ||
+          (op.getNumLoops() > 1 && isRepeated(op.getResult(0))));
 }
 
 std::optional<std::array<tensor::InsertSliceOp, 2>>

@@ -11,8 +11,9 @@
 #ifndef ACT_LIB_CODEGEN_FUSION_FUSION_H
 #define ACT_LIB_CODEGEN_FUSION_FUSION_H
 
-#include "../Kernel/Kernel.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::act {
@@ -21,8 +22,17 @@ namespace mlir::act {
 /// all parallel, and which writes its results without reading them.
 linalg::GenericOp getDefiningMap(Value value);
 
-/// Returns whether `op` adds its one input to zeros, or takes its maximum with
-/// zeros over each row or group.
+/// Returns the use of the term that `op` combines with its `init`, by a sum, a
+/// product, a maximum or a minimum, or null if it does anything else with that
+/// init.
+OpOperand *getTerm(linalg::GenericOp op, OpOperand &init);
+
+/// Returns the one number that `tensor` is filled with, or null.
+FloatAttr getFillValue(Value tensor);
+
+/// Returns whether `op` combines its one input into a tensor of numbers that
+/// may be combined in any number of times: over whole dimensions, or for a
+/// maximum or a minimum over groups too.
 bool isReduction(linalg::GenericOp op);
 
 /// Returns whether the reduction `op` is worth keeping in registers: it is over
@@ -58,15 +68,30 @@ void distributeSlices(func::FuncOp function);
 /// recomputes all maps between them and the tensors that are stored.
 linalg::GenericOp buildFused(OpBuilder &builder, ArrayRef<Value> roots);
 
-/// For each generic, a key that two share if their loops have equal extents.
-using Spaces = DenseMap<Operation *, SmallVector<void *>>;
+/// What step 3 knows of a generic that it has built.
+struct Merged {
+  /// A key that two generics share if their loops have equal extents.
+  SmallVector<void *> space;
+  /// It reduces rows or groups, and the results are worth keeping in registers.
+  bool hasStatistics = false;
+  /// If only live rows are used, the argument that counts them.
+  Value counts;
+};
+using MergedGenerics = DenseMap<Operation *, Merged>;
 
 /// Step 3. Replaces the generics by one for each iteration space and each round
 /// of reductions, and gives statistics generics of their own.
-Spaces mergeGenerics(func::FuncOp function);
+MergedGenerics mergeGenerics(func::FuncOp function);
 
-/// Step 4. Marks the generics that can be one kernel with their statistics.
-void formRowKernels(func::FuncOp function, const Spaces &spaces);
+/// Step 4. Replaces the generics by kernels, each of which takes all that wait
+/// for each other only through statistics.
+void formKernels(func::FuncOp function, const MergedGenerics &merged);
+
+/// Replaces `members`, which are in order, by one kernel where the last is.
+/// `summaries` are those that have an element for each statistic.
+void buildKernel(ArrayRef<Operation *> members,
+                 const DenseSet<Operation *> &summaries,
+                 const MergedGenerics &merged);
 
 } // namespace mlir::act
 

@@ -25,7 +25,8 @@ static tensor::ExpandShapeOp getCut(Value tensor) {
       op.getReassociationIndices().back().size() != 2)
     return nullptr;
   int64_t size = op.getType().getShape().back();
-  return size >= kLeastGroup && llvm::isPowerOf2_64(size) ? op : nullptr;
+  return size >= KernelOp::kLeastGroup && llvm::isPowerOf2_64(size) ? op
+                                                                    : nullptr;
 }
 
 /// The cut of a constant folds away. If the result of `op` is reshaped back,

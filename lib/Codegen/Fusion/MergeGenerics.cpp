@@ -10,7 +10,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion.h"
-#include "act/Codegen/Passes.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -217,33 +216,36 @@ static bool keepsRows(OpOperand &use, ExtentClasses &extents) {
 }
 
 /// Returns the ops of which only the live rows are ever used, each with the
-/// position of the argument that counts those.
-static DenseMap<Operation *, Attribute> findLiveRows(func::FuncOp function,
-                                                     ExtentClasses &extents) {
-  DenseMap<Operation *, Attribute> counts;
-  auto getCounts = [&](OpOperand &use) {
-    if (isa<func::ReturnOp>(use.getOwner()))
-      return function.getResultAttr(use.getOperandNumber(), kLiveRowsAttrName);
-    Attribute own = counts.lookup(use.getOwner());
-    return own && keepsRows(use, extents) ? own : Attribute();
+/// argument that counts those.
+static DenseMap<Operation *, Value> findLiveRows(func::FuncOp function,
+                                                 ExtentClasses &extents) {
+  DenseMap<Operation *, Value> counts;
+  auto getCounts = [&](OpOperand &use) -> Value {
+    if (!isa<func::ReturnOp>(use.getOwner())) {
+      Value own = counts.lookup(use.getOwner());
+      return own && keepsRows(use, extents) ? own : Value();
+    }
+    auto position = function.getResultAttrOfType<IntegerAttr>(
+        use.getOperandNumber(), ActDialect::LiveRowsAttrHelper::getNameStr());
+    return position ? function.getArgument(position.getInt()) : Value();
   };
   for (Operation &op : llvm::reverse(function.front())) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (op.use_empty() || (generic && isPlainSum(generic)))
       continue;
-    SmallVector<Attribute> all = llvm::map_to_vector(op.getUses(), getCounts);
+    SmallVector<Value> all = llvm::map_to_vector(op.getUses(), getCounts);
     if (all.front() && llvm::all_equal(all))
       counts[&op] = all.front();
   }
   return counts;
 }
 
-Spaces act::mergeGenerics(func::FuncOp function) {
+MergedGenerics act::mergeGenerics(func::FuncOp function) {
   Block &block = function.front();
   eraseDeadOps(block);
   DenseSet<Operation *> grouped = confineGroups(block);
   ExtentClasses extents(block);
-  DenseMap<Operation *, Attribute> counts = findLiveRows(function, extents);
+  DenseMap<Operation *, Value> counts = findLiveRows(function, extents);
   DenseMap<Operation *, unsigned> levels = computeLevels(block);
   delayFinishers(block, extents, levels);
 
@@ -253,7 +255,7 @@ Spaces act::mergeGenerics(func::FuncOp function) {
     /// 0 unless the roots are statistics.
     int64_t groupSize;
     bool readsGroups;
-    Attribute counts;
+    Value counts;
 
     auto tie() const {
       return std::tuple(level, space, groupSize, readsGroups,
@@ -270,20 +272,16 @@ Spaces act::mergeGenerics(func::FuncOp function) {
                     ? getGroupSize(generic.getIndexingMapsArray().back())
                     : 0,
                 grouped.contains(generic),
-                generic.getNumLoops() > 2 ? counts.lookup(generic) : nullptr}]
+                generic.getNumLoops() > 2 ? counts.lookup(generic) : Value()}]
             .push_back(result);
 
   // All bodies are built from the old ops before any of those is replaced.
   OpBuilder builder(block.getTerminator());
   SmallVector<std::tuple<Value, Value>> replacements;
-  Spaces spaces;
+  MergedGenerics merged;
   for (const auto &[key, roots] : groups) {
     linalg::GenericOp fused = buildFused(builder, roots);
-    spaces[fused] = key.space;
-    if (key.groupSize != 0)
-      fused->setAttr(kStatisticsAttrName, builder.getUnitAttr());
-    if (key.counts)
-      fused->setAttr(kLiveRowsAttrName, key.counts);
+    merged[fused] = {key.space, key.groupSize != 0, key.counts};
     llvm::append_range(replacements,
                        llvm::zip_equal(roots, fused.getResults()));
   }
@@ -291,5 +289,5 @@ Spaces act::mergeGenerics(func::FuncOp function) {
     root.replaceAllUsesWith(replacement);
   sortTopologically(&block);
   eraseDeadOps(block);
-  return spaces;
+  return merged;
 }

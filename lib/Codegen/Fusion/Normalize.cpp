@@ -144,8 +144,8 @@ static LogicalResult verifyGeneric(linalg::GenericOp generic) {
     return emitError(generic.getLoc())
            << "this linalg op cannot be compiled: it must be elementwise, with "
               "operands that are at most broadcast or transposed, or an f32 or "
-              "f64 reduction that starts from zero: a sum over whole "
-              "dimensions, or an arith.maximumf along the last";
+              "f64 reduction of whole dimensions: a sum from 0, a product from "
+              "1, or an arith.maximumf or arith.minimumf from any constant";
   for (Operation &nested : generic.getBody()->without_terminator())
     if (!isScalarArithmetic(&nested))
       return emitError(nested.getLoc())

@@ -4,82 +4,63 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Creates GPU kernels with their launches.
+// Creates GPU functions with their launches.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Launcher.h"
 
+#include "Description.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 using namespace mlir;
 using namespace mlir::act;
 
-Value Thread::allocateShared(Type elementType, int64_t size) const {
-  auto space = gpu::AddressSpaceAttr::get(elementType.getContext(),
-                                          gpu::AddressSpace::Workgroup);
-  gpu::GPUFuncOp kernel = function;
-  return kernel.addWorkgroupAttribution(
-      MemRefType::get(size, elementType, MemRefLayoutAttrInterface(), space),
-      kernel.getLoc());
-}
-
-std::pair<Value, int64_t> Thread::extendShared(Type elementType,
-                                               int64_t size) const {
-  gpu::GPUFuncOp kernel = function;
-  for (Value memory : kernel.getWorkgroupAttributions()) {
-    auto type = cast<MemRefType>(memory.getType());
-    if (type.getElementType() != elementType)
-      continue;
-    memory.setType(type.clone(ArrayRef(type.getNumElements() + size)));
-    return {memory, type.getNumElements()};
-  }
-  return {allocateShared(elementType, size), 0};
-}
-
-void Thread::warmUp(function_ref<void()> prefetches) const {
-  buildIf(blockId * blockSize < kResidentThreads, prefetches);
-}
-
-void Launcher::launch(const Layout &layout, const Twine &variant,
-                      const Twine &description, Index gridSize,
-                      int64_t blockSize,
-                      function_ref<void(const Thread &)> body) {
-  launch(layout, variant,
-         description + ", " + Twine(blockSize) + " threads a block", gridSize,
-         Index(builder, blockSize), blockSize, body);
-}
-
-void Launcher::launch(const Layout &layout, const Twine &variant,
-                      const Twine &description, Index gridSize, Index blockSize,
-                      int64_t maxBlockSize,
-                      function_ref<void(const Thread &)> body) {
+void Launcher::launch(const Layout &layout, VariantAttr variant,
+                      const LaunchSize &size, Body body) {
+  ScheduleAttr schedule = variant.getSchedule();
   OpBuilder detached(builder.getContext());
-  auto function =
-      gpu::GPUFuncOp::create(detached, builder.getLoc(),
-                             getKernelName(layout.kernel->getOp(), variant),
-                             builder.getFunctionType({}, {}));
+  auto function = gpu::GPUFuncOp::create(
+      detached, builder.getLoc(),
+      getKernelName(layout.kernel->getOp(), variant.getName()),
+      builder.getFunctionType({}, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
-  auto bound =
-      builder.getDenseI32ArrayAttr({static_cast<int32_t>(maxBlockSize), 1, 1});
-  if (getConstantIntValue(blockSize.getValue()) == maxBlockSize)
+  auto bound = builder.getDenseI32ArrayAttr(
+      {static_cast<int32_t>(schedule.getMostThreads()), 1, 1});
+  // ptxas takes no notice of a limit on registers beside one on threads.
+  if (schedule.getRegisters() != 0)
+    function->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
+                      builder.getI32IntegerAttr(
+                          static_cast<int32_t>(schedule.getRegisters())));
+  else if (schedule.getBlockSize() != 0)
     function.setKnownBlockSizeAttr(bound);
   else
-    function->setAttr(kMaxBlockSizeAttrName, bound);
+    function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), bound);
 
   Values operands = layout.outline(function, [&](const Layout &inside) {
+    // No kernel lets its successor start before it ends, since that one may
+    // read before it waits.
+    if (schedule.getEarlyStart())
+      NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
     Value blockId = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
     Value threadId = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
-    body(
-        {inside, {builder, blockId}, {builder, threadId}, function, blockSize});
+    body(inside, {builder, blockId}, {builder, threadId});
     gpu::ReturnOp::create(builder);
   });
-
   function = cast<gpu::GPUFuncOp>(kernels.insert(function));
 
   Value one = Index(builder, 1);
+  std::optional<gpu::KernelDim3> cluster;
+  if (size.cluster)
+    cluster = {size.cluster, one, one};
   auto op = gpu::LaunchFuncOp::create(
-      builder, function, gpu::KernelDim3{gridSize, one, one},
-      gpu::KernelDim3{blockSize, one, one},
-      /*dynamicSharedMemorySize=*/nullptr, operands);
-  layout.annotate(op, description);
+      builder, function, gpu::KernelDim3{size.grid, one, one},
+      gpu::KernelDim3{size.block, one, one},
+      isZeroInteger(size.sharedBytes.getValue())
+          ? Value()
+          : size.sharedBytes.narrow().getValue(),
+      operands, /*asyncTokenType=*/nullptr, ValueRange(), cluster);
+  layout.annotate(op, describe(*layout.kernel, schedule),
+                  schedule.getEarlyStart());
 }

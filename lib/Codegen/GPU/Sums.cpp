@@ -17,57 +17,23 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// The sums that one finishing kernel has shared memory for.
-static constexpr unsigned kMaxSumsPerKernel = 24;
-
-static bool isReader(OpOperand &use) {
+bool act::isReader(OpOperand &use) {
   Operation *user = use.getOwner();
-  auto generic = dyn_cast<linalg::GenericOp>(user);
-  return generic ? generic.isDpsInput(&use)
-                 : !isa<memref::DeallocOp, memref::DimOp,
-                        memref::ExtractStridedMetadataOp>(user);
-}
-
-/// Makes sure that only maps read `sum`, since only they can add its parts. If
-/// anything else does, all readers get a finished copy.
-static void finishForOtherReaders(linalg::GenericOp producer, Value sum) {
-  auto canAddParts = [](Operation *user) {
-    auto generic = dyn_cast<linalg::GenericOp>(user);
-    return generic && !Kernel::isRowWise(generic) &&
-           generic.getNumDpsInputs() <= kMaxSumsPerKernel &&
-           llvm::none_of(generic.getRegionOutputArgs(),
-                         [](BlockArgument init) { return !init.use_empty(); });
-  };
-  if (llvm::all_of(sum.getUses(), [&](OpOperand &use) {
-        return !isReader(use) || canAddParts(use.getOwner());
-      }))
-    return;
-  ImplicitLocOpBuilder builder(producer.getLoc(), producer);
-  builder.setInsertionPointAfter(sum.getDefiningOp());
-  Value finished = allocateLike(builder, sum, getElementTypeOrSelf(sum));
-  sum.replaceUsesWithIf(finished, isReader);
-  builder.setInsertionPointAfter(producer);
-  buildConvertingCopy(builder, sum, finished);
-}
-
-LogicalResult Sums::prepare(const Kernel &kernel) {
-  for (unsigned sum : kernel.getSums()) {
-    Value buffer = kernel.getOperands()[sum].memref;
-    if (failed(takeZeroFill(kernel.getOp(), buffer)))
-      return failure();
-    finishForOtherReaders(kernel.getOp(), buffer);
-  }
-  return success();
+  auto kernel = dyn_cast<KernelOp>(user);
+  return kernel ? kernel.isDpsInput(&use)
+                : !isa<memref::DeallocOp, memref::DimOp,
+                       memref::ExtractStridedMetadataOp>(user);
 }
 
 void Sums::Parts::attachTo(View &view) const {
   view.base = base;
   view.numParts = count;
   view.partStride = stride;
+  view.combiner = combiner;
 }
 
-void Sums::allocateParts(const KernelOperand &sum, Index count, Index capacity,
-                         View &view) {
+void Sums::allocateParts(const KernelOperand &sum, Index count,
+                         Index capacity) {
   ImplicitLocOpBuilder &builder = count.getBuilder();
   SmallVector<Index> extents;
   for (int64_t dim :
@@ -80,14 +46,20 @@ void Sums::allocateParts(const KernelOperand &sum, Index count, Index capacity,
                         sum.getElementType());
   Value base =
       memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
-  parts[sum.memref] = {base, count, size, Index::getBool(builder, false)};
-  parts[sum.memref].attachTo(view);
+  parts[sum.memref] = {base, count, size, Index::getBool(builder, false),
+                       sum.combiner};
+}
+
+void Sums::attachOwnParts(Layout &layout) const {
+  for (unsigned sum : layout.kernel->getSums())
+    parts.at(layout.kernel->getOperands()[sum].memref)
+        .attachTo(layout.views[sum]);
 }
 
 /// Returns the input that `op` writes to `init` as it is, or rounded to
 /// nearest, if nothing else uses that buffer's values.
-static OpOperand *getRoundedInput(linalg::GenericOp op, OpOperand &init) {
-  Value value = op.getMatchingYieldValue(&init)->get();
+static OpOperand *getRoundedInput(KernelOp op, OpOperand &init) {
+  Value value = op.getYielded(init);
   if (auto rounding = value.getDefiningOp<arith::TruncFOp>();
       rounding && value.hasOneUse() && !rounding.getRoundingmode() &&
       !rounding.getFastmathAttr())
@@ -95,7 +67,7 @@ static OpOperand *getRoundedInput(linalg::GenericOp op, OpOperand &init) {
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || argument.getOwner() != op.getBody() || !value.hasOneUse())
     return nullptr;
-  OpOperand *input = op.getMatchingOpOperand(argument);
+  OpOperand *input = &op->getOpOperand(argument.getArgNumber());
   auto isOnlyReader = [&](OpOperand &use) {
     return isReader(use) == (&use == input);
   };
@@ -104,15 +76,14 @@ static OpOperand *getRoundedInput(linalg::GenericOp op, OpOperand &init) {
 
 /// Returns `sum`, which is `input` of `op`, as it lies in `init`. They must
 /// have the same dimensions, in any order and but for those of extent 1.
-static std::optional<KernelOperand> moveTo(KernelOperand sum,
-                                           linalg::GenericOp op,
+static std::optional<KernelOperand> moveTo(KernelOperand sum, KernelOp op,
                                            OpOperand &input, OpOperand &init) {
-  AffineMap from = op.getMatchingIndexingMap(&input);
-  AffineMap to = op.getMatchingIndexingMap(&init);
+  AffineMap from = op.getMap(input);
+  AffineMap to = op.getMap(init);
   if (!from.isProjectedPermutation())
     return std::nullopt;
-  for (auto [index, extent] :
-       llvm::zip_equal(to.getResults(), op.getShape(&init)))
+  for (auto [index, extent] : llvm::zip_equal(
+           to.getResults(), cast<MemRefType>(init.get().getType()).getShape()))
     if (extent != 1 && !from.getResultPosition(index))
       return std::nullopt;
   for (MutableArrayRef<unsigned> dims : sum.dims) {
@@ -137,18 +108,18 @@ static std::map<unsigned, KernelOperand> findResults(const Kernel &kernel) {
     op = op->getNextNode();
     if (!op)
       return {};
-    auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (!generic)
+    auto next = dyn_cast<KernelOp>(op);
+    if (!next)
       continue;
-    for (OpOperand &init : generic.getDpsInitsMutable()) {
-      OpOperand *input = getRoundedInput(generic, init);
+    for (OpOperand &init : next.getOutputsMutable()) {
+      OpOperand *input = getRoundedInput(next, init);
       auto *sum = llvm::find_if(sums, [&](unsigned i) {
         return input && input->get() == kernel.getOperands()[i].memref;
       });
       if (sum == sums.end() || !isa<BlockArgument>(init.get()))
         return {};
       std::optional<KernelOperand> result =
-          moveTo(kernel.getOperands()[*sum], generic, *input, init);
+          moveTo(kernel.getOperands()[*sum], next, *input, init);
       if (!result)
         return {};
       results.emplace(*sum, *result);
@@ -157,38 +128,45 @@ static std::map<unsigned, KernelOperand> findResults(const Kernel &kernel) {
   return results;
 }
 
-std::optional<Sums::Direct> Sums::storeDirectly(const Layout &layout,
-                                                Index isPossible) {
+bool Sums::areOnlyRounded(const Kernel &kernel) {
+  return !findResults(kernel).empty();
+}
+
+std::optional<Sums::Direct> Sums::findDirectWay(const Layout &layout) const {
   const Kernel &kernel = *layout.kernel;
   std::map<unsigned, KernelOperand> results = findResults(kernel);
   if (results.empty())
     return std::nullopt;
 
-  Direct direct = {layout, isPossible & (layout.getNumPoints() > 0)};
-  auto getParts = [&](unsigned sum) -> Parts & {
-    return parts[kernel.getOperands()[sum].memref];
-  };
+  Index numPoints = layout.getNumPoints();
+  Direct direct = {layout, numPoints > 0};
   for (const auto &[sum, result] : results) {
     View &view = direct.layout.views[sum];
-    view = View::get(isPossible.getBuilder(), result);
-    view.numParts = isPossible.constant(1);
-    view.partStride = isPossible.constant(0);
-    direct.condition = direct.condition & (getParts(sum).count == 1);
+    view = View::get(numPoints.getBuilder(), result);
+    view.numParts = numPoints.constant(1);
+    view.partStride = numPoints.constant(0);
+    direct.condition = direct.condition &
+                       (parts.at(kernel.getOperands()[sum].memref).count == 1);
     // In place, a result must wait until the kernel has read the input, which
     // may be the same elements or a slice of their argument.
     for (const View &input :
          ArrayRef(layout.views).take_front(kernel.getNumInputs()))
       for (const View &start :
-           {input, View{input.base, isPossible.constant(0), {}}})
+           {input, View{input.base, numPoints.constant(0), {}}})
         direct.condition =
             direct.condition & (start.getAddress() != view.getAddress());
   }
-  for (unsigned sum : kernel.getSums())
-    getParts(sum).isStoredDirectly = direct.condition;
   return direct;
 }
 
-std::optional<Index> Sums::attachParts(Layout &layout) const {
+void Sums::noteDirectStore(const Kernel &kernel, Index condition) {
+  for (unsigned sum : kernel.getSums()) {
+    Index &isStored = parts[kernel.getOperands()[sum].memref].isStoredDirectly;
+    isStored = isStored | condition;
+  }
+}
+
+std::optional<Index> Sums::attachInputParts(Layout &layout) const {
   Index isDone;
   for (auto [operand, view] :
        llvm::zip_equal(layout.kernel->getOperands(), layout.views)) {
@@ -206,10 +184,4 @@ std::optional<Index> Sums::attachParts(Layout &layout) const {
 void Sums::eraseBuffers() {
   for (Value sum : llvm::make_first_range(parts))
     eraseTemporary(sum.getDefiningOp<memref::AllocOp>());
-}
-
-void act::storeSum(const View &view, Value total, Position position) {
-  if (Type type = getElementTypeOrSelf(view.base); type != total.getType())
-    total = arith::TruncFOp::create(view.offset.getBuilder(), type, total);
-  view.store(total, position);
 }

@@ -25,23 +25,27 @@ public:
     Index condition;
   };
 
-  /// Comes first for a kernel with sums. Fails with a diagnostic unless they
-  /// are temporaries that start from zero.
-  static LogicalResult prepare(const Kernel &kernel);
+  /// Returns whether the kernels after `kernel` do nothing but round its sums
+  /// into results of the function.
+  static bool areOnlyRounded(const Kernel &kernel);
 
-  /// Sets up the `view` of `sum`, before any launch, given the number of its
-  /// parts and a bound on that which the extents decide.
-  void allocateParts(const KernelOperand &sum, Index count, Index capacity,
-                     View &view);
+  /// Comes before any launch, given the number of the parts and a bound on that
+  /// which the extents decide.
+  void allocateParts(const KernelOperand &sum, Index count, Index capacity);
+
+  /// Makes the views of the kernel's own sums those of their parts.
+  void attachOwnParts(Layout &layout) const;
 
   /// A sum of one part that is only rounded needs no second launch. If all sums
-  /// of `layout` can be such, returns how to store them. The caller must do so
-  /// whenever the condition holds, which it does only if `isPossible`.
-  std::optional<Direct> storeDirectly(const Layout &layout, Index isPossible);
+  /// of `layout` can be such, returns how to store them.
+  std::optional<Direct> findDirectWay(const Layout &layout) const;
+
+  /// Notes that `kernel` takes that way whenever `condition` holds.
+  void noteDirectStore(const Kernel &kernel, Index condition);
 
   /// If some inputs of `layout` are sums, makes their views those of the parts,
   /// and returns whether there is anything left to add.
-  std::optional<Index> attachParts(Layout &layout) const;
+  std::optional<Index> attachInputParts(Layout &layout) const;
 
   /// Erases the buffers that the parts stand for, once all kernels are built.
   void eraseBuffers();
@@ -53,6 +57,7 @@ private:
     Index count;
     Index stride;
     Index isStoredDirectly;
+    Combiner combiner;
 
     void attachTo(View &view) const;
   };
@@ -60,8 +65,8 @@ private:
   DenseMap<Value, Parts> parts;
 };
 
-/// Stores `total` in a part, or rounded in a result.
-void storeSum(const View &view, Value total, Position position);
+/// Returns whether `use` of a buffer reads its elements.
+bool isReader(OpOperand &use);
 
 } // namespace mlir::act
 

@@ -10,31 +10,31 @@
 
 #include "TileGeometry.h"
 
+#include "Partition.h"
+
 using namespace mlir;
 using namespace mlir::act;
 
 /// The length of the rows into which a lone summed loop is folded.
 static constexpr int64_t kFoldedColumns = 256;
 
-SmallVector<unsigned> act::chooseRowLoops(const Kernel &kernel) {
-  SmallVector<unsigned> loops =
-      llvm::to_vector(llvm::seq(kernel.getNumLoops() - 1));
-  for (unsigned sum : kernel.getSums()) {
-    SmallVector<unsigned> summed =
-        llvm::filter_to_vector(loops, [&](unsigned loop) {
-          return !kernel.getOperands()[sum].uses(loop);
-        });
-    if (!summed.empty())
-      loops = summed;
-  }
-  return loops;
-}
+static constexpr int64_t kColumnGroup = ScheduleAttr::kColumnsPerPart;
 
-TileGeometry::TileGeometry(const Layout &layout, const Request &request)
-    : extents(layout.extents), rowLoops(request.rowLoops),
-      tileRows(request.tileRows), tileCols(request.tileCols),
-      bandRows(request.bandRows) {
+TileGeometry::TileGeometry(const Layout &layout,
+                           const ScheduledKernel &scheduled)
+    : extents(layout.extents),
+      magnitude(scheduled.schedule.getWideIndices() ? Magnitude::Any
+                                                    : Magnitude::Small),
+      rowLoops(scheduled.rowLoops), bandRows(scheduled.schedule.getRowLanes()) {
   const Kernel &kernel = *layout.kernel;
+  ScheduleAttr schedule = scheduled.schedule;
+  if (schedule.getTileRows() != 0 || !schedule.loopsOverRows())
+    tileRows = std::max<int64_t>(schedule.getTileRows(), 1);
+  if (schedule.getTileCols() != 0)
+    tileCols = schedule.getTileCols();
+  // The operands of a flat team are one row.
+  if (schedule.getTeam() == TeamKind::Flat)
+    std::fill(extents.begin(), extents.end() - 1, extents.back().constant(1));
   ImplicitLocOpBuilder &builder = extents.front().getBuilder();
   SmallVector<unsigned> sums = kernel.getSums();
   isFolded = extents.size() == 1 && !sums.empty() &&
@@ -48,9 +48,9 @@ TileGeometry::TileGeometry(const Layout &layout, const Request &request)
   numColumns = isFolded ? Index(builder, kFoldedColumns) : extents.back();
   numRows = isFolded ? ceilDiv(extents.back(), kFoldedColumns)
                      : getProduct(builder, getExtents(rowLoops));
-  numRowTiles = tileRows ? ceilDiv(numRows, *tileRows)
-                         : request.chooseNumRowTiles(getNumMatrices(), numRows,
-                                                     numColumns);
+  numRowTiles =
+      tileRows ? ceilDiv(numRows, *tileRows)
+               : countTeams(scheduled, getNumMatrices(), numRows, numColumns);
   numColumnTiles = numColumns.constant(1);
   if (tileCols) {
     numColumnTiles = ceilDiv(numColumns, *tileCols);
@@ -61,20 +61,15 @@ TileGeometry::TileGeometry(const Layout &layout, const Request &request)
 
   SmallVector<Index> tileCounts = getExtents(batchLoops);
   tileCounts.append({numRowTiles, numColumnTiles});
-  // A grid has fewer than 2^31 blocks.
-  tiles.emplace(tileCounts, Magnitude::Small);
-  rows.emplace(getExtents(rowLoops), Magnitude::Any);
+  // A grid has fewer than 2^31 blocks, but may have more threads.
+  bool sharesBlocks = schedule.getTeam() == TeamKind::Threads ||
+                      schedule.getTeam() == TeamKind::Warp;
+  tiles.emplace(tileCounts, sharesBlocks ? magnitude : Magnitude::Small);
+  rows.emplace(getExtents(rowLoops), magnitude);
 }
 
 Index TileGeometry::isSmall() const {
   return max(numRows, numColumns) < kSmallLimit;
-}
-
-TileGeometry TileGeometry::asSmall() const {
-  TileGeometry geometry = *this;
-  geometry.magnitude = Magnitude::Small;
-  geometry.rows.emplace(getExtents(rowLoops), Magnitude::Small);
-  return geometry;
 }
 
 SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {
@@ -88,11 +83,6 @@ Index TileGeometry::getNumMatrices() const {
 
 Index TileGeometry::getNumTiles() const {
   return getNumMatrices() * numRowTiles * numColumnTiles;
-}
-
-bool TileGeometry::variesWithMatrix(const KernelOperand &operand) const {
-  return llvm::any_of(batchLoops,
-                      [&](unsigned loop) { return operand.uses(loop); });
 }
 
 bool TileGeometry::variesWithRow(const KernelOperand &operand) const {
@@ -115,22 +105,23 @@ Index TileGeometry::getNumParts(const KernelOperand &sum) const {
   return variesWithColumn(sum) ? count : count * numColumnGroups;
 }
 
-Tile TileGeometry::getTile(Index blockId) const {
+Tile TileGeometry::getTile(Index number) const {
   Tile tile;
-  tile.batch = tiles->delinearize(blockId);
-  auto takeLast = [&] {
-    Index last = tile.batch.pop_back_val();
-    return magnitude == Magnitude::Small ? last.narrow() : last.widen();
-  };
-  tile.columnTile = takeLast();
-  tile.rowTile = takeLast();
+  tile.batch = tiles->delinearize(number);
+  tile.columnTile = fit(tile.batch.pop_back_val());
+  tile.rowTile = fit(tile.batch.pop_back_val());
   tile.rowBegin = tile.rowTile * tileRows.value_or(bandRows);
-  tile.rowEnd = tileRows ? min(tile.rowBegin + *tileRows, numRows) : numRows;
-  tile.bandStep = (tileRows ? blockId.constant(1) : numRowTiles) * bandRows;
+  tile.rowEnd =
+      fit(tileRows ? min(tile.rowBegin + *tileRows, numRows) : numRows);
+  tile.bandStep = fit((tileRows ? number.constant(1) : numRowTiles) * bandRows);
   tile.columnBegin = tile.columnTile * tileCols.value_or(0);
-  tile.columnEnd =
-      tileCols ? min(tile.columnBegin + *tileCols, numColumns) : numColumns;
+  tile.columnEnd = fit(tileCols ? min(tile.columnBegin + *tileCols, numColumns)
+                                : numColumns);
   return tile;
+}
+
+Index TileGeometry::getMostTileRows() const {
+  return fit(tileRows ? min(numRows, *tileRows) : numRows);
 }
 
 SmallVector<Index> TileGeometry::locateRow(ArrayRef<View> views,
@@ -148,10 +139,11 @@ SmallVector<Index> TileGeometry::locateRow(ArrayRef<View> views,
       views, [&](const View &view) { return view.locate(loops, coordinates); });
 }
 
-Index TileGeometry::contains(Index row, Index column) const {
-  return isFolded
-             ? row.widen() * kFoldedColumns + column.widen() < extents.back()
-             : Index::getBool(row.getBuilder(), true);
+Index TileGeometry::getRowEnd(const Tile &tile, Index row) const {
+  if (!isFolded)
+    return tile.columnEnd;
+  return fit(min(extents.back() - row.widen() * kFoldedColumns,
+                 tile.columnEnd.widen()));
 }
 
 Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,

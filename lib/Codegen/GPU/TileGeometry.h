@@ -17,14 +17,11 @@
 #define ACT_LIB_CODEGEN_GPU_TILEGEOMETRY_H
 
 #include "../Kernel/Layout.h"
-#include "Tiling.h"
+#include "Schedule.h"
 
 namespace mlir::act {
 
-/// Columns that are added into one part of a sum over the columns.
-inline constexpr int64_t kColumnGroup = 32;
-
-/// Where a block's tile lies.
+/// Where a team's tile lies.
 struct Tile {
   SmallVector<Index> batch;
   Index rowTile;
@@ -35,58 +32,44 @@ struct Tile {
   Index columnBegin, columnEnd;
 };
 
-/// Returns as many as possible of the loops before the last, such that each sum
-/// over any of them is over all.
-SmallVector<unsigned> chooseRowLoops(const Kernel &kernel);
-
 class TileGeometry {
 public:
-  struct Request {
-    /// The loops that make the rows.
-    SmallVector<unsigned> rowLoops;
-    /// If absent, `chooseNumRowTiles` says how many tiles the rows of each
-    /// matrix are cut into, and those take the bands in turns, so that together
-    /// they move through memory as a copy does.
-    std::optional<int64_t> tileRows;
-    /// If absent, a tile has whole rows.
-    std::optional<int64_t> tileCols;
-    int64_t bandRows;
-    function_ref<Index(Index numMatrices, Index numRows, Index numColumns)>
-        chooseNumRowTiles;
-  };
-
-  /// Builds the host's share of the arithmetic.
-  TileGeometry(const Layout &layout, const Request &request);
-
-  int64_t getTileColumns() const { return *tileCols; }
+  /// Builds the host's share of the arithmetic. Unless the schedule says how
+  /// many rows a tile has, the tiles take the bands in turns, so that together
+  /// they move through memory as a copy does.
+  TileGeometry(const Layout &layout, const ScheduledKernel &scheduled);
 
   Index getNumMatrices() const;
-  Index getNumRows() const { return numRows; }
   Index getNumColumns() const { return numColumns; }
   Index getNumTiles() const;
   Index getNumParts(const KernelOperand &sum) const;
 
-  bool variesWithMatrix(const KernelOperand &operand) const;
   bool variesWithRow(const KernelOperand &operand) const;
   bool variesWithColumn(const KernelOperand &operand) const;
 
   /// Returns whether there are fewer than `kSmallLimit` rows and columns.
   Index isSmall() const;
-  /// Returns the geometry of a variant that runs only if so. Its tiles have
-  /// narrow indices.
-  TileGeometry asSmall() const;
+  Magnitude getMagnitude() const { return magnitude; }
 
   // The rest build a kernel's share.
 
-  Tile getTile(Index blockId) const;
+  /// Returns `index` as narrow or as wide as the schedule has its indices.
+  Index fit(Index index) const {
+    return magnitude == Magnitude::Small ? index.narrow() : index.widen();
+  }
+
+  Tile getTile(Index number) const;
+
+  /// Returns a bound on the distance from a tile's first row to its end.
+  Index getMostTileRows() const;
 
   /// Returns the position of column 0 of `row` in each view. A null row stands
   /// for any, in the views that do not vary with it.
   SmallVector<Index> locateRow(ArrayRef<View> views, const Tile &tile,
                                Index row) const;
 
-  /// Returns whether the point exists, given that it lies inside its tile.
-  Index contains(Index row, Index column) const;
+  /// Returns the column at which `row` ends in `tile`.
+  Index getRowEnd(const Tile &tile, Index row) const;
 
   /// Returns the position of the part of `sum` that takes the given point.
   Index locatePart(const KernelOperand &sum, const View &view, const Tile &tile,
@@ -98,7 +81,7 @@ private:
   SmallVector<Index> extents;
   /// The only loop is summed, and is folded into rows to give it two levels.
   bool isFolded;
-  Magnitude magnitude = Magnitude::Any;
+  Magnitude magnitude;
   SmallVector<unsigned> batchLoops;
   SmallVector<unsigned> rowLoops;
   Index numRows, numColumns;

@@ -4,18 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Gives each generic the kind of kernel that it needs.
+// Replaces each kernel by GPU functions for its variants, and their launches.
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Kernel/Buffers.h"
-#include "Launcher.h"
+#include "Dispatch.h"
 #include "act/Codegen/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Remarks.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_TILETOGPUPASS
@@ -25,82 +25,36 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-/// What a kernel may take on every chip and driver.
-static constexpr int64_t kMaxParameterBytes = 4096;
+static constexpr int64_t kMaxParameterBytes = TargetAttr::kMaxParameterBytes;
 
-namespace {
-class FunctionTiler {
-public:
-  FunctionTiler(ImplicitLocOpBuilder &builder, Launcher &launcher,
-                func::FuncOp function)
-      : builder(builder), launcher(launcher), function(function) {}
-
-  LogicalResult run();
-
-private:
-  LogicalResult tile(const Kernel &kernel);
-
-  ImplicitLocOpBuilder &builder;
-  Launcher &launcher;
-  func::FuncOp function;
-  Sums sums;
-};
-} // namespace
-
-LogicalResult FunctionTiler::tile(const Kernel &kernel) {
-  linalg::GenericOp op = kernel.getOp();
-  builder.setInsertionPoint(op);
-  builder.setLoc(op.getLoc());
-  Layout layout(builder, kernel);
-
-  if (std::optional<Index> isNeeded = sums.attachParts(layout)) {
-    buildIf(*isNeeded, [&] { buildFinishKernel(launcher, layout); });
-    return success();
-  }
-
-  FailureOr<Tiling> tiling = Tiling::read(op);
-  if (failed(tiling))
-    return failure();
-  // A row kernel's launch decides its shape.
-  if (kernel.getRounds().empty())
-    remark::passed(op.getLoc(),
-                   remark::RemarkOpts::name("tiling").category(kRemarkCategory))
-        << remark::add("blocks of {0} threads, vectors of up to {1} bytes, "
-                       "unrolled {2} times",
-                       *tiling->blockSize, *tiling->vectorBytes,
-                       *tiling->unroll);
-  if (failed(Sums::prepare(kernel)))
-    return failure();
-
-  bool hasSums = !kernel.getSums().empty();
-  if (kernel.isRowWise() && (hasSums || !kernel.getRounds().empty()))
-    buildRowKernels(launcher, layout, *tiling, sums);
-  else if (kernel.isRowWise())
-    buildGroupKernels(launcher, layout, *tiling);
-  else if (hasSums || tiling->tileRows || tiling->tileCols)
-    buildTileKernels(launcher, layout, *tiling, sums);
-  else
-    buildIf(layout.getNumPoints() > 0,
-            [&] { buildMapKernels(launcher, layout, *tiling); });
+/// Records the target of `op` on `module`, which can have only one.
+static LogicalResult recordTarget(KernelOp op, gpu::GPUModuleOp module) {
+  StringRef name = ActDialect::TargetAttrHelper::getNameStr();
+  if (!op.getVariants())
+    return op.emitOpError("has no variants; run --act-select-tiling first");
+  if (Attribute other = module->getAttr(name);
+      other && other != op.getTargetAttr())
+    return op.emitOpError("has another target than the kernels before it");
+  module->setAttr(name, op.getTargetAttr());
   return success();
 }
 
-LogicalResult FunctionTiler::run() {
-  // Tiling one kernel may add another after it.
-  for (Operation *op = &function.front().front(); op;) {
-    auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (!generic || !Kernel::isLastMember(generic)) {
-      op = op->getNextNode();
-      continue;
-    }
-    FailureOr<Kernel> kernel = Kernel::analyze(generic);
-    if (failed(kernel) || failed(tile(*kernel)))
-      return failure();
-    // What was built for it comes just before it, and stays.
-    op = op->getPrevNode();
-    if (failed(eraseKernel(*kernel)))
+static LogicalResult tile(func::FuncOp function, ImplicitLocOpBuilder &builder,
+                          Launcher &launcher, gpu::GPUModuleOp module) {
+  FailureOr<SmallVector<KernelOp>> kernels = Kernel::findAll(function);
+  if (failed(kernels))
+    return failure();
+  Sums sums;
+  for (KernelOp op : *kernels) {
+    builder.setInsertionPoint(op);
+    builder.setLoc(op.getLoc());
+    if (failed(recordTarget(op, module)) ||
+        failed(dispatch(builder, Kernel(op), launcher, sums)))
       return failure();
   }
+  // A kernel's combiners serve those after it too.
+  for (KernelOp op : *kernels)
+    op.erase();
   sums.eraseBuffers();
 
   IRRewriter rewriter(function.getContext());
@@ -144,7 +98,7 @@ struct TileToGpuPass : act::impl::TileToGpuPassBase<TileToGpuPass> {
     Launcher launcher(builder, kernels);
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal() &&
-          failed(FunctionTiler(builder, launcher, function).run()))
+          failed(tile(function, builder, launcher, kernels)))
         return signalPassFailure();
     for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
       if (failed(verifyParameterSize(kernel)))

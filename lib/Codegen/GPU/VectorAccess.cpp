@@ -4,118 +4,115 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One step of a GPU thread.
+// A thread's own accesses to global memory, and the elements of its vectors.
 //
 //===----------------------------------------------------------------------===//
 
 #include "VectorAccess.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::act;
-using Role = KernelOperand::Role;
 
-SmallVector<int64_t> act::getVectorWidths(const Kernel &kernel,
-                                          const Tiling &tiling) {
-  SmallVector<int64_t> widths;
-  for (int64_t width = *tiling.vectorBytes / kernel.getWidestPitch(); width > 1;
-       width /= 2)
-    widths.push_back(width);
-  widths.push_back(1);
-  return widths;
-}
-
-std::string act::describeAccess(const Kernel &kernel, int64_t width,
-                                int64_t widest) {
-  std::string access =
-      width == 1
-          ? std::string("single elements")
-          : llvm::formatv("{0}-byte vectors", width * kernel.getWidestPitch());
-  if (width == widest)
-    return access;
-  return llvm::formatv(
-      "{0} (slower: a row's length, stride or address is not a "
-      "multiple of {1} bytes{2})",
-      access, 2 * width * kernel.getWidestPitch(),
-      width == 1 ? ", or the operands' layouts differ or have gaps" : "");
-}
-
-int64_t VectorAccess::getLength(const KernelOperand &operand) const {
-  if (width == 1 || !operand.hasColumns())
-    return 1;
-  if (operand.even)
-    return 0;
-  return operand.odd ? 2 * width : width;
-}
-
-SmallVector<Position> VectorAccess::locate(ArrayRef<Index> row,
-                                           Index column) const {
+Position act::locate(const Thread &thread, const Row &row, size_t i,
+                     Index column) {
+  const KernelOperand &operand = thread.getOperand(i);
   column = column.widen();
-  SmallVector<Position> positions;
-  for (auto [operand, view, start] :
-       llvm::zip_equal(layout.kernel->getOperands(), layout.views, row)) {
-    if (width == 1 || operand.group != 1)
-      positions.emplace_back(start +
-                             column / operand.group * view.strides.back());
-    else
-      positions.emplace_back(start, column * (getLength(operand) / width));
-  }
-  return positions;
+  if (!thread.isDense() || operand.group != 1)
+    return row.origin[i] +
+           column / operand.group * thread.layout.views[i].strides.back();
+  return {row.origin[i],
+          column * (thread.getLength(operand) / thread.schedule.getWidth())};
 }
 
-void VectorAccess::load(Index condition, ArrayRef<Position> positions,
-                        Values &loaded, InputFilter filter) const {
-  ArrayRef<KernelOperand> operands = layout.kernel->getOperands();
-  loaded.resize(layout.kernel->getNumInputs());
-  SmallVector<size_t> chosen =
-      llvm::filter_to_vector(llvm::seq(loaded.size()), [&](size_t i) {
-        return getLength(operands[i]) != 0 && (!filter || filter(operands[i]));
-      });
+static Position advance(const View &view, Position position, Index lane) {
+  return {position.start + view.strides.back() * lane, position.column};
+}
+
+Value act::loadElements(const Thread &thread, const Row &row,
+                        const Vector &vector, const View &view,
+                        Position position, int64_t length) {
+  if (length == 1 || !thread.hasPartialVectors())
+    return view.load(position, length, thread.schedule.getVectorBytes());
+  // The last element stands in for those beyond it, which saves their branches.
+  Index last = min(row.end - vector.column, length).narrow() - 1;
+  Values elements = llvm::map_to_vector(llvm::seq(length), [&](int64_t lane) {
+    return view.load(advance(view, position, min(last, lane).widen()));
+  });
+  return pack(thread.builder, elements);
+}
+
+void act::storeElements(const Thread &thread, const Row &row,
+                        const Vector &vector, const View &view,
+                        Position position, ArrayRef<Value> elements) {
+  if (!thread.hasPartialVectors())
+    return view.store(pack(thread.builder, elements), position,
+                      thread.schedule.getVectorBytes());
+  view.store(elements.front(), position);
+  for (int64_t lane : llvm::seq<int64_t>(1, elements.size()))
+    buildIf(row.has(vector, lane), [&] {
+      view.store(elements[lane],
+                 advance(view, position, row.end.constant(lane)));
+    });
+}
+
+void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
+                     ArrayRef<unsigned> chosen) {
   if (chosen.empty())
     return;
-  Values values = buildIfElse(condition, [&] {
-    return llvm::map_to_vector(chosen, [&](size_t i) {
-      return layout.views[i].load(positions[i], getLength(operands[i]),
-                                  /*isAligned=*/true);
-    });
+  SmallVector<Position> positions =
+      llvm::map_to_vector(chosen, [&](unsigned i) {
+        return locate(thread, row, i, vector.column);
+      });
+  Values values = buildIfElse(vector.isInside, [&] {
+    Values loaded;
+    for (auto [i, position] : llvm::zip_equal(chosen, positions))
+      loaded.push_back(loadElements(thread, row, vector, thread.layout.views[i],
+                                    position,
+                                    thread.getLength(thread.getOperand(i))));
+    return loaded;
   });
   for (auto [i, value] : llvm::zip_equal(chosen, values))
-    loaded[i] = value;
+    vector.inputs[i] = value;
 }
 
-void VectorAccess::prefetch(Index condition, ArrayRef<Position> positions,
-                            InputFilter filter) const {
-  // Elements at any strides would take a request each.
-  if (width == 1 &&
-      !getConstantIntValue(layout.views[0].strides.back().getValue()))
-    return;
-  buildIf(condition, [&] {
-    for (unsigned i : llvm::seq(layout.kernel->getNumInputs())) {
-      const KernelOperand &input = layout.kernel->getOperands()[i];
-      if ((filter ? filter(input) : input.usesAllLoops()) && !input.even)
-        layout.views[i].prefetch(positions[i]);
-    }
-  });
+SmallVector<Values> act::unpack(const Thread &thread, ArrayRef<Value> inputs,
+                                ArrayRef<Value> known) {
+  int64_t width = thread.schedule.getWidth();
+  SmallVector<Values> lanes(width);
+  for (size_t i : llvm::seq(inputs.size())) {
+    const KernelOperand &input = thread.getOperand(i);
+    int64_t length = thread.getLength(input);
+    bool isOdd = length == 0;
+    Value source = inputs[isOdd ? *input.even : i];
+    int64_t pitch = length == width ? 1 : 2;
+    for (auto [lane, elements] : llvm::enumerate(lanes))
+      elements.push_back(length == 1 ? source
+                                     : vector::ExtractOp::create(
+                                           thread.builder, source,
+                                           int64_t(lane) * pitch + isOdd));
+  }
+  for (Values &elements : lanes)
+    llvm::append_range(elements, known);
+  return lanes;
 }
 
-Value VectorAccess::getElement(ArrayRef<Value> loaded, unsigned input,
-                               int64_t lane) const {
-  const KernelOperand &operand = layout.kernel->getOperands()[input];
-  if (getLength(operand) == 1)
-    return loaded[input];
-  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
-  if (operand.even)
-    return vector::ExtractOp::create(builder, loaded[*operand.even],
-                                     2 * lane + 1);
-  return vector::ExtractOp::create(builder, loaded[input],
-                                   operand.odd ? 2 * lane : lane);
+Values act::gather(const Thread &thread, size_t i, ArrayRef<Values> results) {
+  const KernelOperand &output = thread.getOperand(i);
+  unsigned numInputs = thread.kernel.getNumInputs();
+  Values elements;
+  for (const Values &lane : results) {
+    elements.push_back(lane[i - numInputs]);
+    if (thread.getLength(output) > thread.schedule.getWidth())
+      elements.push_back(lane[*output.odd - numInputs]);
+  }
+  return elements;
 }
 
-/// Joins `elements` into a vector. If they were all just rounded from f32, the
-/// vector is rounded instead, since GPUs round and pack two at a time.
-static Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
+/// If the elements were all just rounded from f32, the vector is rounded
+/// instead, since GPUs round and pack two at a time.
+Value act::pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
   if (elements.size() == 1)
     return elements.front();
   auto type = VectorType::get(elements.size(), elements.front().getType());
@@ -136,44 +133,4 @@ static Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements) {
     return rounding;
   }
   return vector::FromElementsOp::create(builder, type, elements);
-}
-
-SmallVector<Values> VectorAccess::unpack(ArrayRef<Value> loaded) const {
-  return llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
-    return llvm::map_to_vector(
-        llvm::seq<unsigned>(loaded.size()),
-        [&](unsigned input) { return getElement(loaded, input, lane); });
-  });
-}
-
-void VectorAccess::store(ArrayRef<Values> results, ArrayRef<Position> positions,
-                         InputFilter filter) const {
-  ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
-  unsigned numInputs = layout.kernel->getNumInputs();
-  for (auto [i, operand] : llvm::enumerate(layout.kernel->getOperands())) {
-    if (operand.role != Role::Output || getLength(operand) == 0 ||
-        (filter && !filter(operand)))
-      continue;
-    Values elements;
-    for (const Values &lane : results) {
-      elements.push_back(lane[i - numInputs]);
-      if (getLength(operand) == 2 * width)
-        elements.push_back(lane[*operand.odd - numInputs]);
-    }
-    layout.views[i].store(pack(builder, elements), positions[i],
-                          /*isAligned=*/true);
-  }
-}
-
-Values VectorAccess::computeAndStore(ArrayRef<Value> loaded,
-                                     ArrayRef<Position> positions) const {
-  const Kernel &kernel = *layout.kernel;
-  SmallVector<Values> results = kernel.evaluate(
-      layout.extents.front().getBuilder(), unpack(loaded), kernel.getResults());
-  store(results, positions);
-  Values terms;
-  for (unsigned sum : kernel.getSums())
-    for (const Values &lane : results)
-      terms.push_back(lane[sum - kernel.getNumInputs()]);
-  return terms;
 }

@@ -4,69 +4,44 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One step of a GPU thread: load a vector of each input, compute on its
-// elements one by one, and store a vector of each output.
+// A thread's own accesses to global memory, and the elements of its vectors.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_CODEGEN_GPU_VECTORACCESS_H
 #define ACT_LIB_CODEGEN_GPU_VECTORACCESS_H
 
-#include "../Kernel/Layout.h"
-#include "Tiling.h"
+#include "Thread.h"
 
 namespace mlir::act {
 
-/// Returns the elements in an access, for each variant of a kernel from the
-/// widest down to 1.
-SmallVector<int64_t> getVectorWidths(const Kernel &kernel,
-                                     const Tiling &tiling);
+/// Returns the position of `column` in operand `i` of `row`.
+Position locate(const Thread &thread, const Row &row, size_t i, Index column);
 
-/// Says what the accesses of a variant are, and if narrower than `widest` why.
-std::string describeAccess(const Kernel &kernel, int64_t width, int64_t widest);
+/// Loads the inputs `chosen` of `vector`. Those that do not exist are
+/// undefined.
+void loadVector(const Thread &thread, const Row &row, Vector &vector,
+                ArrayRef<unsigned> chosen);
 
-class VectorAccess {
-public:
-  /// A width above 1 needs `layout.hasAlignedRows(width)`.
-  VectorAccess(const Layout &layout, int64_t width)
-      : layout(layout), width(width) {}
+/// Loads the `length` elements of `vector`, which must exist, from `position`.
+Value loadElements(const Thread &thread, const Row &row, const Vector &vector,
+                   const View &view, Position position, int64_t length);
 
-  /// Returns the position of `column` in each operand's `row`.
-  SmallVector<Position> locate(ArrayRef<Index> row, Index column) const;
+/// The converse.
+void storeElements(const Thread &thread, const Row &row, const Vector &vector,
+                   const View &view, Position position,
+                   ArrayRef<Value> elements);
 
-  /// Loads the inputs that `filter` accepts into their places in `loaded`, if
-  /// `condition` holds.
-  void load(Index condition, ArrayRef<Position> positions, Values &loaded,
-            InputFilter filter = nullptr) const;
+/// Returns, for each element of a vector, its `inputs` and then `known`.
+SmallVector<Values> unpack(const Thread &thread, ArrayRef<Value> inputs,
+                           ArrayRef<Value> known);
 
-  /// Prefetches the inputs that `filter` accepts, if `condition` holds. Without
-  /// one, those that no other access shares.
-  void prefetch(Index condition, ArrayRef<Position> positions,
-                InputFilter filter = nullptr) const;
+/// Returns what goes to one vector of the output `i`, given the kernel's
+/// results for each element.
+Values gather(const Thread &thread, size_t i, ArrayRef<Values> results);
 
-  /// Returns, for each element of a step, the inputs that `loaded` holds.
-  SmallVector<Values> unpack(ArrayRef<Value> loaded) const;
-
-  /// Stores the outputs that `filter` accepts, given the kernel's results for
-  /// each element.
-  void store(ArrayRef<Values> results, ArrayRef<Position> positions,
-             InputFilter filter = nullptr) const;
-
-  /// Computes and stores the outputs. Returns the terms: for each sum in turn,
-  /// one for each element.
-  Values computeAndStore(ArrayRef<Value> loaded,
-                         ArrayRef<Position> positions) const;
-
-  /// Returns the elements that one access of `operand` moves; 0 if the access
-  /// of its partner moves them.
-  int64_t getLength(const KernelOperand &operand) const;
-
-private:
-  Value getElement(ArrayRef<Value> loaded, unsigned input, int64_t lane) const;
-
-  const Layout &layout;
-  int64_t width;
-};
+/// Joins `elements` into a vector, unless there is only one.
+Value pack(ImplicitLocOpBuilder &builder, ArrayRef<Value> elements);
 
 } // namespace mlir::act
 

@@ -10,8 +10,12 @@
 
 #include "../Kernel/Address.h"
 #include "act/Codegen/Passes.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -23,118 +27,185 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+namespace {
+/// Replaces the ops that only a GPU has, in one function.
+class Emulation {
+public:
+  Emulation(SymbolTable &symbols, Value blockId, Value threadId)
+      : symbols(symbols), blockId(blockId), threadId(threadId),
+        builder(blockId.getLoc(), blockId.getContext()) {}
+
+  void replace(Operation *op);
+
+private:
+  /// Calls a function of the emulator, and declares it if that is new.
+  Value call(StringRef hook, ValueRange operands = {}, Type result = nullptr);
+
+  template <typename OpTy>
+  void checkAlignment(OpTy op);
+  Value shuffle(gpu::ShuffleOp op);
+  Value getSharedMemory(MemRefType type);
+  void copy(nvgpu::DeviceAsyncCopyOp op);
+
+  SymbolTable &symbols;
+  Value blockId;
+  Value threadId;
+  ImplicitLocOpBuilder builder;
+};
+} // namespace
+
+Value Emulation::call(StringRef hook, ValueRange operands, Type result) {
+  TypeRange results = result ? TypeRange(result) : TypeRange();
+  if (!symbols.lookup(hook)) {
+    auto declaration = func::FuncOp::create(
+        builder.getLoc(), hook,
+        builder.getFunctionType(operands.getTypes(), results));
+    declaration.setPrivate();
+    symbols.insert(declaration);
+  }
+  auto op = func::CallOp::create(builder, hook, results, operands);
+  return result ? op.getResult(0) : Value();
+}
+
 /// Has the emulator check the alignment that `op` claims, which a GPU enforces
 /// and a CPU may not, and then withdraws the claim.
 template <typename OpTy>
-static void checkAlignment(OpTy op) {
+void Emulation::checkAlignment(OpTy op) {
   if (!op.getAlignment())
     return;
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
   Index address = buildAddress(builder, op.getBase(), op.getIndices());
-  func::CallOp::create(
-      builder, kEmulatorCheckAlignment, TypeRange(),
-      ValueRange{address, address.constant(*op.getAlignment())});
+  call(kEmulatorCheckAlignment,
+       {address, address.constant(*op.getAlignment())});
   op.removeAlignmentAttr();
 }
 
-static void emulateShuffle(gpu::ShuffleOp op, Value threadId) {
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
+Value Emulation::shuffle(gpu::ShuffleOp op) {
   Value source = op.getOffset();
   if (op.getMode() == gpu::ShuffleMode::XOR)
     source = arith::XOrIOp::create(builder, source,
                                    Index(builder, threadId).narrow() %
                                        Index(builder, op.getWidth()));
-  Value bits = op.getValue();
-  op.getShuffleResult().replaceAllUsesWith(
-      func::CallOp::create(builder, kEmulatorShuffle, bits.getType(),
-                           ValueRange{bits, source})
-          .getResult(0));
-  op.erase();
+  return call(kEmulatorShuffle, {op.getValue(), source}, source.getType());
 }
 
-/// Moves the body of `kernel` to a function of the same name in `module`.
-static void emulate(gpu::GPUFuncOp kernel, ModuleOp module) {
-  ImplicitLocOpBuilder builder(kernel.getLoc(), module.getContext());
-  Block &body = kernel.front();
+Value Emulation::getSharedMemory(MemRefType type) {
+  Value address = call(kEmulatorSharedMemory, {},
+                       LLVM::LLVMPointerType::get(type.getContext()));
+  // Kernels take views of it, and so need nothing of it but the address.
+  LLVMTypeConverter converter(type.getContext());
+  auto descriptor = MemRefDescriptor::poison(builder, builder.getLoc(),
+                                             converter.convertType(type));
+  descriptor.setAllocatedPtr(builder, builder.getLoc(), address);
+  descriptor.setAlignedPtr(builder, builder.getLoc(), address);
+  return UnrealizedConversionCastOp::create(builder, type, Value(descriptor))
+      .getResult(0);
+}
 
-  // Blocks run one after another, so a global can be their shared memory.
-  for (BlockArgument memory : kernel.getWorkgroupAttributions()) {
-    auto shared = cast<MemRefType>(memory.getType());
-    auto type = MemRefType::get(shared.getShape(), shared.getElementType());
-    std::string name =
-        (kernel.getName() + ".shared" + Twine(memory.getArgNumber())).str();
-    builder.setInsertionPointToEnd(module.getBody());
-    memref::GlobalOp::create(builder, name, builder.getStringAttr("private"),
-                             type, builder.getUnitAttr(), /*constant=*/false,
-                             /*alignment=*/nullptr);
-    builder.setInsertionPointToStart(&body);
-    memory.replaceAllUsesWith(memref::GetGlobalOp::create(builder, type, name));
-  }
-  body.eraseArguments(kernel.getNumArguments(),
-                      kernel.getNumWorkgroupAttributions());
+void Emulation::copy(nvgpu::DeviceAsyncCopyOp op) {
+  int64_t elementBytes = op.getSrc().getType().getElementTypeBitWidth() / 8;
+  Index size(builder, op.getDstElements().getSExtValue());
+  Index sourceSize =
+      op.getSrcElements() ? Index(builder, op.getSrcElements()) : size;
+  Index target = buildAddress(builder, op.getDst(), op.getDstIndices());
+  Index source = buildAddress(builder, op.getSrc(), op.getSrcIndices());
+  size = size * elementBytes;
+  call(kEmulatorCopy, {target, source, size, sourceSize * elementBytes});
+}
+
+void Emulation::replace(Operation *op) {
+  builder.setInsertionPoint(op);
+  builder.setLoc(op->getLoc());
+  auto finish = [&](Value replacement = nullptr) {
+    if (replacement)
+      op->getResult(0).replaceAllUsesWith(replacement);
+    // What still uses a token is replaced in its turn.
+    op->dropAllUses();
+    op->erase();
+  };
+  TypeSwitch<Operation *>(op)
+      .Case<gpu::BlockIdOp, gpu::ThreadIdOp>([&](auto id) {
+        if (id.getDimension() == gpu::Dimension::x)
+          finish(isa<gpu::BlockIdOp>(op) ? blockId : threadId);
+      })
+      .Case([&](gpu::BarrierOp) { finish(call(kEmulatorBarrier)); })
+      .Case([&](NVVM::ClusterWaitOp) { finish(call(kEmulatorClusterBarrier)); })
+      .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp,
+            NVVM::GriddepcontrolOp>([&](auto) { finish(); })
+      .Case([&](NVVM::SyncWarpOp) {
+        Value zero = Index(builder, 0).narrow();
+        call(kEmulatorShuffle, {zero, zero}, zero.getType());
+        finish();
+      })
+      .Case([&](gpu::ShuffleOp exchange) {
+        // These are the forms that kernels use.
+        if (exchange.getType(0).isInteger(32) &&
+            exchange.getValid().use_empty() &&
+            (exchange.getMode() == gpu::ShuffleMode::XOR ||
+             exchange.getMode() == gpu::ShuffleMode::IDX))
+          finish(shuffle(exchange));
+      })
+      .Case([&](gpu::DynamicSharedMemoryOp memory) {
+        finish(getSharedMemory(memory.getType()));
+      })
+      .Case([&](NVVM::MapaOp map) {
+        finish(call(kEmulatorMapShared, op->getOperands(), map.getType()));
+      })
+      .Case([&](nvgpu::DeviceAsyncCopyOp request) {
+        copy(request);
+        finish();
+      })
+      .Case([&](NVVM::CpAsyncCommitGroupOp) { finish(call(kEmulatorCommit)); })
+      .Case([&](NVVM::CpAsyncWaitGroupOp wait) {
+        finish(call(kEmulatorWait, Index(builder, wait.getN()).getValue()));
+      })
+      .Case([&](gpu::ReturnOp) {
+        func::ReturnOp::create(builder);
+        finish();
+      })
+      .Case<vector::LoadOp, vector::StoreOp>(
+          [&](auto access) { checkAlignment(access); });
+}
+
+/// Moves the body of `kernel` to a function of the same name.
+static void emulate(gpu::GPUFuncOp kernel, SymbolTable &symbols) {
+  Builder builder(kernel);
+  Block &body = kernel.front();
   Value blockId = body.addArgument(builder.getIndexType(), kernel.getLoc());
   Value threadId = body.addArgument(builder.getIndexType(), kernel.getLoc());
-
-  builder.setInsertionPointToEnd(module.getBody());
   auto function = func::FuncOp::create(
-      builder, kernel.getName(),
+      kernel.getLoc(), kernel.getName(),
       builder.getFunctionType(body.getArgumentTypes(), {}));
   function.getBody().takeBody(kernel.getBody());
-  function.walk([&](Operation *op) {
-    IRRewriter rewriter(op);
-    TypeSwitch<Operation *>(op)
-        .Case<gpu::BlockIdOp, gpu::ThreadIdOp>([&](auto id) {
-          if (id.getDimension() == gpu::Dimension::x)
-            rewriter.replaceOp(op,
-                               isa<gpu::BlockIdOp>(op) ? blockId : threadId);
-        })
-        .Case([&](gpu::BarrierOp) {
-          rewriter.replaceOpWithNewOp<func::CallOp>(op, kEmulatorBarrier,
-                                                    TypeRange());
-        })
-        .Case([&](gpu::ShuffleOp shuffle) {
-          // These are the forms that kernels use.
-          if (shuffle.getType(0).isInteger(32) &&
-              shuffle.getValid().use_empty() &&
-              (shuffle.getMode() == gpu::ShuffleMode::XOR ||
-               shuffle.getMode() == gpu::ShuffleMode::IDX))
-            emulateShuffle(shuffle, threadId);
-        })
-        .Case([&](gpu::ReturnOp) {
-          rewriter.replaceOpWithNewOp<func::ReturnOp>(op);
-        })
-        .Case<vector::LoadOp, vector::StoreOp>(
-            [](auto access) { checkAlignment(access); });
+  symbols.insert(function);
+
+  // Shared memory is the host's like any other.
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](MemRefType type) -> Type {
+    return MemRefType::Builder(type).setMemorySpace(nullptr);
   });
+  replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/false,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+  Emulation emulation(symbols, blockId, threadId);
+  function.walk([&](Operation *op) { emulation.replace(op); });
 }
 
 namespace {
 struct EmulateGpuPass : act::impl::EmulateGpuPassBase<EmulateGpuPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    SmallVector<gpu::GPUModuleOp> devices(module.getOps<gpu::GPUModuleOp>());
-    for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
-      if (!isa<gpu::GPUModuleOp>(op))
-        op.erase();
-    module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
-
-    auto builder =
-        ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-    Type index = builder.getIndexType();
-    Type i32 = builder.getI32Type();
-    auto declare = [&](StringRef name, TypeRange inputs, TypeRange results) {
-      func::FuncOp::create(builder, name,
-                           builder.getFunctionType(inputs, results))
-          .setPrivate();
-    };
-    declare(kEmulatorBarrier, {}, {});
-    declare(kEmulatorShuffle, {i32, i32}, i32);
-    declare(kEmulatorCheckAlignment, {index, index}, {});
-    for (gpu::GPUModuleOp device : devices) {
-      for (auto kernel : device.getOps<gpu::GPUFuncOp>())
-        emulate(kernel, module);
-      device.erase();
+    SmallVector<OwningOpRef<gpu::GPUModuleOp>> devices;
+    for (auto device :
+         llvm::make_early_inc_range(module.getOps<gpu::GPUModuleOp>())) {
+      device->remove();
+      devices.emplace_back(device);
     }
+    module.getBody()->clear();
+    module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
+    SymbolTable symbols(module);
+    for (OwningOpRef<gpu::GPUModuleOp> &device : devices)
+      for (auto kernel : device->getOps<gpu::GPUFuncOp>())
+        emulate(kernel, symbols);
   }
 };
 } // namespace

@@ -20,10 +20,15 @@ using Role = KernelOperand::Role;
 
 /// The running totals of a statistic, on which its last bits depend.
 static constexpr int64_t kStatisticLanes = 16;
-static_assert(kLeastGroup % kStatisticLanes == 0);
+static_assert(KernelOp::kLeastGroup % kStatisticLanes == 0);
 
 /// The lanes of a step whose elements are fetched one by one.
 static constexpr int64_t kGatherLanes = 8;
+
+Type act::getAccumulatorType(Combiner combiner) {
+  Type type = combiner.getType();
+  return combiner.isSum() ? Float64Type::get(type.getContext()) : type;
+}
 
 bool act::canReorderLoops(const Kernel &kernel) {
   return kernel.getSums().empty() && !kernel.isRowWise();
@@ -104,6 +109,12 @@ private:
 };
 } // namespace
 
+static Value convert(ImplicitLocOpBuilder &builder, Value value, Type type) {
+  ScalarBuilder scalars(builder.getLoc(), builder,
+                        ScalarBuilder::Arithmetic::Rounded);
+  return scalars.wrap(value).convertTo(type);
+}
+
 static Value castBits(ImplicitLocOpBuilder &builder, Type type, Value value) {
   if (value.getType() == type)
     return value;
@@ -163,7 +174,7 @@ Value RowLoops::loadInput(size_t i, const Step &step) const {
   Index one = step.first.constant(1);
   return buildFor(
       one, view.numParts, one, first, [&](Index part, ValueRange total) {
-        return Values{arith::AddFOp::create(
+        return Values{view.combiner.apply(
             builder, total[0], load(i, step, part * view.partStride))};
       })[0];
 }
@@ -181,49 +192,43 @@ void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
       positions, [&](unsigned i) { return kernel.getStatistics()[i]; });
   Values terms = llvm::map_to_vector(statistics,
                                      [](const Statistic &s) { return s.term; });
-  auto getKind = [&](size_t i) {
-    return statistics[i].isMaximum ? vector::CombiningKind::MAXIMUMF
-                                   : vector::CombiningKind::ADD;
-  };
-  auto convert = [&](Value value, Type type) -> Value {
-    ScalarBuilder scalars(builder.getLoc(), builder,
-                          ScalarBuilder::Arithmetic::Rounded);
-    return scalars.wrap(value).convertTo(type);
-  };
   auto walk = [&](Index from, Index to, int64_t width, ValueRange initial) {
     return buildFor(
         from, to, from.constant(width), initial,
         [&](Index column, ValueRange totals) {
           Index stepEnd = stepWidth || width == 1 ? Index() : column + width;
           Values updated = evaluate({column, width, stepEnd}, terms);
-          for (auto [i, term, total] : llvm::enumerate(updated, totals))
-            term = vector::makeArithReduction(
-                builder, builder.getLoc(), getKind(i),
-                convert(term, total.getType()), total);
+          for (auto [statistic, term, total] :
+               llvm::zip_equal(statistics, updated, totals))
+            term = statistic.combiner.apply(
+                builder, convert(builder, term, total.getType()), total);
           return updated;
         });
   };
 
-  // Each lane adds many terms in turn, so sums are f64.
-  Values totals =
-      llvm::map_to_vector(statistics, [&](const Statistic &s) -> Value {
-        Type type = s.isMaximum ? s.term.getType() : builder.getF64Type();
-        return buildZero(builder, VectorType::get(kStatisticLanes, type));
-      });
+  Values totals = llvm::map_to_vector(statistics, [&](const Statistic &s) {
+    return s.combiner.getIdentity(
+        builder,
+        VectorType::get(kStatisticLanes, getAccumulatorType(s.combiner)));
+  });
   Index middle = end / kStatisticLanes * kStatisticLanes;
   totals = walk(begin, middle, kStatisticLanes, totals);
-  for (auto [i, total] : llvm::enumerate(totals))
-    total = vector::ReductionOp::create(builder, getKind(i), total);
+  for (auto [statistic, total] : llvm::zip_equal(statistics, totals))
+    total = statistic.combiner.fold(builder, total);
   if (!statistics.front().group)
     totals = walk(middle, end, 1, totals);
   for (auto [position, term, total] : llvm::zip_equal(positions, terms, totals))
-    known[position] = convert(total, term.getType());
+    known[position] = convert(builder, total, term.getType());
 }
 
 Value RowLoops::accumulate(size_t i, const Step &step, Value terms) const {
   Value total = load(i, step, step.first.constant(0));
+  Combiner combiner = layout.views[i].combiner;
+  terms = convert(
+      builder, terms,
+      cast<VectorType>(terms.getType()).clone(getElementTypeOrSelf(total)));
   if (total.getType() == terms.getType())
-    return arith::AddFOp::create(builder, total, terms);
+    return combiner.apply(builder, total, terms);
   if (step.end) {
     Values flags =
         llvm::map_to_vector(llvm::seq(step.width), [&](int64_t lane) {
@@ -231,12 +236,11 @@ Value RowLoops::accumulate(size_t i, const Step &step, Value terms) const {
         });
     Value isNew = vector::FromElementsOp::create(
         builder, VectorType::get(step.width, builder.getI1Type()), flags);
-    terms = arith::SelectOp::create(builder, isNew, terms,
-                                    buildZero(builder, terms.getType()));
+    terms = arith::SelectOp::create(
+        builder, isNew, terms, combiner.getIdentity(builder, terms.getType()));
   }
   // The reduction is in order, so the width changes nothing.
-  return vector::ReductionOp::create(builder, vector::CombiningKind::ADD, terms,
-                                     total);
+  return combiner.fold(builder, terms, total);
 }
 
 void RowLoops::buildStep(const Step &step) const {

@@ -15,6 +15,10 @@
 
 namespace mlir::act {
 
+/// Returns the type in which a CPU combines. In f32, a long sum would stop
+/// growing.
+Type getAccumulatorType(Combiner combiner);
+
 /// Returns whether the kernel's loops may be ordered by its operands' strides.
 /// The order of a sum must not depend on those.
 bool canReorderLoops(const Kernel &kernel);

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Turns each generic into functions that run a range of its tasks on the CPU.
+// Turns each kernel into functions that run a range of its tasks on the CPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,6 +30,7 @@ namespace {
 struct Parts {
   Value count;
   Value stride;
+  Combiner combiner;
 };
 } // namespace
 
@@ -45,66 +46,51 @@ static Index countElements(ImplicitLocOpBuilder &builder, Value temporary) {
   return count;
 }
 
-/// Allocates and zeroes `numParts` copies of `sum` in f64. Returns the first.
+/// Allocates `numParts` copies of `sum` that hold the identity. Returns the
+/// first.
 static Value allocateParts(ImplicitLocOpBuilder &builder, Value sum,
-                           Index numParts, PartsOfSums &parts) {
+                           Combiner combiner, Index numParts,
+                           PartsOfSums &parts) {
   // Threads must not share a cache line, nor the pair that a core fetches.
   constexpr int64_t kAlignment = 16;
   Index stride = ceilDiv(countElements(builder, sum), kAlignment) * kAlignment;
-  Value all =
-      allocateTemporary(builder, OpFoldResult((numParts * stride).getValue()),
-                        builder.getF64Type());
-  buildConvertingCopy(builder, buildZero(builder, builder.getF64Type()), all);
-
+  Type type = getAccumulatorType(combiner);
+  Value all = allocateTemporary(
+      builder, OpFoldResult((numParts * stride).getValue()), type);
+  buildConvertingCopy(builder, combiner.getIdentity(builder, type), all);
   auto metadata = memref::ExtractStridedMetadataOp::create(builder, sum);
   Value first = memref::ReinterpretCastOp::create(
       builder, all, builder.getIndexAttr(0),
       sum.getDefiningOp<memref::AllocOp>().getMixedSizes(),
       metadata.getConstifiedMixedStrides());
-  parts[first] = {numParts, stride};
+  parts[first] = {numParts, stride, combiner};
   return first;
 }
 
 /// Makes the sums of `kernel` accumulate in parts, so that threads can share
-/// them, and in f64, since in f32 a long sum would stop growing.
-static LogicalResult splitSums(const Kernel &kernel, PartsOfSums &parts) {
+/// them. Until it is erased, the op then writes wider elements than it yields.
+static void splitSums(const Kernel &kernel, PartsOfSums &parts) {
   if (kernel.getSums().empty())
-    return success();
-  linalg::GenericOp last = kernel.getOp();
-  ImplicitLocOpBuilder builder(last.getLoc(), last);
+    return;
+  KernelOp op = kernel.getOp();
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   Index largest(builder, 0);
-  for (unsigned i : kernel.getSums()) {
-    Value sum = kernel.getOperands()[i].memref;
-    if (failed(takeZeroFill(last, sum)))
-      return failure();
-    largest = max(largest, countElements(builder, sum));
-  }
+  for (unsigned i : kernel.getSums())
+    largest = max(largest, countElements(builder, op.getOperand(i)));
   Index numParts = getNumParts(Layout(builder, kernel), largest);
 
-  Type f64 = builder.getF64Type();
-  for (linalg::GenericOp op : kernel.getOps()) {
-    for (OpOperand &init : op.getDpsInitsMutable()) {
-      OpOperand *term = getTerm(op, init);
-      if (!term || op->hasAttr(kStatisticsAttrName))
-        continue;
-      Value sum = init.get();
-      builder.setInsertionPoint(last);
-      init.set(allocateParts(builder, sum, numParts, parts));
-      builder.setInsertionPointAfter(last);
-      buildConvertingCopy(builder, init.get(), sum);
-
-      builder.setInsertionPoint(term->getOwner());
-      if (term->get().getType() != f64)
-        term->set(arith::ExtFOp::create(builder, f64, term->get()));
-      op.getMatchingBlockArgument(&init).setType(f64);
-      term->getOwner()->getResult(0).setType(f64);
-    }
+  for (unsigned i : kernel.getSums()) {
+    const KernelOperand &sum = kernel.getOperands()[i];
+    builder.setInsertionPoint(op);
+    op.setOperand(
+        i, allocateParts(builder, sum.memref, sum.combiner, numParts, parts));
+    builder.setInsertionPointAfter(op);
+    buildConvertingCopy(builder, op.getOperand(i), sum.memref);
   }
-  return success();
 }
 
 /// Neither LLVM nor a math library computes in fp8.
-static void widenFloat8(linalg::GenericOp op) {
+static void widenFloat8(KernelOp op) {
   for (Operation &nested : op.getBody()->without_terminator())
     if (llvm::any_of(nested.getOperandTypes(), isFloat8))
       widenTo32Bits(&nested);
@@ -140,59 +126,56 @@ static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
             "gaps along its rows)");
 }
 
-static LogicalResult tile(linalg::GenericOp op, const PartsOfSums &parts,
-                          int64_t registerBytes, KernelTable &kernels) {
-  FailureOr<Kernel> kernel = Kernel::analyze(op);
-  if (failed(kernel))
-    return failure();
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Layout layout(builder, *kernel);
-  if (canReorderLoops(*kernel))
+static void tile(const Kernel &kernel, const PartsOfSums &parts,
+                 int64_t registerBytes, KernelTable &kernels) {
+  ImplicitLocOpBuilder builder(kernel.getOp().getLoc(), kernel.getOp());
+  Layout layout(builder, kernel);
+  if (canReorderLoops(kernel))
     layout.optimize();
   // An empty row has statistics too.
-  Index count = getProduct(
-      builder, ArrayRef(layout.extents).drop_back(kernel->isRowWise()));
+  Index count =
+      kernel.isRowWise() ? layout.getNumRows() : layout.getNumPoints();
   buildIf(count > 0, [&] {
     bool hasRow =
-        llvm::any_of(kernel->getOperands(), [](const KernelOperand &operand) {
+        llvm::any_of(kernel.getOperands(), [](const KernelOperand &operand) {
           return !operand.usesNoLoop();
         });
     Index isDense = Index::getBool(builder, hasRow) &
                     layout.hasDenseRows(/*asPairs=*/false);
     for (auto [operand, view] :
-         llvm::zip_equal(kernel->getOperands(), layout.views)) {
-      auto [numParts, stride] = parts.lookup(operand.memref);
+         llvm::zip_equal(kernel.getOperands(), layout.views)) {
+      auto [numParts, stride, combiner] = parts.lookup(operand.memref);
       view.numParts = {builder, numParts};
       view.partStride = {builder, stride};
+      view.combiner = combiner;
     }
     Tasks tasks(layout);
-    Variant vectors{isDense, [&] {
-                      callKernel(builder, kernels, layout, tasks,
-                                 getStepWidth(*kernel, registerBytes));
-                    }};
-    buildFirstMatch(builder, vectors, [&] {
-      callKernel(builder, kernels, layout, tasks, /*stepWidth=*/std::nullopt);
-    });
+    auto call = [&](std::optional<int64_t> stepWidth) {
+      return [&, stepWidth] {
+        callKernel(builder, kernels, layout, tasks, stepWidth);
+      };
+    };
+    buildFirstMatch({{isDense, call(getStepWidth(kernel, registerBytes))},
+                     {Index::getBool(builder, true), call(std::nullopt)}});
   });
-  return eraseKernel(*kernel);
 }
 
 static LogicalResult tile(func::FuncOp function, int64_t registerBytes,
                           KernelTable &kernels) {
-  auto getLastMembers = [&] {
-    return llvm::filter_to_vector(function.getOps<linalg::GenericOp>(),
-                                  Kernel::isLastMember);
-  };
+  FailureOr<SmallVector<KernelOp>> given = Kernel::findAll(function);
+  if (failed(given))
+    return failure();
   PartsOfSums parts;
-  for (linalg::GenericOp op : getLastMembers()) {
-    FailureOr<Kernel> kernel = Kernel::analyze(op);
-    if (failed(kernel) || failed(splitSums(*kernel, parts)))
-      return failure();
-    llvm::for_each(kernel->getOps(), widenFloat8);
+  for (KernelOp op : *given) {
+    widenFloat8(op);
+    splitSums(Kernel(op), parts);
   }
-  for (linalg::GenericOp op : getLastMembers())
-    if (failed(tile(op, parts, registerBytes, kernels)))
-      return failure();
+  // A kernel's combiners serve those after it too.
+  SmallVector<KernelOp> all(function.getOps<KernelOp>());
+  for (KernelOp op : all)
+    tile(Kernel(op), parts, registerBytes, kernels);
+  for (KernelOp op : all)
+    op.erase();
   return success();
 }
 

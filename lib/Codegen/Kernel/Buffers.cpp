@@ -12,7 +12,6 @@
 
 #include "act/Dialect/Act/Scalar/Scalar.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -58,47 +57,23 @@ void act::eraseTemporary(memref::AllocOp alloc) {
   alloc.erase();
 }
 
-LogicalResult act::takeZeroFill(linalg::GenericOp op, Value sum) {
-  for (Operation *user : sum.getUsers()) {
-    auto fill = dyn_cast<linalg::FillOp>(user);
-    if (fill && sum.getDefiningOp<memref::AllocOp>() &&
-        matchPattern(fill.value(), m_AnyZeroFloat())) {
-      fill.erase();
-      return success();
-    }
-  }
-  return emitError(op.getLoc())
-         << "a sum must go to a temporary that a linalg.fill zeroes";
-}
-
-LogicalResult act::eraseKernel(const Kernel &kernel) {
-  for (const Statistic &statistic : kernel.getStatistics())
-    if (failed(takeZeroFill(kernel.getOp(), statistic.buffer)))
-      return failure();
-  for (linalg::GenericOp op : kernel.getOps())
-    op.erase();
-  for (const Statistic &statistic : kernel.getStatistics())
-    if (llvm::none_of(kernel.getOperands(), [&](const KernelOperand &operand) {
-          return operand.memref == statistic.buffer;
-        }))
-      eraseTemporary(statistic.buffer.getDefiningOp<memref::AllocOp>());
-  return success();
-}
-
 void act::buildConvertingCopy(ImplicitLocOpBuilder &builder, Value source,
                               Value target) {
-  int64_t rank = cast<MemRefType>(target.getType()).getRank();
+  auto type = cast<MemRefType>(target.getType());
   ValueRange inputs =
       isa<MemRefType>(source.getType()) ? ValueRange(source) : ValueRange();
-  linalg::GenericOp::create(
-      builder, inputs, target,
+  auto op = KernelOp::create(
+      builder, inputs, /*counts=*/nullptr, target,
       SmallVector<AffineMap>(inputs.size() + 1,
-                             builder.getMultiDimIdentityMap(rank)),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      [&](OpBuilder &nested, Location loc, ValueRange args) {
-        ScalarBuilder scalars(loc, nested, ScalarBuilder::Arithmetic::Rounded);
-        Scalar element = scalars.wrap(inputs.empty() ? source : args.front());
-        linalg::YieldOp::create(
-            scalars, element.convertTo(args.back().getType()).getValue());
-      });
+                             builder.getMultiDimIdentityMap(type.getRank())));
+  Block &body = op.getRegion().emplaceBlock();
+  Value element =
+      inputs.empty()
+          ? source
+          : body.addArgument(getElementTypeOrSelf(source), op.getLoc());
+  ScalarBuilder scalars(op.getLoc(), OpBuilder::atBlockEnd(&body),
+                        ScalarBuilder::Arithmetic::Rounded);
+  YieldOp::create(
+      scalars,
+      scalars.wrap(element).convertTo(type.getElementType()).getValue());
 }

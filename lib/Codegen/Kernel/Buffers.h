@@ -25,15 +25,7 @@ Value allocateLike(ImplicitLocOpBuilder &builder, Value buffer,
 /// Erases a temporary of which only the extents and strides are still used.
 void eraseTemporary(memref::AllocOp alloc);
 
-/// Erases the fill that zeroes `sum`, an operand of `op`. Fails with a
-/// diagnostic unless there is one, and `sum` is a temporary.
-LogicalResult takeZeroFill(linalg::GenericOp op, Value sum);
-
-/// Erases the generics of `kernel`, and those of its statistics' temporaries
-/// that nothing else uses. Fails with a diagnostic unless they start from zero.
-LogicalResult eraseKernel(const Kernel &kernel);
-
-/// Builds a generic that writes `source`, a buffer or a scalar, to `target`,
+/// Builds a kernel that writes `source`, a buffer or a scalar, to `target`,
 /// rounded if their types differ.
 void buildConvertingCopy(ImplicitLocOpBuilder &builder, Value source,
                          Value target);

@@ -101,6 +101,11 @@ Index act::ceilDiv(Index lhs, Index rhs) { return (lhs + (rhs - 1)) / rhs; }
 Index act::min(Index lhs, Index rhs) { return apply<arith::MinSIOp>(lhs, rhs); }
 Index act::max(Index lhs, Index rhs) { return apply<arith::MaxSIOp>(lhs, rhs); }
 
+Index act::negate(Index condition) {
+  return apply<arith::XOrIOp>(condition,
+                              Index::getBool(condition.getBuilder(), true));
+}
+
 Index act::select(Index condition, Index ifTrue, Index ifFalse) {
   unify(ifTrue, ifFalse);
   ImplicitLocOpBuilder &builder = condition.getBuilder();
@@ -150,16 +155,20 @@ std::pair<Index, Index> Divisor::divide(Index dividend) const {
 
 Space::Space(ArrayRef<Index> extents, Magnitude magnitude)
     : rank(extents.size()) {
+  extents = extents.drop_while(
+      [](Index extent) { return matchPattern(extent.getValue(), m_One()); });
   for (Index extent : extents.drop_front(!extents.empty()))
     divisors.emplace_back(extent, magnitude);
+  isPoint = extents.empty();
 }
 
 SmallVector<Index> Space::delinearize(Index linear) const {
-  SmallVector<Index> coordinates(rank);
-  for (size_t dim = rank; dim > 1; --dim)
-    std::tie(linear, coordinates[dim - 1]) = divisors[dim - 2].divide(linear);
-  if (rank != 0)
-    coordinates.front() = linear;
+  SmallVector<Index> coordinates(rank, linear.constant(0));
+  auto coordinate = coordinates.rbegin();
+  for (const Divisor &divisor : llvm::reverse(divisors))
+    std::tie(linear, *coordinate++) = divisor.divide(linear);
+  if (!isPoint)
+    *coordinate = linear;
   return coordinates;
 }
 
@@ -220,12 +229,11 @@ void act::buildFor(Index begin, Index end, Index step,
   });
 }
 
-void act::buildFirstMatch(ImplicitLocOpBuilder &builder,
-                          ArrayRef<Variant> variants,
-                          function_ref<void()> fallback) {
+void act::buildFirstMatch(ArrayRef<Branch> branches) {
+  ImplicitLocOpBuilder &builder = branches.front().condition.getBuilder();
   OpBuilder::InsertionGuard guard(builder);
-  for (const auto &[condition, build] : variants) {
-    // A variant that static shapes rule out is not even built.
+  for (const auto &[condition, build] : branches) {
+    // A branch that static shapes rule out is not even built.
     if (matchPattern(condition.getValue(), m_Zero()))
       continue;
     if (matchPattern(condition.getValue(), m_One()))
@@ -236,5 +244,4 @@ void act::buildFirstMatch(ImplicitLocOpBuilder &builder,
     build();
     builder.setInsertionPoint(op.elseYield());
   }
-  fallback();
 }

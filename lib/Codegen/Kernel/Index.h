@@ -70,6 +70,8 @@ ACT_DECLARE_INDEX_OP(min)
 ACT_DECLARE_INDEX_OP(max)
 #undef ACT_DECLARE_INDEX_OP
 
+Index negate(Index condition);
+
 Index select(Index condition, Index ifTrue, Index ifFalse);
 
 Index getProduct(ImplicitLocOpBuilder &builder, ArrayRef<Index> factors);
@@ -113,7 +115,9 @@ public:
 
 private:
   size_t rank;
-  /// The outermost extent needs none.
+  /// Whether all extents are 1.
+  bool isPoint;
+  /// The outermost extent that may be above 1 needs none.
   SmallVector<Divisor> divisors;
 };
 
@@ -136,14 +140,13 @@ void buildFor(Index begin, Index end, Index step,
               function_ref<void(Index)> body);
 
 /// Code to run under a condition.
-struct Variant {
+struct Branch {
   Index condition;
   std::function<void()> build;
 };
 
-/// Runs the first variant whose condition holds, or else `fallback`.
-void buildFirstMatch(ImplicitLocOpBuilder &builder, ArrayRef<Variant> variants,
-                     function_ref<void()> fallback);
+/// Runs the first branch whose condition holds, if any does.
+void buildFirstMatch(ArrayRef<Branch> branches);
 
 } // namespace mlir::act
 

@@ -4,34 +4,21 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// What the fused, bufferized generics of one kernel compute, in the terms that
-// code generation needs.
+// An act.kernel on memrefs, in the terms that code generation needs.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_CODEGEN_KERNEL_KERNEL_H
 #define ACT_LIB_CODEGEN_KERNEL_KERNEL_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Combiner.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::act {
 
-/// On a generic: it reduces rows or groups to statistics, or has one element
-/// for each of those and reads nothing else.
-inline constexpr StringLiteral kStatisticsAttrName = "act.statistics";
-/// On a generic: a number that it shares with the others of its kernel.
-inline constexpr StringLiteral kRowKernelAttrName = "act.row_kernel";
-
-/// A group is a power of two, and no vector straddles two.
-inline constexpr int64_t kLeastGroup = 16;
-
-/// Returns n if `index` is a loop divided into groups of n, and otherwise 1.
-int64_t getGroupSize(AffineExpr index);
-/// The same for the last index of `map`.
-int64_t getGroupSize(AffineMap map);
-
 struct KernelOperand {
-  /// A summary is an output with one element for each row or group.
+  /// A sum is an output that is reduced, by whatever combiner. A summary has
+  /// one element for each row or group.
   enum class Role : uint8_t { Input, Output, Sum, Summary };
 
   Value memref;
@@ -45,6 +32,8 @@ struct KernelOperand {
   std::optional<unsigned> even;
   /// The steps of the last loop that share one element.
   int64_t group = 1;
+  /// For a sum.
+  Combiner combiner = {};
 
   bool uses(unsigned loop) const { return !dims[loop].empty(); }
   /// Returns whether each step of the last loop has an element of its own.
@@ -61,15 +50,12 @@ struct KernelOperand {
 
 using InputFilter = function_ref<bool(const KernelOperand &)>;
 
-/// A sum or maximum along the last loop, which the kernel itself uses.
+/// A reduction of each row or group, whose result the kernel itself uses.
 struct Statistic {
   Value term;
-  bool isMaximum;
+  Combiner combiner;
   /// Absent if it is over the whole row.
   std::optional<int64_t> group;
-  /// The generics' temporary for it. Only if it is read elsewhere is it needed,
-  /// and then an operand.
-  Value buffer;
 };
 
 /// Says which rows a kernel may touch: those whose token is below the count.
@@ -82,36 +68,39 @@ struct LiveRows {
 
 class Kernel {
 public:
-  /// Returns the generics that form a kernel with `op`. It runs at the last.
-  static SmallVector<linalg::GenericOp> getMembers(linalg::GenericOp op);
+  /// Returns the kernels of `function` in order, or fails with a diagnostic if
+  /// it has not been fused and bufferized.
+  static FailureOr<SmallVector<KernelOp>> findAll(func::FuncOp function);
 
-  static bool isLastMember(linalg::GenericOp op) {
-    return op == getMembers(op).back();
-  }
+  explicit Kernel(KernelOp op);
 
-  /// Returns whether the kernel of `op` has statistics, groups or live rows.
-  /// Its last loop then stays its last.
-  static bool isRowWise(linalg::GenericOp op);
-
-  /// Fails with a diagnostic if the kernel of `op` is not of the form that
-  /// fusion leaves.
-  static FailureOr<Kernel> analyze(linalg::GenericOp op);
-
-  ArrayRef<linalg::GenericOp> getOps() const { return ops; }
-  linalg::GenericOp getOp() const { return ops.back(); }
-  bool isRowWise() const { return isRowWise(getOp()); }
+  KernelOp getOp() const { return op; }
+  bool isRowWise() const { return rowWise; }
 
   /// Loops with a static extent of 1 do not count, but there is always one.
   unsigned getNumLoops() const { return operands.front().dims.size(); }
 
+  /// Returns the op's own number for `loop`.
+  unsigned getOpLoop(unsigned loop) const { return loops[loop]; }
+
+  /// Returns the number here of the op's loop `opLoop`, if it counts.
+  std::optional<unsigned> findLoop(int64_t opLoop) const;
+
   /// Returns this kernel with `loop` and the last loop exchanged.
   Kernel withLastLoop(unsigned loop) const;
 
-  /// Returns the inputs, then all that is written.
+  /// Returns the inputs, the counts among them, and then all that is written.
   ArrayRef<KernelOperand> getOperands() const { return operands; }
   unsigned getNumInputs() const { return numInputs; }
   /// Returns the positions of the operands that are sums.
   SmallVector<unsigned> getSums() const;
+
+  /// Returns whether some operands are interleaved.
+  bool hasPairs() const {
+    return llvm::any_of(operands, [](const KernelOperand &operand) {
+      return operand.odd.has_value();
+    });
+  }
 
   /// Returns the largest pitch among the operands that are not broadcast.
   int64_t getWidestPitch() const;
@@ -152,24 +141,24 @@ public:
                                            int64_t width = 1) const;
 
 private:
-  friend class KernelReader;
+  KernelOperand describe(OpOperand &use) const;
 
-  /// Returns `wanted` and the values of the body that they depend on.
+  /// Returns `wanted` and the values of the body that they depend on, as far
+  /// back as the inputs and the statistics.
   DenseSet<Value> getSlice(ArrayRef<Value> wanted) const;
 
-  SmallVector<linalg::GenericOp> ops;
+  mutable KernelOp op;
+  bool rowWise;
+  SmallVector<unsigned> loops;
   SmallVector<KernelOperand> operands;
   unsigned numInputs = 0;
   SmallVector<Value> results;
   SmallVector<Statistic> statistics;
   std::optional<LiveRows> liveRows;
-  /// For each argument of the body, its position in a lane.
-  SmallVector<std::pair<Value, unsigned>> arguments;
+  /// The values of the body that a lane holds, in its order. The counts have
+  /// none.
+  SmallVector<Value> arguments;
 };
-
-/// Returns the use of the term that `op` combines with its `init`, by a sum or
-/// a maximum, or null if it does anything else with that init.
-OpOperand *getTerm(linalg::GenericOp op, OpOperand &init);
 
 } // namespace mlir::act
 

@@ -10,7 +10,6 @@
 
 #include "Layout.h"
 
-#include "act/Codegen/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -26,6 +25,7 @@ View View::get(ImplicitLocOpBuilder &builder, const KernelOperand &operand) {
   auto metadata =
       memref::ExtractStridedMetadataOp::create(builder, operand.memref);
   View view{metadata.getBaseBuffer(), Index(builder, metadata.getOffset()), {}};
+  view.combiner = operand.combiner;
   for (ArrayRef<unsigned> dims : operand.dims) {
     Index stride(builder, 0);
     for (unsigned dim : dims)
@@ -50,53 +50,48 @@ Index View::locate(ArrayRef<unsigned> loops,
   return position;
 }
 
-/// Returns a memref that ends with the `width` elements at `position`, and
-/// their index in it.
-static std::pair<Value, Value> getWindow(const View &view, Position position,
-                                         int64_t width) {
-  ImplicitLocOpBuilder &builder = view.offset.getBuilder();
+std::pair<Value, Value> View::getWindow(Position position,
+                                        int64_t width) const {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
   Index column = position.column ? position.column.widen() : Index(builder, 0);
   Value window = memref::ReinterpretCastOp::create(
-      builder, view.base,
-      OpFoldResult((view.offset + position.start).getValue()),
+      builder, base, OpFoldResult((offset + position.start).getValue()),
       ArrayRef{getAsOpFoldResult((column + width).getValue())},
       ArrayRef<OpFoldResult>{builder.getIndexAttr(1)});
   return {window, column};
 }
 
-static llvm::MaybeAlign getAlignment(VectorType type, bool isAligned) {
+static llvm::MaybeAlign getAlignment(VectorType type, int64_t alignment) {
   int64_t bytes = type.getNumElements() * type.getElementTypeBitWidth() / 8;
-  return isAligned ? llvm::Align(std::min(bytes, kMaxVectorBytes))
-                   : llvm::MaybeAlign();
+  return llvm::MaybeAlign(std::min(bytes, alignment));
 }
 
-Value View::load(Position position, int64_t width, bool isAligned) const {
+Value View::load(Position position, int64_t width, int64_t alignment) const {
   ImplicitLocOpBuilder &builder = offset.getBuilder();
-  auto [window, index] = getWindow(*this, position, width);
+  auto [window, index] = getWindow(position, width);
   if (width == 1)
     return memref::LoadOp::create(builder, window, index);
   auto type = VectorType::get(width, getElementTypeOrSelf(base));
   return vector::LoadOp::create(builder, type, window, index,
                                 /*nontemporal=*/false,
-                                getAlignment(type, isAligned));
+                                getAlignment(type, alignment));
 }
 
-void View::store(Value value, Position position, bool isAligned) const {
+void View::store(Value value, Position position, int64_t alignment) const {
   ImplicitLocOpBuilder &builder = offset.getBuilder();
   auto type = dyn_cast<VectorType>(value.getType());
-  auto [window, index] =
-      getWindow(*this, position, type ? type.getNumElements() : 1);
+  auto [window, index] = getWindow(position, type ? type.getNumElements() : 1);
   if (type)
     vector::StoreOp::create(builder, value, window, index,
                             /*nontemporal=*/false,
-                            getAlignment(type, isAligned));
+                            getAlignment(type, alignment));
   else
     memref::StoreOp::create(builder, value, window, index);
 }
 
 void View::prefetch(Position position) const {
   constexpr uint32_t kOuterCache = 1;
-  auto [window, index] = getWindow(*this, position, 1);
+  auto [window, index] = getWindow(position, 1);
   memref::PrefetchOp::create(offset.getBuilder(), window, index,
                              /*isWrite=*/false, kOuterCache,
                              /*isDataCache=*/true);
@@ -136,6 +131,17 @@ void Layout::clearUnitStrides() {
   }
 }
 
+static void exchange(Index &first, Index &second, Index condition) {
+  std::tie(first, second) = std::pair(select(condition, second, first),
+                                      select(condition, first, second));
+}
+
+void Layout::exchangeLoops(size_t first, size_t second, Index condition) {
+  exchange(extents[first], extents[second], condition);
+  for (View &view : views)
+    exchange(view.strides[first], view.strides[second], condition);
+}
+
 void Layout::sortLoops() {
   const View &leader = views[kernel->getNumInputs()];
   SmallVector<Index> keys;
@@ -147,15 +153,8 @@ void Layout::sortLoops() {
   for (size_t end = 1; end < keys.size(); ++end) {
     for (size_t loop = end; loop > 0; --loop) {
       Index mustSwap = keys[loop - 1] < keys[loop];
-      auto exchange = [&](MutableArrayRef<Index> values) {
-        Index outer = select(mustSwap, values[loop], values[loop - 1]);
-        values[loop] = select(mustSwap, values[loop - 1], values[loop]);
-        values[loop - 1] = outer;
-      };
-      exchange(keys);
-      exchange(extents);
-      for (View &view : views)
-        exchange(view.strides);
+      exchange(keys[loop - 1], keys[loop], mustSwap);
+      exchangeLoops(loop - 1, loop, mustSwap);
     }
   }
 }
@@ -180,6 +179,10 @@ void Layout::optimize() {
 }
 
 Index Layout::getNumPoints() const { return getProduct(getBuilder(), extents); }
+
+Index Layout::getNumRows() const {
+  return getProduct(getBuilder(), ArrayRef(extents).drop_back());
+}
 
 SmallVector<Index> Layout::locate(ArrayRef<Index> coordinates) const {
   auto loops = llvm::to_vector(llvm::seq<unsigned>(coordinates.size()));
@@ -222,41 +225,41 @@ Layout Layout::withDenseRows(bool asPairs) const {
   return dense;
 }
 
+Index Layout::hasDenseRows(size_t i, bool asPairs) const {
+  const KernelOperand &operand = kernel->getOperands()[i];
+  const View &view = views[i];
+  if (operand.group != 1)
+    return Index::getBool(getBuilder(), true);
+  if (!asPairs || !operand.even)
+    return view.strides.back() == getDenseStride(operand, asPairs);
+  const View &even = views[*operand.even];
+  Index follows = view.offset == even.offset + 1;
+  for (auto [own, other] : llvm::zip_equal(view.strides, even.strides))
+    follows = follows & (own == other);
+  return follows;
+}
+
 Index Layout::hasDenseRows(bool asPairs) const {
   Index isDense = Index::getBool(getBuilder(), true);
-  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
-    // Parts of a sum are written by other threads than those that load.
-    if (view.numParts || operand.group != 1)
-      continue;
-    if (asPairs && operand.even) {
-      const View &even = views[*operand.even];
-      isDense = isDense & (view.offset == even.offset + 1);
-      for (auto [own, other] : llvm::zip_equal(view.strides, even.strides))
-        isDense = isDense & (own == other);
-      continue;
-    }
-    isDense =
-        isDense & (view.strides.back() == getDenseStride(operand, asPairs));
-  }
+  for (size_t i : llvm::seq(views.size()))
+    isDense = isDense & hasDenseRows(i, asPairs);
   return isDense;
 }
 
-Index Layout::hasAlignedRows(int64_t width) const {
-  ImplicitLocOpBuilder &builder = getBuilder();
-  Index strayBits(builder, 0);
-  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
-    if (view.numParts || operand.even || !operand.hasColumns())
-      continue;
-    Index rowStrides(builder, 0);
-    for (Index stride : ArrayRef(view.strides).drop_back())
+Index Layout::startsAligned(size_t i, size_t loop, int64_t width,
+                            int64_t bytes) const {
+  const KernelOperand &operand = kernel->getOperands()[i];
+  const View &view = views[i];
+  if (operand.role == KernelOperand::Role::Sum || operand.even ||
+      !operand.hasColumns())
+    return Index::getBool(getBuilder(), true);
+  Index rowStrides(getBuilder(), 0);
+  for (auto [other, stride] : llvm::enumerate(view.strides))
+    if (other != loop)
       rowStrides = rowStrides | stride;
-    int64_t alignment =
-        std::min(width * operand.getPitchBytes(), kMaxVectorBytes);
-    strayBits = strayBits |
-                ((view.getAddress() | rowStrides * operand.getElementBytes()) &
-                 (alignment - 1));
-  }
-  return hasDenseRows(/*asPairs=*/true) & (strayBits == 0);
+  int64_t alignment = std::min(width * operand.getPitchBytes(), bytes);
+  return ((view.getAddress() | rowStrides * operand.getElementBytes()) &
+          (alignment - 1)) == 0;
 }
 
 /// Makes the values that `function` takes from outside its first arguments, and
@@ -339,13 +342,14 @@ Values Layout::outline(FunctionOpInterface function,
   return captureArguments(function, memrefs);
 }
 
-void Layout::annotate(Operation *launch, const Twine &description) const {
-  Builder builder(launch);
+void Layout::annotate(Operation *launch, const Twine &description,
+                      bool startsEarly) const {
+  int64_t numInputs = kernel->getNumInputs();
   launch->setAttr(
-      kWritesAttrName,
-      builder.getDenseI32ArrayAttr(llvm::to_vector(
-          llvm::seq<int32_t>(kernel->getNumInputs(), views.size()))));
-  launch->setAttr(kDescriptionAttrName, builder.getStringAttr(description));
+      ActDialect::LaunchAttrHelper::getNameStr(),
+      LaunchAttr::get(launch->getContext(), numInputs,
+                      static_cast<int64_t>(views.size()) - numInputs,
+                      description.str(), startsEarly));
 }
 
 std::string act::getKernelName(Operation *op, const Twine &variant) {

@@ -18,9 +18,6 @@
 
 namespace mlir::act {
 
-/// The widest access that a GPU thread can make.
-inline constexpr int64_t kMaxVectorBytes = 16;
-
 /// An element of a view, counted from its first. The accesses to one row share
 /// the arithmetic for its `start`, which may be negative as `column` may not.
 struct Position {
@@ -38,6 +35,7 @@ struct View {
   /// For a sum that is stored in parts: how many, and how far apart.
   Index numParts = {};
   Index partStride = {};
+  Combiner combiner = {};
 
   static View get(ImplicitLocOpBuilder &builder, const KernelOperand &operand);
 
@@ -48,10 +46,16 @@ struct View {
   /// in the other loops, from the view's first element.
   Index locate(ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) const;
 
-  /// Access `width` neighbouring elements; a width of 1 is a scalar.
-  Value load(Position position, int64_t width = 1,
-             bool isAligned = false) const;
-  void store(Value value, Position position, bool isAligned = false) const;
+  /// Returns a memref that ends with the `width` elements at `position`, and
+  /// their index in it.
+  std::pair<Value, Value> getWindow(Position position, int64_t width) const;
+
+  /// Access `width` neighbouring elements; a width of 1 is a scalar. Unless
+  /// `alignment` is 0, a vector starts on a multiple of that or of its own
+  /// size.
+  Value load(Position position, int64_t width = 1, int64_t alignment = 0) const;
+  void store(Value value, Position position, int64_t alignment = 0) const;
+
   /// Asks for the element at `position` to be brought into the cache.
   void prefetch(Position position) const;
 };
@@ -66,7 +70,11 @@ public:
   /// merged ones get extent 1.
   void optimize();
 
+  /// Exchanges two loops if `condition` holds.
+  void exchangeLoops(size_t first, size_t second, Index condition);
+
   Index getNumPoints() const;
+  Index getNumRows() const;
 
   /// Returns the position in each view of the point that has `coordinates` in
   /// the first loops, and 0 in the rest.
@@ -81,22 +89,22 @@ public:
   void storeSummaries(bool ofGroups, ArrayRef<Value> statistics,
                       ArrayRef<Position> positions) const;
 
-  /// Returns whether each operand either has no gaps along the last loop, or is
+  /// Returns whether operand `i` either has no gaps along the last loop, or is
   /// broadcast along it if the kernel says so. With `asPairs`, interleaved
   /// operands count as one.
+  Index hasDenseRows(size_t i, bool asPairs) const;
+
+  /// The same for all operands.
   Index hasDenseRows(bool asPairs) const;
 
   /// Returns this layout with the constant strides that such rows have.
   Layout withDenseRows(bool asPairs) const;
 
-  /// Returns whether, besides, every row starts at an address that suits
-  /// accesses of `width` elements.
-  Index hasAlignedRows(int64_t width) const;
-
-  /// Returns whether, besides, such accesses cover a row with none left over.
-  Index hasVectorRows(int64_t width) const {
-    return hasAlignedRows(width) & (extents.back() % width == 0);
-  }
+  /// Returns whether every row of operand `i` starts at an address that suits
+  /// vectors of `width` elements, in accesses of up to `bytes`. The rows lie
+  /// along `loop`.
+  Index startsAligned(size_t i, size_t loop, int64_t width,
+                      int64_t bytes) const;
 
   /// Builds `body` as that of `function`, which has no arguments, and gives
   /// it the layout as seen from inside. Whatever the body uses of the host's
@@ -105,7 +113,8 @@ public:
                  function_ref<void(const Layout &)> body) const;
 
   /// Adds to `launch` what the runtime must know beyond its operands.
-  void annotate(Operation *launch, const Twine &description) const;
+  void annotate(Operation *launch, const Twine &description,
+                bool startsEarly = false) const;
 
   const Kernel *kernel;
   SmallVector<Index> extents;

@@ -10,7 +10,7 @@
 
 #include "act/Codegen/Sharing.h"
 
-#include "Kernel.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -23,24 +23,23 @@ static auto getAccesses(Value memref) {
   });
 }
 
-/// Returns the operand through which each iteration of one generic writes its
+/// Returns the operand through which each iteration of one kernel writes its
 /// own element of `result`, or null.
 static OpOperand *findWrite(Value result) {
   auto accesses = getAccesses(result);
   if (!llvm::hasSingleElement(accesses))
     return nullptr;
   OpOperand *write = &*accesses.begin();
-  auto op = dyn_cast<linalg::GenericOp>(write->getOwner());
-  if (!op || !inversePermutation(op.getMatchingIndexingMap(write)))
+  auto op = dyn_cast<KernelOp>(write->getOwner());
+  if (!op || !inversePermutation(op.getMap(*write)))
     return nullptr;
   return write;
 }
 
-/// Returns whether two operands of generics have one type and one indexing.
+/// Returns whether two operands of kernels have one type and one indexing.
 static bool areAlike(OpOperand *lhs, OpOperand *rhs) {
   auto getMap = [](OpOperand *operand) {
-    return cast<linalg::GenericOp>(operand->getOwner())
-        .getMatchingIndexingMap(operand);
+    return cast<KernelOp>(operand->getOwner()).getMap(*operand);
   };
   return lhs->get().getType() == rhs->get().getType() &&
          getMap(lhs) == getMap(rhs);
@@ -64,12 +63,12 @@ bool act::isCopyOf(BlockArgument result, BlockArgument argument) {
   OpOperand *write = findWrite(result);
   if (!write)
     return false;
-  auto op = cast<linalg::GenericOp>(write->getOwner());
-  auto element = dyn_cast<BlockArgument>(
-      skipExactConversions(op.getMatchingYieldValue(write)->get()));
+  auto op = cast<KernelOp>(write->getOwner());
+  auto element =
+      dyn_cast<BlockArgument>(skipExactConversions(op.getYielded(*write)));
   if (!element || element.getOwner() != op.getBody())
     return false;
-  OpOperand *read = op.getMatchingOpOperand(element);
+  OpOperand *read = &op->getOpOperand(element.getArgNumber());
   return read->get() == argument && areAlike(read, write);
 }
 
@@ -77,11 +76,8 @@ bool act::mayOverwrite(BlockArgument result, BlockArgument argument) {
   OpOperand *write = findWrite(result);
   if (!write || result.getType() != argument.getType())
     return false;
-  SmallVector<linalg::GenericOp> kernel =
-      Kernel::getMembers(cast<linalg::GenericOp>(write->getOwner()));
   return llvm::all_of(getAccesses(argument), [&](OpOperand &read) {
-    auto reader = dyn_cast<linalg::GenericOp>(read.getOwner());
-    return llvm::is_contained(kernel, reader) && areAlike(&read, write);
+    return read.getOwner() == write->getOwner() && areAlike(&read, write);
   });
 }
 

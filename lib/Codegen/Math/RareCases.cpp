@@ -14,6 +14,7 @@
 #include "RareCases.h"
 
 #include "act/Codegen/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -77,6 +78,9 @@ static void branchOn(arith::CmpFOp comparison) {
   if (vectorType)
     isNeeded = vector::ReductionOp::create(builder, vector::CombiningKind::OR,
                                            isNeeded);
+  // A GPU thread outside its tensor computes on poison, and LLVM may assume
+  // that no branch depends on that.
+  isNeeded = LLVM::FreezeOp::create(builder, isNeeded);
   auto branch = scf::IfOp::create(
       builder, isNeeded,
       [&](OpBuilder &nested, Location loc) {

@@ -9,18 +9,21 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../GPU/Launcher.h"
+#include "../Kernel/Index.h"
 #include "../Math/Conversions.h"
 #include "../Math/ElementaryFunctions.h"
-#include "DependentLaunch.h"
 #include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::act {
@@ -30,49 +33,6 @@ namespace mlir::act {
 
 using namespace mlir;
 using namespace mlir::act;
-
-namespace {
-struct Chip {
-  int number;
-  /// The oldest PTX that has the chip and the instructions used on it, so that
-  /// the oldest possible driver will do.
-  int ptxVersion;
-};
-} // namespace
-
-/// The chips with bf16 conversions and NaN-keeping minima that LLVM knows.
-static constexpr Chip kChips[] = {{80, 70},  {86, 71},  {87, 74},  {89, 81},
-                                  {90, 80},  {100, 86}, {103, 88}, {110, 90},
-                                  {120, 87}, {121, 88}};
-static constexpr int kFirstChipWithFloat8 = 89;
-static constexpr int kFirstChipWithDependentLaunch = 90;
-
-static std::string getName(const Chip &chip) {
-  return "sm_" + std::to_string(chip.number);
-}
-
-static const Chip *findChip(StringRef name) {
-  const Chip *chip =
-      llvm::find_if(kChips, [&](const Chip &c) { return getName(c) == name; });
-  return chip == std::end(kChips) ? nullptr : chip;
-}
-
-LogicalResult act::verifyChip(StringRef chip, Location loc) {
-  if (findChip(chip))
-    return success();
-  return emitError(loc) << "option chip=" << chip
-                        << " names an unknown chip; expected one of "
-                        << llvm::join(llvm::map_range(kChips, getName), ", ");
-}
-
-std::string act::getNearestChip(StringRef chip) {
-  int number = 0;
-  if (chip.starts_with("sm_") && llvm::to_integer(chip.drop_front(3), number))
-    for (const Chip &known : llvm::reverse(kChips))
-      if (known.number <= number)
-        return getName(known);
-  return getName(kChips[0]);
-}
 
 /// Returns the intrinsic for an op that upstream would make a libdevice call.
 /// The LLVM dialect's own ops for most of these are illegal in its conversion.
@@ -170,12 +130,11 @@ static void roundToFloat8(arith::TruncFOp op) {
   IRRewriter(op).replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), bytes);
 }
 
-static void lowerFloat8(Operation *op, const Chip &chip) {
+static void lowerFloat8(Operation *op, TargetAttr target) {
   if (auto rounding = dyn_cast<arith::TruncFOp>(op);
       rounding && isFloat8(rounding.getType())) {
     roundByWayOfF32(rounding);
-    if (chip.number >= kFirstChipWithFloat8 &&
-        getElementTypeOrSelf(rounding.getIn()).isF32() &&
+    if (target.getFloat8() && getElementTypeOrSelf(rounding.getIn()).isF32() &&
         rounding.getFastmath() == arith::FastMathFlags::ninf)
       return roundToFloat8(rounding);
   }
@@ -197,6 +156,24 @@ static void fenceGuardedLoads(IRRewriter &rewriter, scf::IfOp op) {
         rewriter.getStringAttr("llvm.arithmetic.fence"), result);
     result.replaceAllUsesExcept(fence.getResult(0), fence);
   }
+}
+
+/// Declares the symbol that upstream's conversion looks for. The one that it
+/// would add itself is defined, as a byte that every access overruns.
+static void declareSharedMemory(gpu::GPUModuleOp module) {
+  auto builder =
+      ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
+  LLVM::GlobalOp::create(
+      builder, LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, "__act_shared",
+      /*value=*/Attribute(), TargetAttr::kMaxVectorBytes,
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+}
+
+template <typename OpTy>
+static bool contains(gpu::GPUModuleOp module) {
+  return module.walk([](OpTy) { return WalkResult::interrupt(); })
+      .wasInterrupted();
 }
 
 static WalkResult selectInstruction(Operation *op) {
@@ -231,27 +208,56 @@ struct PrepareForNvvmPass
   using Base::Base;
 
   LogicalResult initialize(MLIRContext *context) override {
-    return verifyChip(chip, UnknownLoc::get(context));
+    if (chip.empty())
+      return success();
+    FailureOr<TargetAttr> found =
+        TargetAttr::lookup(chip, UnknownLoc::get(context));
+    given = found.value_or(nullptr);
+    return found;
+  }
+
+  FailureOr<TargetAttr> takeTarget(gpu::GPUModuleOp module) const {
+    auto recorded = dyn_cast_or_null<TargetAttr>(
+        module->removeAttr(ActDialect::TargetAttrHelper::getNameStr()));
+    if (!given)
+      return recorded ? recorded : TargetAttr::lookup("sm_80", module.getLoc());
+    if (recorded && (recorded.getClusterSize() > given.getClusterSize() ||
+                     recorded.getSharedBytes() > given.getSharedBytes()))
+      return emitError(module.getLoc())
+             << "option chip=" << chip << " lacks what the schedules for "
+             << recorded.getChip()
+             << " may use; give --act-select-tiling the same chip";
+    return given;
+  }
+
+  LogicalResult prepare(gpu::GPUModuleOp module) {
+    FailureOr<TargetAttr> target = takeTarget(module);
+    if (failed(target))
+      return failure();
+    module.setTargetsAttr(ArrayAttr::get(
+        &getContext(),
+        NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/2,
+                                  "nvptx64-nvidia-cuda", target->getChip(),
+                                  "+ptx" + std::to_string(target->getPtx()))));
+    module.walk([&](Operation *op) { lowerFloat8(op, *target); });
+    if (module.walk(selectInstruction).wasInterrupted())
+      return failure();
+
+    if (contains<gpu::DynamicSharedMemoryOp>(module))
+      declareSharedMemory(module);
+    if (!contains<nvgpu::DeviceAsyncCopyOp>(module))
+      return success();
+    OpPassManager copies(gpu::GPUModuleOp::getOperationName());
+    copies.addPass(createConvertNVGPUToNVVMPass());
+    return runPipeline(copies, module);
   }
 
   void runOnOperation() override {
-    const Chip &target = *findChip(chip);
-    for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
-      module.setTargetsAttr(ArrayAttr::get(
-          &getContext(),
-          NVVM::NVVMTargetAttr::get(
-              &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", chip,
-              "+ptx" + std::to_string(target.ptxVersion))));
-      for (auto kernel : module.getOps<gpu::GPUFuncOp>())
-        if (Attribute bound = kernel->removeAttr(kMaxBlockSizeAttrName))
-          kernel->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), bound);
-      module.walk([&](Operation *op) { lowerFloat8(op, target); });
-      if (module.walk(selectInstruction).wasInterrupted())
+    for (auto module : getOperation().getOps<gpu::GPUModuleOp>())
+      if (failed(prepare(module)))
         return signalPassFailure();
-    }
-    if (target.number >= kFirstChipWithDependentLaunch)
-      overlapLaunches(getOperation());
-    eraseOverlapHints(getOperation());
   }
+
+  TargetAttr given;
 };
 } // namespace

@@ -6,9 +6,12 @@ act_add_library(ActDialect
   IR/ActOps.cpp
   IR/Broadcasting.cpp
   IR/Folding.cpp
+  IR/KernelOps.cpp
   IR/QuantizeOps.cpp
+  IR/Schedules.cpp
   IR/ShapeInference.cpp
   IR/StructureOps.cpp
+  IR/Targets.cpp
   IR/Verification.cpp
   Scalar/Derivatives.cpp
   Scalar/Formulas.cpp
@@ -18,6 +21,7 @@ act_add_library(ActDialect
   LINK
   MLIRArithDialect
   MLIRArithUtils
+  MLIRDestinationStyleOpInterface
   MLIRMathDialect
   MLIRTensorDialect)
 

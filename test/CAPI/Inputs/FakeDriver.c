@@ -318,7 +318,16 @@ int cuModuleGetFunction(Function **function, Module *module, const char *name) {
   return Success;
 }
 
+int cuFuncSetAttribute(Function *function, int attribute, int value) {
+  return Success;
+}
+
 #ifndef FAKE_DRIVER_OLD
+int cuKernelSetAttribute(int attribute, int value, Function *kernel,
+                         int device) {
+  return Success;
+}
+
 int cuLibraryLoadData(Module **library, const char *image, int *jitOptions,
                       void **jitValues, unsigned numJitOptions, int *options,
                       void **values, unsigned numOptions) {

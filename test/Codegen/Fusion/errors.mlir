@@ -32,13 +32,13 @@ func.func @concat(%x: tensor<4xf32>) -> tensor<8xf32> {
 
 // -----
 
-func.func @product(%x: tensor<4xf32>, %init: tensor<f32>) -> tensor<f32> {
+func.func @difference(%x: tensor<4xf32>, %init: tensor<f32>) -> tensor<f32> {
   // expected-error @+1 {{this linalg op cannot be compiled: it must be elementwise}}
   %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>],
                        iterator_types = ["reduction"]}
       ins(%x : tensor<4xf32>) outs(%init : tensor<f32>) {
   ^bb0(%in: f32, %out: f32):
-    %next = arith.mulf %in, %out : f32
+    %next = arith.subf %out, %in : f32
     linalg.yield %next : f32
   } -> tensor<f32>
   return %y : tensor<f32>

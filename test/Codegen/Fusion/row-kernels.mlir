@@ -1,21 +1,24 @@
 // RUN: act-opt %s --act-mark-live-rows --act-to-linalg-pipeline --linalg-generalize-named-ops \
-// RUN:   --act-fuse-kernels --mlir-print-local-scope | FileCheck %s
+// RUN:   --act-fuse-kernels --mlir-print-local-scope \
+// RUN:   | FileCheck %s --implicit-check-not=act.kernel
 
 !x = tensor<4x8x256xf32>
 !q = tensor<4x8x256xf8E4M3FN>
 !scales = tensor<4x8x2xf32>
 
 // CHECK-LABEL: @norm
-// CHECK: attrs = {act.row_kernel = 0 : i64, act.statistics}
-// CHECK: attrs = {act.row_kernel = 0 : i64}
+// CHECK: act.kernel
+// CHECK: act.reduce row
 func.func @norm(%x: !x) -> !x {
   %y = act.rms_norm %x : !x
   return %y : !x
 }
 
 // CHECK-LABEL: @norms_of_two_shapes
-// CHECK-DAG: attrs = {act.row_kernel = 0 : i64, act.statistics}
-// CHECK-DAG: attrs = {act.row_kernel = 1 : i64, act.statistics}
+// CHECK: act.kernel
+// CHECK: act.reduce row
+// CHECK: act.kernel
+// CHECK: act.reduce row
 func.func @norms_of_two_shapes(%x: !x, %s: !scales) -> (!x, !scales) {
   %y = act.rms_norm %x : !x
   %z = act.rms_norm %s : !scales
@@ -24,7 +27,8 @@ func.func @norms_of_two_shapes(%x: !x, %s: !scales) -> (!x, !scales) {
 
 // CHECK-LABEL: @groups_are_quotients
 // CHECK-NOT: _shape
-// CHECK: (d0, d1, d2 floordiv 128){{.*}} attrs = {act.row_kernel = 0 : i64, act.statistics}
+// CHECK: act.kernel
+// CHECK: act.reduce group(128)
 // CHECK-NOT: _shape
 // CHECK: return
 func.func @groups_are_quotients(%x: !x) -> !q {
@@ -33,8 +37,8 @@ func.func @groups_are_quotients(%x: !x) -> !q {
 }
 
 // CHECK-LABEL: @live_statistics
-// CHECK: attrs = {act.live_rows = 1 : i64, act.row_kernel = 0 : i64, act.statistics}
-// CHECK: attrs = {act.live_rows = 1 : i64, act.row_kernel = 0 : i64}
+// CHECK: act.kernel {{.*}} counts(%arg1
+// CHECK: act.reduce row
 func.func @live_statistics(%x: !x, %counts: tensor<4xi32>) -> !x {
   %y = act.rms_norm %x : !x
   %live = act.live_rows %y, %counts : !x, tensor<4xi32>
@@ -42,8 +46,9 @@ func.func @live_statistics(%x: !x, %counts: tensor<4xi32>) -> !x {
 }
 
 // CHECK-LABEL: @statistics_that_all_rows_need
-// CHECK: attrs = {act.row_kernel = 0 : i64, act.statistics}
-// CHECK: attrs = {act.live_rows = 1 : i64}
+// CHECK: act.kernel ins(%arg0 : tensor<4x8x256xf32>) outs(
+// CHECK: act.reduce row
+// CHECK: act.kernel {{.*}} counts(%arg1
 func.func @statistics_that_all_rows_need(%x: !x, %counts: tensor<4xi32>) -> (!x, !x) {
   %y = act.rms_norm %x : !x
   %live = act.live_rows %y, %counts : !x, tensor<4xi32>

@@ -3,7 +3,7 @@
 // RUN: act-opt %s --act-to-gpu-pipeline | FileCheck %s --implicit-check-not=atomic
 
 // CHECK-DAG: gpu.alloc
-// CHECK-DAG: gpu.func {{.*}} workgroup(
+// CHECK-DAG: gpu.dynamic_shared_memory
 // CHECK-DAG: gpu.barrier
 
 !x = tensor<?x?xbf16>

@@ -1,4 +1,4 @@
-// RUN: act-opt %s --act-tile-to-cpu | FileCheck %s --implicit-check-not=linalg
+// RUN: act-opt %s --act-tile-to-cpu | FileCheck %s --implicit-check-not=act.kernel
 // RUN: act-opt %s --act-tile-to-cpu=register-bytes=64 | FileCheck %s --check-prefix=WIDE
 // RUN: not act-opt %s --act-tile-to-cpu=register-bytes=24 2>&1 | FileCheck %s --check-prefix=BAD
 
@@ -26,11 +26,10 @@
 !m = memref<?xf32, strided<[?], offset: ?>>
 
 func.func @negate(%x: !m, %y: !m) {
-  linalg.generic {indexing_maps = [#id, #id], iterator_types = ["parallel"]}
-      ins(%x : !m) outs(%y : !m) {
-  ^bb0(%in: f32, %out: f32):
+  act.kernel ins(%x : !m) outs(%y : !m) maps [#id, #id] {
+  ^bb0(%in: f32):
     %negated = arith.negf %in : f32
-    linalg.yield %negated : f32
+    act.yield %negated : f32
   }
   return
 }

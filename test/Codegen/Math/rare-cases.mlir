@@ -11,7 +11,8 @@
 // CHECK-NOT: {{scf.if|[if]64}}
 
 // CPU:      %[[ANY:.*]] = "llvm.intr.vector.reduce.or"
-// CPU-NEXT: llvm.cond_br %[[ANY]]
+// CPU-NEXT: %[[FROZEN:.*]] = llvm.freeze %[[ANY]]
+// CPU-NEXT: llvm.cond_br %[[FROZEN]]
 
 // PTX:      setp.{{.*}} 0f49800000
 // PTX:      bra

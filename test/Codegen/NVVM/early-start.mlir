@@ -1,17 +1,17 @@
-// From sm_90 on, a kernel prefetches, waits for its predecessor, and only then loads.
+// From sm_90 on, a large kernel waits for its predecessor by itself, and only then loads.
 // It never lets its successor start, which might read before it waits.
 
 // RUN: act-compile %s --emit=ptx --options chip=sm_90 -o - | FileCheck %s \
 // RUN:   --implicit-check-not=launch_dependents
 // RUN: act-compile %s --emit=ptx --options chip=sm_89 -o - | FileCheck %s --check-prefix=OLDER \
-// RUN:   --implicit-check-not=prefetch --implicit-check-not=griddepcontrol
+// RUN:   --implicit-check-not=griddepcontrol
 
-// CHECK: .entry
+// CHECK:     .entry f_spread_v4
+// CHECK-NOT: griddepcontrol
+// CHECK:     .entry f_flat
 // CHECK-NOT: ld.global
-// CHECK: prefetch.global.L2
-// CHECK-NOT: ld.global
-// CHECK: griddepcontrol.wait
-// CHECK: ld.global
+// CHECK:     griddepcontrol.wait
+// CHECK:     ld.global
 
 // OLDER: ld.global
 func.func @f(%x: tensor<?xbf16>) -> tensor<?xbf16> {

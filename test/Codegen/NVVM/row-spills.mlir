@@ -2,10 +2,10 @@
 
 // REQUIRES: ptxas
 
-// DEFINE: %{assemble} = ptxas --gpu-name sm_90 --warn-on-spills --warning-as-error %t.ptx -o %t.cubin
-// RUN: act-compile %s --emit=ptx --options chip=sm_90 -o %t.ptx
-// RUN: %{assemble} --entry per_sample_looping_rows_1x2
-// RUN: %{assemble} --entry per_token_rows_1x2
+// DEFINE: %{assemble} = ptxas --gpu-name sm_90a --warn-on-spills --warning-as-error %t.ptx -o %t.cubin
+// RUN: act-compile %s --emit=ptx --options chip=sm_90a -o %t.ptx
+// RUN: %{assemble} --entry per_sample_rows
+// RUN: %{assemble} --entry per_token_rows
 
 !tokens = tensor<?x?x?xf32>
 !row = tensor<?x1x?xf32>

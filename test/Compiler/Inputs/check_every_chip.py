@@ -13,7 +13,7 @@ from pathlib import Path
 COMPILE = ["act-compile", sys.argv[1], "--emit=ptx", "-o", "-", "--options"]
 
 refusal = subprocess.run([*COMPILE, "chip=none"], capture_output=True, check=False)
-chips = re.findall(r"sm_(\d+)", refusal.stderr.decode())
+chips = re.findall(r"sm_(\d+a?)", refusal.stderr.decode())
 known = subprocess.check_output(["ptxas", "--help"], text=True)
 for chip in chips:
     if f"'compute_{chip}'" not in known:
@@ -25,12 +25,13 @@ for chip in chips:
     subprocess.check_call([*check, "kernels.ptx", "-o", "kernels.cubin"])
 
     for kernel in ptx.split(".entry ")[1:]:
-        # Without this bound, ptxas may take more registers than a block can have.
-        assert re.search(r"\.(max|req)ntid", kernel), kernel
+        # Without a bound, ptxas may take more registers than a block can have.
+        assert re.search(r"\.(maxntid|reqntid|maxnreg)", kernel), kernel
         # The predecessor may still be writing until the wait, and ptxas may move a
         # load of constant memory across it.
         early, wait, _ = kernel.partition("griddepcontrol.wait")
-        assert bool(wait) == (int(chip) >= 90), kernel
+        is_small = "_spread_" in kernel.partition("(")[0]
+        assert bool(wait) == (int(chip.rstrip("a")) >= 90 and not is_small), kernel
         assert not wait or not re.search(r"\b(ld|st)\.global", early), kernel
         assert "ld.global.nc" not in kernel, kernel
     print(f"sm_{chip} is checked")

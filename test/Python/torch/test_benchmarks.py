@@ -178,3 +178,16 @@ def test_dead_worker_loses_one_job(tmp_path, monkeypatch):
     assert isinstance(values.pop(-1), WorkerError)
     assert isinstance(values.pop(0), ZeroDivisionError)
     assert values == {1: 6, 2: 3, 3: 2}
+
+
+def test_the_sweep_has_a_ratio_for_each_width(tmp_path, capsys):
+    main = runpy.run_path(BENCHMARKS / "widths.py")["main"]
+    output = tmp_path / "ratios.json"
+    options = ["--device=cpu", "--step=19999", "--elements=50000", f"--output={output}"]
+    main(["rms_norm", *options])
+    ratios = json.loads(output.read_text())
+    assert {entry: list(each) for entry, each in ratios.items()} == {
+        "rms_norm": ["64", "20063"],
+        "rms_norm_vjp": ["64", "20063"],
+    }
+    assert "| `rms_norm_vjp` | others |" in capsys.readouterr().out

@@ -146,3 +146,16 @@ TEST_P(Fusion, ReturnsAnArgumentOrOneValueTwice) {
   EXPECT_TRUE(haveSameBits(mixed[1], x[0]));
   EXPECT_TRUE(haveSameBits(mixed[2], expected[0]));
 }
+
+TEST_P(Fusion, AnEmptyTensorHoldsZeros) {
+  Outcome outcome = call(R"(
+func.func @f(%x: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %empty = tensor.empty() : tensor<3xf32>
+  %y = arith.addf %x, %empty : tensor<3xf32>
+  return %y, %empty : tensor<3xf32>, tensor<3xf32>
+})",
+                         {Array::of(kF32, {3}, {1, 2, 3})});
+  ASSERT_OK(outcome);
+  EXPECT_THAT(outcome[0].getValues(), testing::ElementsAre(1, 2, 3));
+  EXPECT_THAT(outcome[1].getValues(), testing::ElementsAre(0, 0, 0));
+}

@@ -107,12 +107,9 @@ protected:
           checkOn({norm, type, hasWeight, hasBias}, {{9, 72}, {3, 37}});
   }
 };
-
-using LoopingNorms = ExecutionTest;
 } // namespace
 
 ACT_TEST_ON_ALL_DEVICES(Norms);
-ACT_TEST_ON_GPUS(LoopingNorms);
 
 TEST_P(Norms, LayerNormInEveryForm) { checkEveryForm(kLayerNorm); }
 
@@ -147,28 +144,45 @@ TEST_P(Norms, NarrowRowsShareAWarp) {
   }
 }
 
-TEST_P(LoopingNorms, GiveTheBitsOfSingleRows) {
-  for (ElementType type : {kBF16, kF32}) {
-    Script script;
-    Names operands = {script.addArgument(tensor(type, {kAny, kAny, kAny}))};
-    // A sample's rows fill neither its last team nor that team's last trip.
-    Arrays arguments = {Array(type, {3, 267, 3080}).fillUniform(random, -2, 3)};
-    for (int i = 0; i < 2; ++i) {
-      operands.push_back(script.addArgument(tensor(type, {kAny, 1, kAny})));
-      arguments.push_back(Array(type, {3, 1, 3080}).fillUniform(random, -2, 3));
-    }
-    std::string source =
-        script.getSource({script.map(kLayerNorm.op, operands)});
-    Outcome looping = call(source, arguments);
-    ASSERT_OK(looping);
-    EXPECT_THAT(looping.kernels,
-                testing::ElementsAre(testing::HasSubstr("looping")));
+TEST_P(Norms, RowsOfAClusterAndBeyond) {
+  // The emulator's usual chip has no clusters.
+  for (bool hasClusters : {false, true}) {
+    if (hasClusters && GetParam() != DeviceKind::Emulated)
+      continue;
+    options = hasClusters ? "chip=sm_90a" : "";
+    checkOn({kRmsNorm, kBF16}, {{2, 65544}, {1, 262144}, {1, 262147}});
+    checkOn({kLayerNorm, kF32, false, false}, {{2, 32771}, {1, 524296}});
+  }
+}
 
-    arguments[0] = arguments[0].copy({{}, 1});
-    Outcome single = call(source, arguments);
-    ASSERT_OK(single);
-    EXPECT_NE(single.kernels, looping.kernels);
-    EXPECT_TRUE(haveSameBits(looping[0], single[0]));
+TEST_P(Norms, OptionsChangeNoBitOfARow) {
+  NormCase c = {kLayerNorm, kF32};
+  for (const Shape &shape : {Shape{67, 264}, Shape{5, 3421}}) {
+    Arrays arguments = c.drawArguments(random, shape);
+    options.clear();
+    Outcome expected = check(c, arguments);
+    for (const char *choice : {"block-size=96", "unroll=3", "vector-bytes=4",
+                               "tile-rows=7", "wave=columns=512,longest=512"}) {
+      options = choice;
+      Outcome actual = check(c, arguments);
+      for (size_t i : {0, 1})
+        EXPECT_TRUE(haveSameBits(actual[i], expected[i])) << choice;
+    }
+  }
+}
+
+TEST_P(Norms, BatchChangesNoBitOfARow) {
+  NormCase c = {kRmsNorm, kF32};
+  for (int64_t width : {40, 1152, 1151}) {
+    Arrays arguments = c.drawArguments(random, {531, width});
+    Outcome all = call(c.getSource(), arguments);
+    ASSERT_OK(all);
+    for (size_t i : {0, 1})
+      arguments[i] = arguments[i].slice(0, 333, 1);
+    Outcome one = call(c.getSource(), arguments);
+    ASSERT_OK(one);
+    for (size_t i : {0, 1})
+      EXPECT_TRUE(haveSameBits(one[i], all[i].slice(0, 333, 1))) << width;
   }
 }
 

@@ -28,6 +28,8 @@ struct FakeState {
   int graphLaunches = 0;
   LaunchConfig config;
   LaunchAttribute attribute;
+  /// Each limit on shared memory that was set.
+  std::vector<int> sharedLimits;
 };
 
 FakeState state;
@@ -89,6 +91,8 @@ protected:
     driver.cuDeviceGetAttribute = [](int *out, int attribute, int) {
       if (attribute == kL2CacheSize)
         return give(out, 4096);
+      if (attribute == kMaxSharedMemoryPerBlockOptin)
+        return give(out, 101376);
       return give(out, attribute == kComputeCapabilityMajor ? 8 : 6);
     };
     driver.cuModuleLoadDataEx = acquire;
@@ -189,6 +193,8 @@ TEST_F(CudaTest, NamesBothSidesOfAVersionMismatch) {
                "the kernels need sm_100 or later, but Fake is sm_86");
   artifact.chip = "sm_100";
   EXPECT_ERROR(open()->load(artifact), "sm_100 or later, but Fake is sm_86");
+  artifact.chip = "sm_80a";
+  EXPECT_ERROR(open()->load(artifact), "sm_80a and no other chip");
   artifact.chip = "gfx942";
   EXPECT_ERROR(open()->load(artifact), "unknown chip 'gfx942'");
 }
@@ -300,6 +306,44 @@ TEST_F(CudaTest, LetsAKernelThatWaitsStartEarlyIfAGraphCanHoldThat) {
   launch();
   EXPECT_EQ(state.attribute.id, kProgrammaticStreamSerialization);
   EXPECT_EQ(state.attribute.value[0], 1);
+}
+
+TEST_F(CudaTest, AsksOnceForMuchSharedMemoryAndLaunchesClusters) {
+  FunctionBuilder f;
+  Launch &launch = f.addLaunch({});
+  launch.gridSize = f.constant(6);
+  launch.sharedBytes = f.constant(65536);
+  launch.clusterSize = f.constant(3);
+  artifact.manifest.functions = {f};
+  driver.cuFuncSetAttribute = [](Handle, int attribute, int value) {
+    EXPECT_EQ(attribute, kMaxDynamicSharedSizeBytes);
+    state.sharedLimits.push_back(value);
+    return kSuccess;
+  };
+  std::unique_ptr<CudaDevice> device = open();
+  // By way of the file format, which must keep both.
+  Result<Program> program = device->load(*deserialize(serialize(artifact)));
+  ASSERT_OK(program);
+  for (int i = 0; i < 2; ++i)
+    ASSERT_OK(program->launch(program->getManifest().functions[0], {}));
+  EXPECT_THAT(state.sharedLimits, testing::ElementsAre(101376));
+  EXPECT_EQ(state.config.sharedMemoryBytes, 65536U);
+  EXPECT_EQ(state.attribute.id, kClusterDimension);
+  EXPECT_THAT(std::vector(state.attribute.value, state.attribute.value + 3),
+              testing::ElementsAre(3, 1, 1));
+}
+
+TEST_F(CudaTest, RefusesClustersThatDoNotDivideTheGrid) {
+  FunctionBuilder f;
+  Launch &launch = f.addLaunch({});
+  launch.gridSize = f.constant(7);
+  launch.clusterSize = f.constant(2);
+  artifact.manifest.functions = {f};
+  std::unique_ptr<CudaDevice> device = open();
+  Result<Program> program = device->load(artifact);
+  ASSERT_OK(program);
+  EXPECT_ERROR(program->launch(program->getManifest().functions[0], {}),
+               "clusters of 2 in a grid of 7 blocks");
 }
 
 TEST_F(CudaTest, SaysWhatToDoAboutAnObscureCode) {

@@ -85,7 +85,7 @@ struct FunctionBuilder : Function {
     ValueId one = constant(1);
     std::string kernel = "k" + std::to_string(launches.size());
     launches.push_back(
-        {kernel, "", one, one, 128, {}, false, std::move(operands)});
+        {kernel, "", one, one, 128, {}, {}, {}, false, std::move(operands)});
     return launches.back();
   }
 };

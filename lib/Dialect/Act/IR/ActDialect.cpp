@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -80,6 +81,23 @@ void ActDialect::initialize() {
       >();
   addInterfaces<ActBytecodeInterface, ActInlinerInterface>();
   detail::attachShapeInference(*getContext());
+}
+
+LogicalResult ActDialect::verifyRegionResultAttribute(Operation *op, unsigned,
+                                                      unsigned,
+                                                      NamedAttribute attr) {
+  if (attr.getName() != getLiveRowsAttrHelper().getName())
+    return success();
+  auto position = dyn_cast<IntegerAttr>(attr.getValue());
+  ArrayRef<Type> arguments = cast<FunctionOpInterface>(op).getArgumentTypes();
+  if (position && position.getType().isSignlessInteger(64) &&
+      position.getValue().ult(arguments.size()))
+    if (auto type = dyn_cast<RankedTensorType>(arguments[position.getInt()]);
+        type && type.getRank() == 1 && type.getElementType().isInteger(32))
+      return success();
+  return op->emitError()
+         << attr.getName()
+         << " must be the position of an argument of rank 1 that holds i32";
 }
 
 Operation *ActDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -18,6 +18,36 @@ using namespace mlir::act;
 
 using UnresolvedOperands = ArrayRef<OpAsmParser::UnresolvedOperand>;
 
+static ParseResult parseVariants(OpAsmParser &parser, ArrayAttr &variants) {
+  SmallVector<Attribute> list;
+  auto parseOne = [&] {
+    VariantAttr variant;
+    ParseResult result = parser.parseCustomAttributeWithFallback(variant);
+    list.push_back(variant);
+    return result;
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseOne))
+    return failure();
+  variants = parser.getBuilder().getArrayAttr(list);
+  return success();
+}
+
+static void printVariants(OpAsmPrinter &printer, Operation *,
+                          ArrayAttr variants) {
+  printer << '[';
+  printer.increaseIndent();
+  llvm::interleave(
+      variants.getAsRange<VariantAttr>(), printer,
+      [&](VariantAttr variant) {
+        printer.printNewline();
+        printer.printStrippedAttrOrType(variant);
+      },
+      ",");
+  printer.decreaseIndent();
+  printer.printNewline();
+  printer << ']';
+}
+
 // Inside an `oilist`, the generated parser would not read the short form `[0,
 // 1]`.
 static ParseResult parseWrt(OpAsmParser &parser, DenseI64ArrayAttr &wrt) {

@@ -68,6 +68,11 @@ Attribute foldFormula(FormulaOpInterface op, unsigned index,
 LogicalResult foldFormulas(FormulaOpInterface op, ArrayRef<Attribute> operands,
                            SmallVectorImpl<OpFoldResult> &results);
 
+// Defined in Schedules.cpp.
+
+/// Checks that each variant of `op` suits what it computes, and its target.
+LogicalResult verifyVariants(KernelOp op);
+
 // Defined in ShapeInference.cpp.
 
 /// Gives each op on tensors the InferShapedTypeOpInterface.

@@ -139,3 +139,21 @@ func.func @quantize(%x: tensor<2x?x64xbf16>, %scale: f32, %counts: tensor<2xi32>
   %4 = act.scalar.quantize %scale, %scale bounded : f32 to f8E4M3FN
   return
 }
+
+// CHECK-LABEL: @kernel
+func.func @kernel(%x: memref<2x?x64xf32>, %counts: memref<2xi32>, %y: memref<2x?x2xf32>) {
+  // CHECK: act.kernel ins(%arg0 : {{.*}}) counts(%arg1 : memref<2xi32>) outs(%arg2 : {{.*}}) maps [
+  act.kernel ins(%x : memref<2x?x64xf32>) counts(%counts : memref<2xi32>)
+      outs(%y : memref<2x?x2xf32>)
+      maps [affine_map<(i, j, k) -> (i, j, k)>, affine_map<(i, j, k) -> (i, j, k floordiv 32)>] {
+  ^bb0(%element: f32):
+    // CHECK: act.reduce group(32) %arg3 from 0.000000e+00 : f32 {
+    %max = act.reduce group(32) %element from 0.0 : f32 {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.maximumf %a, %b : f32
+      act.yield %c : f32
+    }
+    act.yield %max : f32
+  }
+  return
+}

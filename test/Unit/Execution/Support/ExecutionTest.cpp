@@ -10,7 +10,7 @@
 
 #include "ExecutionTest.h"
 
-#include "act/Compiler/Compiler.h"
+#include "act/Compiler/Jit.h"
 #include "act/Runtime/Cuda.h"
 
 #include <cmath>
@@ -44,22 +44,16 @@ void ExecutionTest::SetUp() {
 }
 
 static Result<Program> compileFor(DeviceKind kind, Device &device,
-                                  mlir::act::CompileRequest request) {
+                                  const mlir::act::CompileRequest &request) {
   if (kind == DeviceKind::Cpu)
     return mlir::act::compileForCpu(request, device);
   if (kind == DeviceKind::Emulated)
     return mlir::act::compileForEmulator(request, device);
 
-  CudaDevice &gpu = **getGpu();
-  request.defaultChip = gpu.getChip();
-  Result<Artifact> artifact = mlir::act::compileToArtifact(request);
-  // By way of the file format, so that every kind of manifest passes through
-  // it.
-  if (artifact.ok())
-    artifact = deserialize(serialize(*artifact));
-  if (!artifact.ok())
-    return artifact.error();
-  return gpu.load(*artifact);
+  // Only the variants that a test launches are compiled.
+  setenv("ACT_BACKGROUND_COMPILE", "0", /*overwrite=*/1);
+  setenv("ACT_CACHE_SIZE", "0", /*overwrite=*/1);
+  return mlir::act::jitForCuda(request, **getGpu());
 }
 
 Result<const Program *> ExecutionTest::compile(const std::string &source) {
@@ -274,6 +268,28 @@ Outcome ExecutionTest::call(const std::string &source, const Arrays &arguments,
     return status;
   outcome.results = std::move(results);
   return outcome;
+}
+
+std::string ExecutionTest::explain(const std::string &source,
+                                   const Arrays &arguments,
+                                   const Arrays &results) {
+  Result<const Program *> program = compile(source);
+  if (!program.ok())
+    return program.error().message;
+  const Function &function = **(*program)->lookup("");
+  Mirror mirror(*device);
+  EXPECT_OK(mirror.add(arguments));
+  Call operands;
+  operands.arguments = mirror.getArguments(function, arguments);
+  Result<Requirements> needs =
+      Program::getRequirements(function, operands.arguments);
+  if (!needs.ok())
+    return needs.error().message;
+  Array workspace = makeWorkspace(needs->workspaceBytes);
+  operands.workspaceBytes = needs->workspaceBytes;
+  EXPECT_OK(mirror.addResults(operands, results, workspace));
+  auto launches = (*program)->explain(function, operands);
+  return launches.ok() ? launches->at(0)->kernel : launches.error().message;
 }
 
 testing::AssertionResult ExecutionTest::isRight(const OpCase &c,

@@ -46,6 +46,11 @@ protected:
   Outcome call(const std::string &source, const Arrays &arguments,
                Arrays results = {});
 
+  /// Returns the first kernel that such a call would launch, or an error's
+  /// text.
+  std::string explain(const std::string &source, const Arrays &arguments,
+                      const Arrays &results);
+
   /// Calls `c` and holds it to the contract. The results may be in place.
   testing::AssertionResult isRight(const OpCase &c, const Arrays &arguments,
                                    Arrays results = {});

@@ -48,7 +48,15 @@ def Act_Dialect : Dialect {
     "::mlir::math::MathDialect",
     "::mlir::tensor::TensorDialect",
   ];
+  // What the passes leave on upstream's ops: on a `gpu.module`, a launch, and a
+  // function's argument or result.
+  let discardableAttrs = (ins
+    "::mlir::act::TargetAttr":$target,
+    "::mlir::act::LaunchAttr":$launch,
+    "::mlir::UnitAttr":$result,
+    "::mlir::IntegerAttr":$live_rows);
   let hasConstantMaterializer = 1;
+  let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
 }
 

@@ -15,7 +15,9 @@
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -51,12 +53,13 @@ SmallVector<int64_t> resolveWrt(std::optional<ArrayRef<int64_t>> wrt,
 
 } // namespace mlir::act
 
-#include "act/Dialect/Act/IR/ActDialect.h.inc"
 #include "act/Dialect/Act/IR/ActEnums.h.inc"
 #include "act/Dialect/Act/IR/ActInterfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "act/Dialect/Act/IR/ActAttrs.h.inc"
+
+#include "act/Dialect/Act/IR/ActDialect.h.inc"
 
 #define GET_OP_CLASSES
 #include "act/Dialect/Act/IR/ActOps.h.inc"
@@ -69,6 +72,11 @@ bool isActFloat(Type type);
 /// Reports an operand of `op` that must be neither negative nor NaN, and is a
 /// constant that is. The verifier does not, since folding can produce one.
 LogicalResult verifyConstantOperands(Operation *op);
+
+/// Returns n if `index` is a loop divided into groups of n, and otherwise 1.
+int64_t getGroupSize(AffineExpr index);
+/// The same for the last index of `map`.
+int64_t getGroupSize(AffineMap map);
 
 /// Returns the value at which quantisation to the 8-bit float `type` saturates.
 float getLargestFinite(Type type);

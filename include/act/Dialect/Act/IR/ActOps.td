@@ -12,6 +12,7 @@
 #define ACT_DIALECT_ACT_IR_ACTOPS_TD
 
 include "act/Dialect/Act/IR/ActivationOps.td"
+include "act/Dialect/Act/IR/KernelOps.td"
 include "act/Dialect/Act/IR/NormOps.td"
 include "act/Dialect/Act/IR/QuantizeOps.td"
 include "act/Dialect/Act/IR/ScalarOps.td"

@@ -76,8 +76,8 @@ def ScalarQuantizeOp : Act_Op<"scalar.quantize"> {
     of the result's type, and rounds it to nearest, ties to even. NaN stays NaN.
 
     `bounded` promises that the scale was computed from magnitudes that include
-    that of `value`. It is at least 2^-80, infinite or NaN, and the quotient is
-    NaN or at most one rounding beyond the result's range.
+    that of `value`. It is from 2^-80 to 2^126, infinite or NaN, and the quotient
+    is NaN or at most one rounding beyond the result's range.
 
     ```mlir
     %q = act.scalar.quantize %x, %scale bounded : f32 to f8E4M3FN

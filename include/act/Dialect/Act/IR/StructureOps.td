@@ -128,9 +128,10 @@ def MapOp : Act_FormulaOp<"map", ["getShapeSource"],
   let extraClassDefinition = formulaOpDefinitions;
 }
 
-def YieldOp : Act_Op<"yield", [HasParent<"MapOp">, ReturnLike, Terminator]> {
-  let summary = "The results of an `act.map` region";
-  let arguments = (ins Variadic<AnyTypeOf<[F32, F64]>>:$values);
+def YieldOp : Act_Op<"yield", [
+    ParentOneOf<["MapOp", "KernelOp", "ReduceOp"]>, ReturnLike, Terminator]> {
+  let summary = "The results of a region";
+  let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 

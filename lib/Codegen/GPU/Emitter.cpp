@@ -1,0 +1,545 @@
+//===- Emitter.cpp --------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Builds the body of a GPU function as a schedule says.
+//
+// Every kernel is the same loop. A thread asks for its vectors of some rows,
+// takes part in each round of statistics, computes and stores the outputs, and
+// adds to its totals of the sums. A map has one row and no round, a norm no
+// sum, and so on.
+//
+// Only accesses are guarded where threads meet. A vector outside the tensor
+// then computes on undefined values, which go nowhere.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+
+#include "ColumnSums.h"
+#include "Loader.h"
+#include "Reductions.h"
+#include "Staging.h"
+#include "VectorAccess.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace mlir::act;
+using Role = KernelOperand::Role;
+
+namespace {
+/// Builds a thread's work on the columns of its tile from `begin` on.
+class Emitter {
+public:
+  Emitter(const Thread &thread, Index begin)
+      : thread(thread), kernel(thread.kernel), schedule(thread.schedule),
+        place(thread.place), tile(place.tile), builder(thread.builder),
+        begin(begin), any(getRow(Index())), loader(thread, any), sums(thread),
+        rounds(kernel.getRounds()) {}
+
+  void build();
+
+  /// The two halves of `build`, for a thread that has one row. In the second,
+  /// that row is known to exist.
+  Rows load();
+  void finishExisting(Rows rows);
+
+private:
+  Index isLive(const Row &row) const;
+  Row getRow(Index number) const;
+  /// Gives `row` this thread's vectors, for a team that starts at `column`.
+  void placeVectors(Row &row, Index column) const;
+  /// Returns the rows in flight from `first` on, with nothing loaded.
+  Rows getRows(Index first, Index stage) const;
+  /// Builds `body` on `row` for each stretch of it from `from` to `to`, loaded.
+  void reread(const Row &row, Index from, Index to,
+              function_ref<void(Rows &)> body);
+
+  void contribute(RowReduction &reduction, const Rows &rows,
+                  ArrayRef<unsigned> round, Index firstSegment) const;
+  Values reduceLongRow(RowReduction &reduction, const Row &row,
+                       ArrayRef<unsigned> round);
+  void reduceRows(Rows &rows, Index parity);
+  void forgetLateInputs(Rows &rows) const;
+  /// Returns the statistics for each of `inputs`, which are those of the
+  /// vectors of `row` from `first` on.
+  SmallVector<Values> reduceGroups(const Row &row, int64_t first,
+                                   ArrayRef<Values> inputs) const;
+  void finishVectors(const Row &row, int64_t first,
+                     ArrayRef<Values> invariants);
+  void finishRows(const Rows &rows);
+  /// Takes `rows` from their inputs to their stores.
+  void process(Rows &rows, Index parity);
+  void buildLoop();
+
+  const Thread &thread;
+  const Kernel &kernel;
+  ScheduleAttr schedule;
+  const Place &place;
+  const Tile &tile;
+  ImplicitLocOpBuilder &builder;
+  Index begin;
+  Row any;
+  Loader loader;
+  ColumnSums sums;
+  SmallVector<SmallVector<unsigned>> rounds;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+Index Emitter::isLive(const Row &row) const {
+  // The position in a view with one stride of 1 is that coordinate.
+  Index zero = begin.constant(0);
+  View tokens{{}, zero, SmallVector<Index>(kernel.getNumLoops(), zero)};
+  if (std::optional<unsigned> loop = kernel.getLiveRows()->tokenLoop)
+    tokens.strides[*loop] = zero.constant(1);
+  auto check = [&] {
+    return Values{thread.layout.isLive(
+        thread.geometry.locateRow(tokens, tile, row.number).front(),
+        row.origin)};
+  };
+  return {builder,
+          buildIfElse(row.exists, check, row.exists.getValue()).front()};
+}
+
+void Emitter::placeVectors(Row &row, Index column) const {
+  row.begin = column;
+  row.vectors.clear();
+  for (int64_t i : llvm::seq(schedule.getVectors())) {
+    Index own = column + place.getOffset(i);
+    row.vectors.push_back({own,
+                           row.end ? row.exists & (own < row.end) : row.exists,
+                           Values(kernel.getNumInputs())});
+  }
+}
+
+Row Emitter::getRow(Index number) const {
+  Row row = {number, place.exists,
+             thread.geometry.locateRow(thread.layout.views, tile, number),
+             begin, tile.columnEnd};
+  row.slot = begin.constant(0);
+  row.known.resize(kernel.getStatistics().size());
+  if (number) {
+    row.exists = row.exists & (number < tile.rowEnd);
+    row.end = thread.geometry.getRowEnd(tile, number);
+    if (kernel.getLiveRows())
+      row.exists = isLive(row);
+  }
+  placeVectors(row, begin);
+  return row;
+}
+
+Rows Emitter::getRows(Index first, Index stage) const {
+  return llvm::map_to_vector<2>(llvm::seq(schedule.getRows()), [&](int64_t i) {
+    Row row = getRow(first + tile.bandStep * i);
+    row.slot = stage * schedule.getRows() + i;
+    return row;
+  });
+}
+
+void Emitter::reread(const Row &row, Index from, Index to,
+                     function_ref<void(Rows &)> body) {
+  // Every thread makes every iteration, since threads may meet inside.
+  buildFor(from, to, place.size * (schedule.getVectors() * schedule.getWidth()),
+           [&](Index column) {
+             Rows rows = {row};
+             rows.front().end = to;
+             placeVectors(rows.front(), column);
+             loader.request(rows);
+             loader.receive(rows);
+             body(rows);
+           });
+}
+
+//===----------------------------------------------------------------------===//
+// Statistics
+//===----------------------------------------------------------------------===//
+
+void Emitter::contribute(RowReduction &reduction, const Rows &rows,
+                         ArrayRef<unsigned> round, Index firstSegment) const {
+  SmallVector<SmallVector<Values>> leaves(rows.size());
+  for (int64_t i : llvm::seq(schedule.getVectors())) {
+    Values invariants = loader.getInvariants(i);
+    for (auto [row, own] : llvm::zip_equal(rows, leaves))
+      own.push_back(reduceVector(
+          thread, row, row.vectors[i],
+          unpack(thread, loader.getInputs(row, i, invariants), row.known),
+          round));
+  }
+  reduction.contribute(leaves, firstSegment);
+}
+
+Values Emitter::reduceLongRow(RowReduction &reduction, const Row &row,
+                              ArrayRef<unsigned> round) {
+  constexpr int64_t kTreeLength = kSegmentsPerTree * kSegment;
+  auto getCombiner = [&](size_t i) {
+    return kernel.getStatistics()[round[i]].combiner;
+  };
+  Values identities =
+      llvm::map_to_vector(llvm::seq(round.size()), [&](size_t i) {
+        return getCombiner(i).getIdentity(builder);
+      });
+  auto addTree = [&](Index from, ValueRange totals) {
+    Index to = min(from + kTreeLength, row.end);
+    reread(row, from, to, [&](Rows &rows) {
+      contribute(reduction, rows, round,
+                 (rows.front().begin - from) / kSegment);
+    });
+    Values results = reduction.collect(to - from).front();
+    gpu::BarrierOp::create(builder);
+    for (auto [i, result] : llvm::enumerate(results))
+      result = getCombiner(i).apply(builder, totals[i], result);
+    return results;
+  };
+  return buildFor(begin, row.end, begin.constant(kTreeLength), identities,
+                  addTree);
+}
+
+void Emitter::reduceRows(Rows &rows, Index parity) {
+  int64_t lanes = schedule.getWarpLanes();
+  Index copy =
+      parity * (kWarpSize / lanes) + place.threadId % kWarpSize / lanes;
+  Index cells = copy * thread.shared.rowCellsBytes + thread.shared.rowCells;
+  for (ArrayRef<unsigned> round : rounds) {
+    RowReduction reduction(thread, round, cells);
+    cells = cells + reduction.getBytes();
+    if (thread.rereads()) {
+      for (auto [i, total] : llvm::zip_equal(
+               round, reduceLongRow(reduction, rows.front(), round)))
+        rows.front().known[i] = total;
+      continue;
+    }
+    contribute(reduction, rows, round, begin.constant(0));
+    for (auto [row, totals] :
+         llvm::zip_equal(rows, reduction.collect(tile.columnEnd))) {
+      for (auto [i, total] : llvm::zip_equal(round, totals)) {
+        // As for a long row. The identity may clear the sign of a zero.
+        Combiner combiner = kernel.getStatistics()[i].combiner;
+        row.known[i] =
+            combiner.isExact()
+                ? total
+                : combiner.apply(builder, combiner.getIdentity(builder), total);
+      }
+    }
+  }
+}
+
+/// Beside the sums and the next rows, there are no registers for all that the
+/// rounds computed. What the first did not need is the least to compute again,
+/// so this hides from the optimiser that those inputs are what they were.
+void Emitter::forgetLateInputs(Rows &rows) const {
+  Value always = place.size.narrow() > 0;
+  for (unsigned i : llvm::seq(kernel.getNumInputs())) {
+    if (kernel.needsInput(rounds.front().back(), i))
+      continue;
+    for (Row &row : rows)
+      for (Vector &vector : row.vectors)
+        if (Value &input = vector.inputs[i])
+          input = arith::SelectOp::create(builder, always, input,
+                                          buildZero(builder, input.getType()));
+  }
+}
+
+SmallVector<Values> Emitter::reduceGroups(const Row &row, int64_t first,
+                                          ArrayRef<Values> inputs) const {
+  SmallVector<Values> known(inputs.size(), row.known);
+  for (unsigned position : kernel.getGroupStatistics()) {
+    const Statistic &statistic = kernel.getStatistics()[position];
+    int64_t numVectors = *statistic.group / schedule.getWidth();
+    int64_t distance = schedule.takesWholeRows() ? ScheduleAttr::kPairDistance
+                                                 : schedule.getLanes();
+    size_t numOwn = numVectors > distance ? inputs.size() : 1;
+    for (size_t i = 0; i < inputs.size(); i += numOwn) {
+      Values leaves =
+          llvm::map_to_vector(llvm::seq(i, i + numOwn), [&](size_t k) {
+            return reduceVector(thread, row, row.vectors[first + k],
+                                unpack(thread, inputs[k], known[k]), position)
+                .front();
+          });
+      Value total = reduceLanes(
+          statistic.combiner, statistic.combiner.applyPairwise(builder, leaves),
+          begin.constant(numVectors / int64_t(numOwn)));
+      for (Values &own : MutableArrayRef(known).slice(i, numOwn))
+        own[position] = total;
+    }
+  }
+  return known;
+}
+
+//===----------------------------------------------------------------------===//
+// Results
+//===----------------------------------------------------------------------===//
+
+void Emitter::finishVectors(const Row &row, int64_t first,
+                            ArrayRef<Values> invariants) {
+  SmallVector<Values, 2> inputs;
+  for (auto [i, shared] : llvm::enumerate(invariants))
+    inputs.push_back(loader.getInputs(row, first + i, shared));
+  SmallVector<Values> known = reduceGroups(row, first, inputs);
+  SmallVector<SmallVector<Values>, 2> results(inputs.size());
+  auto evaluate = [&](size_t i) -> ArrayRef<Values> {
+    if (results[i].empty())
+      results[i] = kernel.evaluate(builder, unpack(thread, inputs[i], known[i]),
+                                   kernel.getResults());
+    return results[i];
+  };
+
+  SmallVector<size_t> unexchanged;
+  for (auto [i, output] : llvm::enumerate(kernel.getOperands())) {
+    if (output.role != Role::Output || thread.getLength(output) == 0)
+      continue;
+    if (!thread.isExchanged(output)) {
+      unexchanged.push_back(i);
+      continue;
+    }
+    Values vectors;
+    for (size_t k : llvm::seq(inputs.size()))
+      vectors.push_back(pack(builder, gather(thread, i, evaluate(k))));
+    storeByExchange(thread, row, i, row.origin[i], first, vectors);
+  }
+
+  SmallVector<unsigned> groups = kernel.getGroupStatistics();
+  for (size_t k : llvm::seq(inputs.size())) {
+    const Vector &vector = row.vectors[first + k];
+    MutableArrayRef<Value> totals = sums.getTotals(first + k);
+    auto finish = [&] {
+      for (size_t i : unexchanged)
+        storeElements(thread, row, vector, thread.layout.views[i],
+                      locate(thread, row, i, vector.column),
+                      gather(thread, i, evaluate(k)));
+      return sums.add(row, vector, totals, evaluate(k));
+    };
+    llvm::copy(buildIfElse(vector.isInside, finish, ArrayRef<Value>(totals)),
+               totals.begin());
+    if (groups.empty() || (k != 0 && known[k] == known[0]))
+      continue;
+    int64_t group = *kernel.getStatistics()[groups.front()].group;
+    buildIf(vector.isInside & (vector.column % group == 0), [&] {
+      thread.layout.storeSummaries(
+          /*ofGroups=*/true, known[k],
+          llvm::map_to_vector(llvm::seq(row.origin.size()), [&](size_t i) {
+            return locate(thread, row, i, vector.column);
+          }));
+    });
+  }
+}
+
+void Emitter::finishRows(const Rows &rows) {
+  // Threads that meet do so once for two vectors.
+  bool threadsMeet =
+      !kernel.getGroupStatistics().empty() ||
+      llvm::any_of(kernel.getOperands(), [&](const KernelOperand &operand) {
+        return operand.role == Role::Output && thread.isExchanged(operand);
+      });
+  int64_t step = threadsMeet ? 2 : 1;
+  auto finish = [&](ArrayRef<Row> some) {
+    // In this order, few of the invariants are in registers at a time.
+    for (int64_t first = 0; first < schedule.getVectors(); first += step) {
+      SmallVector<Values> invariants = llvm::map_to_vector(
+          llvm::seq(first, std::min(first + step, schedule.getVectors())),
+          [&](int64_t i) { return loader.getInvariants(i); });
+      for (const Row &row : some)
+        finishVectors(row, first, invariants);
+    }
+  };
+  if (!sums.keepsRows())
+    return finish(rows);
+  for (const Row &row : rows) {
+    finish(row);
+    sums.storeRow(row);
+  }
+}
+
+void Emitter::process(Rows &rows, Index parity) {
+  reduceRows(rows, parity);
+  if (thread.rereads()) {
+    // Without registers for them, the sums stay in the team's part.
+    reread(rows.front(), begin, tile.columnEnd, [&](Rows &stretch) {
+      sums.reload(stretch.front());
+      finishRows(stretch);
+      sums.storeParts(stretch.front());
+    });
+  } else {
+    if (schedule.getStages() > 1 && !sums.totals.empty() && !rounds.empty())
+      forgetLateInputs(rows);
+    finishRows(rows);
+  }
+  // A summary may overwrite an input, and so comes last.
+  if (!rounds.empty())
+    for (const Row &row : rows)
+      buildIf(row.exists & (place.member == 0), [&] {
+        thread.layout.storeSummaries(
+            /*ofGroups=*/false, row.known,
+            SmallVector<Position>(row.origin.begin(), row.origin.end()));
+      });
+}
+
+//===----------------------------------------------------------------------===//
+// The loop over rows
+//===----------------------------------------------------------------------===//
+
+/// Returns the places of the inputs of `rows` that are in registers, given that
+/// those of `like` are.
+static SmallVector<Value *> findLoaded(Rows &rows, const Rows &like) {
+  SmallVector<Value *> places;
+  for (auto [row, model] : llvm::zip_equal(rows, like))
+    for (auto [vector, other] : llvm::zip_equal(row.vectors, model.vectors))
+      for (auto [input, loaded] : llvm::zip_equal(vector.inputs, other.inputs))
+        if (loaded)
+          places.push_back(&input);
+  return places;
+}
+
+void Emitter::buildLoop() {
+  Index first = tile.rowBegin + place.rowLane;
+  Index step = tile.bandStep * schedule.getRows();
+  int64_t numAhead = schedule.getStages() - 1;
+  bool isStaged = schedule.getAsyncCopy() && !thread.rereads();
+  bool carriesInputs = numAhead != 0 && !isStaged;
+
+  Index zero = place.threadId.constant(0).narrow();
+  Values state = {zero, zero};
+  auto carry = [](Rows &rows, Values &values) {
+    for (Value *input : findLoaded(rows, rows))
+      values.push_back(*input);
+  };
+  if (!thread.rereads())
+    state.append(sums.totals);
+  if (isStaged || carriesInputs)
+    loader.requestInvariants();
+  for (int64_t stage : llvm::seq(numAhead)) {
+    Rows rows = getRows(first + step * stage, zero + stage);
+    loader.request(rows);
+    carry(rows, state);
+  }
+  loader.receiveInvariants(numAhead);
+  if (place.clusterSize)
+    waitForCluster(builder);
+
+  auto iterate = [&](Index offset, ValueRange values) {
+    Index stage(builder, values[0]), parity(builder, values[1]);
+    size_t numTotals = thread.rereads() ? 0 : sums.totals.size();
+    llvm::copy(values.slice(2, numTotals), sums.totals.begin());
+    Rows rows = getRows(first + offset, stage);
+    Rows ahead;
+    if (numAhead != 0) {
+      ahead = getRows(first + offset + step * numAhead,
+                      select(stage == 0, zero + numAhead, stage - 1));
+      loader.request(ahead);
+      for (auto [input, value] : llvm::zip_equal(
+               findLoaded(rows, ahead), values.drop_front(2 + numTotals)))
+        *input = value;
+    } else if (!thread.rereads()) {
+      // Before the loop, a thread would wait for these before it asked for its
+      // first rows.
+      if (!isStaged)
+        loader.requestInvariants();
+      loader.request(rows);
+    }
+    if (isStaged)
+      loader.receive(rows, numAhead);
+    process(rows, thread.shared.alternatesRowCells ? parity : zero);
+
+    Values next = {select(stage == numAhead, zero, stage + 1),
+                   (zero + 1) - parity};
+    llvm::append_range(next, ArrayRef(sums.totals).take_front(numTotals));
+    carry(ahead, next);
+    return next;
+  };
+  // The teams of a warp make the same iterations, for the sake of its shuffles.
+  Index count = schedule.sharesWarps() ? thread.geometry.getMostTileRows()
+                                       : tile.rowEnd - tile.rowBegin;
+  state = buildFor(thread.geometry.fit(begin.constant(0)), count, step, state,
+                   iterate);
+  if (!thread.rereads())
+    llvm::copy(ArrayRef(state).slice(2, sums.totals.size()),
+               sums.totals.begin());
+}
+
+Rows Emitter::load() {
+  Rows rows = getRows(tile.rowBegin + place.rowLane, begin.constant(0));
+  loader.request(rows);
+  return rows;
+}
+
+void Emitter::finishExisting(Rows rows) {
+  for (Vector &vector : rows.front().vectors)
+    vector.isInside = Index::getBool(builder, true);
+  finishRows(rows);
+}
+
+void Emitter::build() {
+  Rows rows;
+  auto run = [&] {
+    // No block may write to another's memory before that one has started.
+    if (place.clusterSize)
+      arriveInCluster(builder, /*releases=*/false);
+    if (schedule.loopsOverRows()) {
+      buildLoop();
+    } else {
+      if (!thread.rereads()) {
+        loader.requestInvariants();
+        loader.request(rows);
+        loader.receiveInvariants(/*numPending=*/1);
+        loader.receive(rows);
+      }
+      if (place.clusterSize)
+        waitForCluster(builder);
+      process(rows, begin.constant(0));
+    }
+    if (!thread.rereads())
+      sums.storeParts(any);
+  };
+  if (schedule.loopsOverRows())
+    return run();
+
+  // Where whole warps agree, they skip dead rows.
+  rows = getRows(tile.rowBegin + place.rowLane, begin.constant(0));
+  if (!kernel.getLiveRows() || !kernel.getSums().empty() ||
+      schedule.sharesWarps() || schedule.getTeam() == TeamKind::Tile)
+    return run();
+  Index isAnyLive = rows.front().exists;
+  for (const Row &row : llvm::drop_begin(rows))
+    isAnyLive = isAnyLive | row.exists;
+  buildIf(isAnyLive, run);
+}
+
+static void emitFlat(const Thread &thread, const Teams &teams, Index blockId,
+                     Index threadId) {
+  // The loads have a condition of their own. In one basic block with their
+  // uses, ptxas would spare registers by making them one after another.
+  Emitter whole(thread, thread.place.tile.columnBegin);
+  Rows rows = whole.load();
+
+  Schedule single = {TeamKind::Threads, AccessKind::Strided};
+  single.blockSize = thread.schedule.getBlockSize();
+  Place place = teams.locateLeftover(single.get(thread.builder.getContext()),
+                                     blockId, threadId);
+  Index isLeftover =
+      std::exchange(place.exists, Index::getBool(thread.builder, true));
+  buildFirstMatch({{negate(isLeftover), [&] { whole.finishExisting(rows); }},
+                   {place.exists, [&] {
+                      Thread leftover(thread.layout, thread.geometry, place);
+                      Emitter(leftover, place.tile.columnBegin).build();
+                    }}});
+}
+
+void act::emitKernel(const Layout &layout, const Teams &teams, Index blockId,
+                     Index threadId) {
+  Thread thread(layout, teams.geometry, teams.locate(blockId, threadId));
+  ScheduleAttr schedule = thread.schedule;
+  const Tile &tile = thread.place.tile;
+  if (schedule.getTeam() == TeamKind::Flat)
+    return emitFlat(thread, teams, blockId, threadId);
+  int64_t strip =
+      schedule.getLanes() * schedule.getVectors() * schedule.getWidth();
+  if (schedule.getTileCols() <= strip)
+    return Emitter(thread, tile.columnBegin).build();
+  buildFor(tile.columnBegin, tile.columnEnd, blockId.constant(strip),
+           [&](Index begin) { Emitter(thread, begin).build(); });
+}

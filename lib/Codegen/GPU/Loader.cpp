@@ -1,0 +1,139 @@
+//===- Loader.cpp ---------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Brings a thread's inputs to where its schedule keeps them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Loader.h"
+
+#include "Staging.h"
+#include "Transposition.h"
+#include "VectorAccess.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+Loader::Loader(const Thread &thread, Row any)
+    : thread(thread), any(std::move(any)) {
+  const std::optional<LiveRows> &live = thread.kernel.getLiveRows();
+  for (unsigned i : llvm::seq(thread.kernel.getNumInputs())) {
+    const KernelOperand &input = thread.getOperand(i);
+    if (thread.getLength(input) == 0 || (live && i == live->counts))
+      continue;
+    Inputs &inputs = thread.isInvariant(input) ? invariant : varying;
+    // Unless the rows are dense, a launch may have reordered the loops.
+    if (input.usesNoLoop() || (thread.isDense() && input.dims.back().empty()))
+      inputs.scalars.push_back(i);
+    else if (thread.isStaged(input))
+      inputs.staged.push_back(i);
+    else if (thread.schedule.getAccess() == AccessKind::Transposed &&
+             input.usesAllLoops())
+      inputs.transposed.push_back(i);
+    else if (thread.getStorage(input) == StorageKind::Reread)
+      inputs.reread.push_back(i);
+    else
+      inputs.direct.push_back(i);
+  }
+}
+
+void Loader::load(Row &row, const Inputs &inputs) const {
+  Vector &first = row.vectors.front();
+  loadVector(thread, row, first, inputs.scalars);
+  for (Vector &vector : row.vectors) {
+    for (unsigned i : inputs.scalars)
+      vector.inputs[i] = first.inputs[i];
+    loadVector(thread, row, vector, inputs.direct);
+  }
+}
+
+void Loader::startCopies(ArrayRef<Row> rows, const Inputs &inputs) const {
+  // The lanes must have read what these slots held.
+  if (thread.schedule.loopsOverRows() || thread.rereads() ||
+      thread.schedule.getTeam() == TeamKind::Tile)
+    syncWarp(thread.builder);
+  for (const Row &row : rows)
+    for (unsigned i : inputs.staged)
+      InputSlot(thread, row, i).startCopy();
+  // nvgpu's op for this cannot be parsed back unless it has operands.
+  NVVM::CpAsyncCommitGroupOp::create(thread.builder);
+}
+
+void Loader::requestInvariants() {
+  if (!invariant.staged.empty())
+    startCopies(any, invariant);
+  load(any, invariant);
+}
+
+void Loader::request(Rows &rows) const {
+  if (thread.schedule.getAsyncCopy())
+    return startCopies(rows, varying);
+  for (Row &row : rows)
+    load(row, varying);
+  if (!varying.transposed.empty())
+    loadTransposed(thread, rows, varying.transposed);
+}
+
+void Loader::wait(int64_t numPending) const {
+  NVVM::CpAsyncWaitGroupOp::create(thread.builder, numPending);
+  syncWarp(thread.builder);
+}
+
+void Loader::unstage(Row &row, const Inputs &inputs) const {
+  for (unsigned i : inputs.staged) {
+    bool stays = thread.getStorage(thread.getOperand(i)) == StorageKind::Shared;
+    if (stays && !thread.isShifted())
+      continue;
+    InputSlot slot(thread, row, i);
+    for (auto [number, vector] : llvm::enumerate(row.vectors))
+      vector.inputs[i] = slot.readCopied(number);
+    if (!stays)
+      continue;
+    // It is shifted once, and not in every round.
+    syncWarp(thread.builder);
+    for (auto [number, vector] : llvm::enumerate(row.vectors))
+      slot.write(number, std::exchange(vector.inputs[i], nullptr));
+  }
+}
+
+void Loader::receiveInvariants(int64_t numPending) {
+  if (invariant.staged.empty())
+    return;
+  wait(numPending);
+  unstage(any, invariant);
+}
+
+void Loader::receive(Rows &rows, int64_t numPending) const {
+  if (!thread.schedule.getAsyncCopy())
+    return;
+  for (Row &row : rows)
+    load(row, varying);
+  wait(numPending);
+  for (Row &row : rows)
+    unstage(row, varying);
+}
+
+void Loader::readStaged(const Row &row, int64_t i, const Inputs &inputs,
+                        Values &values) const {
+  for (unsigned input : inputs.staged)
+    if (!values[input])
+      values[input] = InputSlot(thread, row, input).read(i);
+}
+
+Values Loader::getInvariants(int64_t i) const {
+  Vector vector = any.vectors[i];
+  loadVector(thread, any, vector, invariant.reread);
+  readStaged(any, i, invariant, vector.inputs);
+  return vector.inputs;
+}
+
+Values Loader::getInputs(const Row &row, int64_t i, Values values) const {
+  for (auto [value, own] : llvm::zip_equal(values, row.vectors[i].inputs))
+    value = own ? own : value;
+  readStaged(row, i, varying, values);
+  return values;
+}

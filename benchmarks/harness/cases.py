@@ -22,7 +22,7 @@ SLICED = "row stride 55296"
 @dataclass(frozen=True)
 class Case:
     function: str
-    # Of the result, so a packed operand is twice as wide.
+    # Of the result, so a packed operand is twice as wide. For a loss, of the logits.
     shape: Shape
     is_vjp: bool = False
     dtype: str = "bf16"
@@ -126,6 +126,19 @@ def _conditioning_and_norms() -> Iterator[Case]:
     yield from _both("layer_norm_modulate", [(1, 8192, 8192), (1, 4096, 12288)])
 
 
+def _attention_and_loss() -> Iterator[Case]:
+    yield from _both("add_rms_norm", _rows(4096))
+    for function in ("rope_qk", "norm_rope_qk"):
+        yield from _both(
+            function, [(4096, 64, size) for size in (64, 80, 96, 128, 256)]
+        )
+        yield from _forward(function, [(16, 64, 128)])
+    widths = (128, 1024, 4096, 32768, 262144)
+    yield from _both("softmax", [((1 << 26) // width, width) for width in widths])
+    vocabularies = (32000, 50257, 128256, 151936, 262144)
+    yield from _both("cross_entropy", [(2048, width) for width in vocabularies])
+
+
 def _quantisation() -> Iterator[Case]:
     yield from _forward("quantize_group", _rows(7168))
     yield from _forward("quantize_token", _rows(14336))
@@ -187,6 +200,7 @@ def list_cases() -> list[Case]:
         *_activations(),
         *_gates(),
         *_conditioning_and_norms(),
+        *_attention_and_loss(),
         *_quantisation(),
         *_other_types(),
         *_every_op_in_f32(),

@@ -36,7 +36,12 @@ class Reference:
         dtype = operands.inputs[0].dtype
         self._epsilon = max(torch.finfo(dtype).eps, _FINEST_EPSILON)
         wide = torch.float64 if dtype == torch.float32 else torch.float32
-        widened = Operands(*([each.to(wide) for each in some] for some in operands))
+        widened = operands._replace(
+            inputs=[
+                t.to(wide) if t.is_floating_point() else t for t in operands.inputs
+            ],
+            cotangents=[t.to(wide) for t in operands.cotangents],
+        )
         self._results = as_list(bind(FUNCTIONS[case.function].formula, widened)())
 
     def check(self, results: Tensor | Sequence[Tensor], tolerance: float) -> None:

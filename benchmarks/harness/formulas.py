@@ -123,6 +123,35 @@ def residual_norm(
     return x, layer_norm_modulate(x, scale, shift)
 
 
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    x = x + residual
+    return rms_norm(x, weight), x
+
+
+def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = x.chunk(2, -1)
+    return x * cos + torch.cat((-second, first), -1) * sin
+
+
+def rope_qk(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
+    return rope(q, cos, sin), rope(k, cos, sin)
+
+
+def norm_rope_qk(
+    q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, q_weight: Tensor, k_weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    return rope_qk(rms_norm(q, q_weight), rms_norm(k, k_weight), cos, sin)
+
+
+def softmax(x: Tensor) -> Tensor:
+    return x.softmax(-1)
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    return functional.cross_entropy(wide, labels, reduction="none")
+
+
 def quantize_token(x: Tensor) -> tuple[Tensor, Tensor]:
     x, largest = x.float(), torch.finfo(torch.float8_e4m3fn).max
     scales = x.abs().amax(-1, keepdim=True).clamp(min=1e-10) / largest

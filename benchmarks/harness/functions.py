@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 import act_mlir.torch as act
@@ -26,6 +27,8 @@ class Function:
     unread: tuple[int, ...] = ()
     # The operands whose gradient is the cotangent, so the VJP need not write it.
     passed: tuple[int, ...] = ()
+    # The operands that get no gradient.
+    fixed: tuple[int, ...] = ()
     # Where it clamps, so that its gradient there is a matter of convention.
     limit: float | None = None
 
@@ -49,6 +52,19 @@ def _residual_norm(
 ) -> tuple[Tensor, Tensor]:
     x = _gated_residual(x, gate, branch)
     return x, _layer_norm_modulate(x, scale, shift)
+
+
+@act.fuse
+def _rope_qk(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
+    return act.rope(q, cos, sin), act.rope(k, cos, sin)
+
+
+@act.fuse
+def _norm_rope_qk(
+    q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, q_weight: Tensor, k_weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    q, k = act.rms_norm(q, q_weight), act.rms_norm(k, k_weight)
+    return act.rope(q, cos, sin), act.rope(k, cos, sin)
 
 
 FUNCTIONS = {
@@ -125,6 +141,32 @@ FUNCTIONS = {
         "full chunk full chunk chunk",
         "norm",
         unread=(4,),
+    ),
+    "add_rms_norm": Function(
+        act.add_rms_norm, formulas.add_rms_norm, "full full row", "norm"
+    ),
+    "rope_qk": Function(
+        _rope_qk,
+        formulas.rope_qk,
+        "query key table table",
+        "rotary",
+        unread=(0, 1),
+        fixed=(2, 3),
+    ),
+    "norm_rope_qk": Function(
+        _norm_rope_qk,
+        formulas.norm_rope_qk,
+        "query key table table row row",
+        "rotary",
+        fixed=(2, 3),
+    ),
+    "softmax": Function(act.softmax, formulas.softmax, "full", "softmax"),
+    "cross_entropy": Function(
+        partial(act.cross_entropy, reduction="none", out_dtype=torch.float32),
+        formulas.cross_entropy,
+        "full label",
+        "softmax",
+        fixed=(1,),
     ),
     "quantize_group": Function(
         partial(act.quantize, group_size=GROUP),

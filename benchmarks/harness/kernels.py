@@ -35,6 +35,8 @@ class PeerCrashError(Exception):
 
 def _classify(case: Case, maker: Maker) -> Kind:
     kind = FUNCTIONS[case.function].kind
+    if kind == "rotary" and case.is_vjp:
+        return "rotary VJP"
     broadcasts = any(t.numel() < maker.outputs[0].numel() for t in maker.inputs)
     return "sum" if kind == "map" and case.is_vjp and broadcasts else kind
 

@@ -48,7 +48,11 @@ def find_traffic(case: Case, maker: Maker) -> Traffic:
     function = FUNCTIONS[case.function]
     return Traffic(
         outputs + [size for i, size in enumerate(inputs) if i not in function.unread],
-        [size for i, size in enumerate(inputs) if i not in function.passed],
+        [
+            size
+            for i, size in enumerate(inputs)
+            if i not in function.passed + function.fixed
+        ],
     )
 
 

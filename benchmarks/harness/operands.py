@@ -19,6 +19,8 @@ class Operands(NamedTuple):
     inputs: list[Tensor]
     # Empty unless the case is a VJP.
     cotangents: list[Tensor]
+    # The inputs that get no gradient.
+    fixed: tuple[int, ...] = ()
 
 
 def as_list(results: Tensor | Sequence[Tensor]) -> list[Tensor]:
@@ -37,8 +39,23 @@ def _make_inputs(case: Case, new: Callable[..., Tensor]) -> list[Tensor]:
 
     chunks = iter(make_chunks() if "chunk" in roles else ())
 
+    def make_heads() -> Sequence[Tensor]:
+        """One projection holds q, and k and v with an eighth of its heads."""
+        tokens, heads = leading
+        counts = [heads, heads // 8, heads // 8]
+        return new((tokens, sum(counts), width)).split_with_sizes(counts, 1)
+
+    heads = make_heads() if "query" in roles else ()
+
     def make(role: str) -> Tensor:
         match role:
+            case "query" | "key":
+                return heads[role == "key"]
+            case "table":
+                # Both elements of a pair have one angle.
+                return new((leading[0], 1, width // 2), 0, 0.7).repeat(1, 1, 2)
+            case "label":
+                return new(tuple(leading), 0, width, torch.float32).long() % width
             case "full":
                 return new(case.shape)
             case "packed" if case.layout == SLICED:
@@ -89,14 +106,17 @@ class Maker:
         if cotangents and (limit := FUNCTIONS[self._case.function].limit):
             for each in inputs:
                 each.masked_fill_(each.abs() == limit, 0)
-        return Operands(inputs, cotangents)
+        return Operands(inputs, cotangents, FUNCTIONS[self._case.function].fixed)
 
 
 def bind(function: Callable[..., Any], operands: Operands) -> Call:
     """Returns a call of `function`, or with cotangents its backward pass alone."""
-    inputs, cotangents = operands
+    inputs, cotangents, fixed = operands
     if not cotangents:
         return partial(function, *inputs)
-    leaves = [each.detach().requires_grad_() for each in inputs]
-    outputs = as_list(function(*leaves))
+    inputs = [
+        each.detach().requires_grad_(i not in fixed) for i, each in enumerate(inputs)
+    ]
+    leaves = [each for each in inputs if each.requires_grad]
+    outputs = as_list(function(*inputs))
     return partial(torch.autograd.grad, outputs, leaves, cotangents, retain_graph=True)

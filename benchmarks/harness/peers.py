@@ -44,7 +44,29 @@ def _list_liger(ops: ModuleType) -> dict[str, Binder]:
     packed = ops.LigerFusedGateUpSiLUMulFunction
     swiglu, geglu = ops.LigerSiLUMulFunction.apply, ops.LigerGELUMulFunction.apply
     layer_norm, rms_norm = ops.LigerLayerNormFunction, ops.LigerRMSNormFunction
+
+    def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> list[Tensor]:
+        # It takes (batch, heads, tokens, size), and tables without heads.
+        q, k, cos, sin = (each.transpose(0, 1) for each in (q, k, cos, sin))
+        rotated = ops.LigerRopeFunction.apply(q[None], k[None], cos, sin)
+        return [each[0].transpose(0, 1) for each in rotated]
+
+    def cross_entropy(logits: Tensor, labels: Tensor) -> object:
+        return ops.LigerCrossEntropyFunction.apply(
+            logits, labels, None, -100, 0.0, 0.0, "none"
+        )[0]
+
     return {
+        **_both("rope_qk", rope),
+        **_both("softmax", ops.LigerSoftmaxFunction.apply),
+        # Its forward pass computes the gradient, so the backward one is no peer.
+        "cross_entropy": _forward(cross_entropy),
+        **_both(
+            "add_rms_norm",
+            lambda *inputs: ops.LigerFusedAddRMSNormFunction.apply(
+                *inputs, EPSILON, 0.0, "llama", False
+            ),
+        ),
         **_both("silu_mul", swiglu),
         **_both("silu_and_mul", lambda x: packed.apply(x, False)),
         **_both("gelu_tanh_mul", geglu),
@@ -78,7 +100,7 @@ def _list_flag_gems(gems: ModuleType) -> dict[str, Binder]:
         return list(gems.layer_norm(x, x.shape[-1:], weight, bias, EPSILON))
 
     def bind_layer_norm_vjp(operands: Operands) -> Call:
-        (x, weight, bias), (cotangent,) = operands
+        (x, weight, bias), (cotangent,), _ = operands
         # It takes the first dimension for the rows, whatever the rank.
         rows, cotangent = x.flatten(0, -2), cotangent.flatten(0, -2)
         _, *statistics = layer_norm(rows, weight, bias)
@@ -149,11 +171,11 @@ def _compile(formula: Callable[..., Any]) -> Binder:
     compiled = torch.compile(formula, fullgraph=True, dynamic=False)
 
     def bind_compiled(operands: Operands) -> Call:
-        (x, *rest), cotangents = operands
-        if cotangents:
+        x, *rest = operands.inputs
+        if operands.cotangents:
             # Inductor 2.11 fails on a norm's gradient of shape [1, 1, width].
             rest = [t.flatten() if t.shape[:-1] == (1, 1) else t for t in rest]
-        return bind(compiled, Operands([x, *rest], cotangents))
+        return bind(compiled, operands._replace(inputs=[x, *rest]))
 
     return bind_compiled
 

@@ -11,7 +11,9 @@ from .cases import Case, Suite
 
 PEERS = ("eager", "compile", "Liger", "FlagGems")
 
-Kind = Literal["map", "sum", "norm", "quantisation", "block"]
+Kind = Literal[
+    "map", "sum", "norm", "quantisation", "rotary", "rotary VJP", "softmax", "block"
+]
 
 
 def describe_error(error: BaseException) -> str:

@@ -14,6 +14,9 @@ _LIMIT_TARGETS: list[tuple[str, Kind, float, float, float]] = [
     ("Maps of 10 to 100 MB", "map", 10, 100, 1.05),
     ("VJPs with sums, 50 MB and more", "sum", 50, float("inf"), 1.10),
     ("Norms and their VJPs, 50 MB and more", "norm", 50, float("inf"), 1.10),
+    ("Rotary embedding, 50 MB and more", "rotary", 50, float("inf"), 1.05),
+    ("Its VJP, 50 MB and more", "rotary VJP", 50, float("inf"), 1.15),
+    ("Softmax and cross-entropy, 50 MB and more", "softmax", 50, float("inf"), 1.10),
     ("Quantisation, 50 MB and more", "quantisation", 50, float("inf"), 1.05),
 ]
 _PEER_BOUND = 1.02

@@ -123,6 +123,11 @@ typedef enum ActElementType {
   ActElementTypeF8E4M3FN,
   ActElementTypeF8E5M2,
   ActElementTypeI32,
+  /// A byte that is 0 or not. A result is 0 or 1.
+  ActElementTypeI1,
+  ActElementTypeI8,
+  ActElementTypeI16,
+  ActElementTypeI64,
 } ActElementType;
 
 /// The type of an argument or a result. A scalar result is a tensor of rank 0.

@@ -72,11 +72,9 @@ std::optional<Opcode> format::parseOpcode(std::string_view mnemonic) {
 }
 
 std::optional<ElementType> format::parseElementType(std::string_view name) {
-  for (ElementType type :
-       {ElementType::F16, ElementType::BF16, ElementType::F32, ElementType::F64,
-        ElementType::F8E4M3FN, ElementType::F8E5M2, ElementType::I32})
-    if (name == getName(type))
-      return type;
+  for (const ElementFormat &known : kFormats)
+    if (name == known.name)
+      return known.type;
   return std::nullopt;
 }
 

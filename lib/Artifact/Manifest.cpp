@@ -4,30 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The properties of element types.
+// Puts the types of parameters into words.
 //
 //===----------------------------------------------------------------------===//
 
 #include "act/Artifact/Manifest.h"
 
 using namespace actrt;
-
-int64_t actrt::getByteWidth(ElementType type) {
-  switch (type) {
-  case ElementType::F8E4M3FN:
-  case ElementType::F8E5M2:
-    return 1;
-  case ElementType::F16:
-  case ElementType::BF16:
-    return 2;
-  case ElementType::F32:
-  case ElementType::I32:
-    return 4;
-  case ElementType::F64:
-    return 8;
-  }
-  return 1;
-}
 
 std::string actrt::formatType(const Parameter &parameter) {
   if (parameter.isScalar)
@@ -37,24 +20,4 @@ std::string actrt::formatType(const Parameter &parameter) {
     text +=
         (extent == Parameter::kDynamic ? "?" : std::to_string(extent)) + "x";
   return text + getName(parameter.type) + ">";
-}
-
-const char *actrt::getName(ElementType type) {
-  switch (type) {
-  case ElementType::F16:
-    return "f16";
-  case ElementType::BF16:
-    return "bf16";
-  case ElementType::F32:
-    return "f32";
-  case ElementType::F64:
-    return "f64";
-  case ElementType::F8E4M3FN:
-    return "f8E4M3FN";
-  case ElementType::F8E5M2:
-    return "f8E5M2";
-  case ElementType::I32:
-    return "i32";
-  }
-  return "unknown";
 }

@@ -32,14 +32,14 @@ static ActError *unwrap(const ActOperand &operand, const char *noun,
   // C may store any number in an enum, which C++ may not then read as one.
   std::underlying_type_t<ActElementType> type = 0;
   std::memcpy(&type, &operand.type, sizeof(type));
-  if (type >= std::size(kElementTypes))
+  if (type >= std::size(kFormats))
     return fail(ActErrorKindType, "has an unknown element type");
   if (operand.rank > kMaxRank)
     return fail(ActErrorKindValue, "has an impossible rank");
   if (operand.rank != 0 && !operand.shape)
     return fail(ActErrorKindValue, "has a rank but no shape");
 
-  tensor.type = kElementTypes[type];
+  tensor.type = kFormats[type].type;
   tensor.data = operand.data;
   tensor.shape.assign(operand.shape, operand.shape + operand.rank);
   if (operand.strides)

@@ -59,11 +59,9 @@ inline ActError *wrap(ActErrorKind kind, const Error &error) {
                       error.message};
 }
 
-/// Indexed by `ActElementType`.
-inline constexpr ElementType kElementTypes[] = {
-    ElementType::F16, ElementType::BF16,     ElementType::F32,
-    ElementType::F64, ElementType::F8E4M3FN, ElementType::F8E5M2,
-    ElementType::I32};
+static_assert(ActElementTypeI64 == int(ElementType::I64) &&
+                  ActElementTypeI64 + 1 == std::size(kFormats),
+              "the two lists of element types must be the same");
 
 } // namespace actrt::capi
 

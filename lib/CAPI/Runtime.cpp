@@ -140,9 +140,7 @@ static std::vector<ActParameter>
 wrap(const std::vector<Parameter> &parameters) {
   std::vector<ActParameter> wrapped;
   for (const Parameter &parameter : parameters) {
-    const ElementType *type = std::find(
-        std::begin(kElementTypes), std::end(kElementTypes), parameter.type);
-    wrapped.push_back({static_cast<ActElementType>(type - kElementTypes),
+    wrapped.push_back({static_cast<ActElementType>(parameter.type),
                        parameter.isScalar, parameter.shape.size(),
                        parameter.shape.data()});
   }

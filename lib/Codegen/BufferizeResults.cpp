@@ -13,11 +13,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fusion/Fusion.h"
 #include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::act {
@@ -28,13 +31,38 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+static bool holdsBooleans(Type type) {
+  return getElementTypeOrSelf(type).isInteger(1);
+}
+
+/// A boolean takes a byte in memory.
+static Type getStoredType(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return element.isInteger(1) ? IntegerType::get(type.getContext(), 8)
+                              : element;
+}
+
+/// Returns the extents of a tensor that kernels write, or none for a scalar.
+static SmallVector<OpFoldResult> getExtents(Value value) {
+  while (isa<TensorType>(value.getType())) {
+    if (auto insert = value.getDefiningOp<InsertViewOp>())
+      value = insert.getDest();
+    else if (auto kernel = value.getDefiningOp<KernelOp>())
+      value = kernel.getOutputs()[cast<OpResult>(value).getResultNumber()];
+    else
+      break;
+  }
+  auto empty = value.getDefiningOp<tensor::EmptyOp>();
+  return empty ? empty.getMixedSizes() : SmallVector<OpFoldResult>();
+}
+
 /// Returns a memref of any strides for a tensor, or of rank 0 for a scalar.
 static MemRefType getStridedType(Type type) {
   auto tensorType = dyn_cast<RankedTensorType>(type);
   ArrayRef<int64_t> shape =
       tensorType ? tensorType.getShape() : ArrayRef<int64_t>();
   return MemRefType::get(
-      shape, getElementTypeOrSelf(type),
+      shape, getStoredType(type),
       StridedLayoutAttr::get(
           type.getContext(), ShapedType::kDynamic,
           SmallVector<int64_t>(shape.size(), ShapedType::kDynamic)));
@@ -71,19 +99,17 @@ LogicalResult Bufferizer::assignDestination(OpOperand &use, Value buffer) {
   Value tensor = use.get();
   if (auto extract = tensor.getDefiningOp<tensor::ExtractOp>())
     return assignDestination(extract.getTensorMutable(), buffer);
-  if (!isa_and_present<KernelOp, tensor::EmptyOp, tensor::InsertSliceOp>(
+  if (!isa_and_present<KernelOp, tensor::EmptyOp, InsertViewOp>(
           tensor.getDefiningOp()) ||
       (!buffers.try_emplace(tensor, buffer).second &&
        !tensor.getDefiningOp<tensor::EmptyOp>()))
     return emitError(use.getOwner()->getLoc())
            << "storing operand " << use.getOperandNumber()
            << " would take a copy; run --act-fuse-kernels first";
-  auto insert = tensor.getDefiningOp<tensor::InsertSliceOp>();
+  auto insert = tensor.getDefiningOp<InsertViewOp>();
   if (!insert)
     return success();
-  Value part = memref::SubViewOp::create(
-      builder, buffer, insert.getMixedOffsets(), insert.getMixedSizes(),
-      insert.getMixedStrides());
+  Value part = ExtractViewOp::create(builder, buffer, insert.getWindow());
   return success(
       succeeded(assignDestination(insert.getDestMutable(), buffer)) &&
       succeeded(assignDestination(insert.getSourceMutable(), part)));
@@ -93,8 +119,7 @@ LogicalResult Bufferizer::addResults() {
   for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
     Value buffer = function.front().addArgument(
         getStridedType(result.get().getType()), function.getLoc());
-    for (auto [dim, extent] :
-         llvm::enumerate(resolveExtents(builder, result.get()))) {
+    for (auto [dim, extent] : llvm::enumerate(getExtents(result.get()))) {
       if (isa<Attribute>(extent))
         continue;
       Value matches = arith::CmpIOp::create(
@@ -114,23 +139,27 @@ LogicalResult Bufferizer::addResults() {
 
 Value Bufferizer::createBuffer(Value tensor) {
   auto tensorType = cast<RankedTensorType>(tensor.getType());
-  auto type =
-      MemRefType::get(tensorType.getShape(), tensorType.getElementType());
-  if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
-    return memref::SubViewOp::create(
-        builder, getBuffer(slice.getSource()), slice.getMixedOffsets(),
-        slice.getMixedSizes(), slice.getMixedStrides());
+  auto type = MemRefType::get(tensorType.getShape(), getStoredType(tensorType));
+  if (auto view = tensor.getDefiningOp<ExtractViewOp>())
+    return ExtractViewOp::create(builder, getBuffer(view.getSource()),
+                                 view.getWindow());
+
   if (auto constant = tensor.getDefiningOp<arith::ConstantOp>()) {
+    Attribute data = constant.getValue();
+    if (holdsBooleans(tensorType))
+      data = cast<DenseIntElementsAttr>(data).mapValues(
+          type.getElementType(),
+          [](const APInt &truth) { return truth.zext(8); });
     OpBuilder detached(builder.getContext());
     auto global = memref::GlobalOp::create(
         detached, constant.getLoc(), (function.getName() + "_constant").str(),
-        builder.getStringAttr("private"), type, constant.getValue(),
+        builder.getStringAttr("private"), type, data,
         /*constant=*/true, builder.getI64IntegerAttr(16));
     return memref::GetGlobalOp::create(
         builder, type, symbols.insert(global, function->getIterator()));
   }
-  temporaries.push_back(memref::AllocOp::create(
-      builder, resolveExtents(builder, tensor), tensorType.getElementType()));
+  temporaries.push_back(memref::AllocOp::create(builder, getExtents(tensor),
+                                                type.getElementType()));
   return temporaries.back();
 }
 
@@ -144,7 +173,29 @@ Value Bufferizer::getBuffer(Value tensor) {
   return buffers.lookup(tensor);
 }
 
+/// Makes the body of `op` take and yield bytes in place of booleans.
+static void storeBooleansAsBytes(KernelOp op) {
+  Block &body = *op.getBody();
+  ImplicitLocOpBuilder builder =
+      ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), &body);
+  Type byte = builder.getI8Type();
+  for (BlockArgument element : body.getArguments()) {
+    if (!holdsBooleans(element.getType()))
+      continue;
+    element.setType(byte);
+    auto truth =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, element,
+                              arith::ConstantIntOp::create(builder, byte, 0));
+    element.replaceAllUsesExcept(truth, truth);
+  }
+  builder.setInsertionPoint(&body.back());
+  for (OpOperand &yielded : body.back().getOpOperands())
+    if (holdsBooleans(yielded.get().getType()))
+      yielded.set(arith::ExtUIOp::create(builder, byte, yielded.get()));
+}
+
 void Bufferizer::bufferize(KernelOp op) {
+  storeBooleansAsBytes(op);
   SmallVector<Value> operands = op.getDpsInputs();
   llvm::append_range(operands, op.getResults());
   for (Value &operand : operands)
@@ -184,10 +235,9 @@ LogicalResult Bufferizer::run() {
 
   if (failed(addResults()))
     return failure();
-  // A packing that is no result goes to a temporary, the outermost first.
-  SmallVector<tensor::InsertSliceOp> inserts(
-      block.getOps<tensor::InsertSliceOp>());
-  for (tensor::InsertSliceOp insert : llvm::reverse(inserts)) {
+  // Pieces that make no result go to a temporary, the last first.
+  SmallVector<InsertViewOp> inserts(block.getOps<InsertViewOp>());
+  for (InsertViewOp insert : llvm::reverse(inserts)) {
     if (buffers.contains(insert) || insert->use_empty())
       continue;
     if (failed(assignDestination(*insert->use_begin(), createBuffer(insert))))
@@ -206,8 +256,14 @@ LogicalResult Bufferizer::run() {
       function.getNumResults(),
       builder.getDictionaryAttr(NamedAttribute(
           ActDialect::ResultAttrHelper::getNameStr(), builder.getUnitAttr())));
+  FunctionType given = function.getFunctionType();
   function.setType(builder.getFunctionType(block.getArgumentTypes(), {}));
   function.setAllArgAttrs(attrs);
+  for (auto [i, type] : llvm::enumerate(
+           llvm::concat<const Type>(given.getInputs(), given.getResults())))
+    if (holdsBooleans(type))
+      function.setArgAttr(i, ActDialect::BooleanAttrHelper::getNameStr(),
+                          builder.getUnitAttr());
   function.removeResAttrsAttr();
 
   for (Operation &op : block)

@@ -1,15 +1,18 @@
 act_add_library(ActCodegen
   BufferizeResults.cpp
   DropAnnotations.cpp
-  Fusion/DistributeSlices.cpp
-  Fusion/FormKernels.cpp
+  Fusion/Access.cpp
+  Fusion/Conditions.cpp
+  Fusion/Extents.cpp
   Fusion/FuseKernels.cpp
-  Fusion/FusedGeneric.cpp
-  Fusion/Fusion.cpp
-  Fusion/JoinGroups.cpp
+  Fusion/Grouping.cpp
   Fusion/KernelBuilder.cpp
-  Fusion/MergeGenerics.cpp
-  Fusion/Normalize.cpp
+  Fusion/Piece.cpp
+  Fusion/Plan.cpp
+  Fusion/Polynomial.cpp
+  Fusion/Reductions.cpp
+  Fusion/Supported.cpp
+  Fusion/Trace.cpp
   GPU/ColumnSums.cpp
   GPU/Description.cpp
   GPU/Dispatch.cpp
@@ -22,7 +25,9 @@ act_add_library(ActCodegen
   GPU/Schedule.cpp
   GPU/SharedMemory.cpp
   GPU/Staging.cpp
+  GPU/Statistics.cpp
   GPU/Sums.cpp
+  GPU/SumsWithinRows.cpp
   GPU/Teams.cpp
   GPU/TileGeometry.cpp
   GPU/TileToGpu.cpp
@@ -40,12 +45,14 @@ act_add_library(ActCodegen
   Kernel/Kernel.cpp
   Kernel/KernelTable.cpp
   Kernel/Layout.cpp
+  Kernel/Outlining.cpp
   Kernel/Sharing.cpp
   Kernel/Widening.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
   Math/CoarseExponentials.cpp
   Math/Conversions.cpp
+  Math/DerivedFunctions.cpp
   Math/ElementaryFunctions.cpp
   Math/Exponentials.cpp
   Math/FormulaAnalysis.cpp
@@ -54,6 +61,7 @@ act_add_library(ActCodegen
   Math/Tails.cpp
   Math/Trigonometry.cpp
   NVVM/PrepareForNvvm.cpp
+  Select/JointVariants.cpp
   Select/MapVariants.cpp
   Select/Options.cpp
   Select/RowVariants.cpp
@@ -63,7 +71,7 @@ act_add_library(ActCodegen
   UploadConstants.cpp
 
   LINK
-  ActDialect
+  ActTransforms
   MLIRAsmParser
   MLIRControlFlowDialect
   MLIRFuncDialect

@@ -26,14 +26,15 @@ using actrt::Opcode;
 using actrt::ValueId;
 
 static actrt::ElementType getElementType(Type type) {
-  return TypeSwitch<Type, actrt::ElementType>(getElementTypeOrSelf(type))
-      .Case([](Float16Type) { return actrt::ElementType::F16; })
-      .Case([](BFloat16Type) { return actrt::ElementType::BF16; })
-      .Case([](Float32Type) { return actrt::ElementType::F32; })
-      .Case([](Float8E4M3FNType) { return actrt::ElementType::F8E4M3FN; })
-      .Case([](Float8E5M2Type) { return actrt::ElementType::F8E5M2; })
-      .Case([](IntegerType) { return actrt::ElementType::I32; })
-      .Default(actrt::ElementType::F64);
+  std::string name;
+  llvm::raw_string_ostream(name) << getElementTypeOrSelf(type);
+  // What is left is an index, in a temporary.
+  const auto *format =
+      llvm::find_if(actrt::kFormats, [&](const actrt::ElementFormat &known) {
+        return name == known.name;
+      });
+  return format == std::end(actrt::kFormats) ? actrt::ElementType::I64
+                                             : format->type;
 }
 
 /// Returns whether `op` copies a constant to the device. The runtime does that
@@ -71,6 +72,7 @@ public:
 private:
   ValueId emit(Opcode opcode, int64_t a = 0, int64_t b = 0, int64_t c = 0);
   ValueId emitDivS(ValueId a, ValueId b);
+  ValueId emitFloorDivS(ValueId a, ValueId b);
   ValueId get(OpFoldResult value);
   std::vector<ValueId> get(ArrayRef<OpFoldResult> list);
   actrt::View getDenseView(actrt::BufferId buffer,
@@ -120,6 +122,14 @@ ValueId FunctionReader::emitDivS(ValueId a, ValueId b) {
   return giveSign(quotient, emit(Opcode::Xor, a, b));
 }
 
+ValueId FunctionReader::emitFloorDivS(ValueId a, ValueId b) {
+  ValueId quotient = emitDivS(a, b);
+  ValueId isNegative =
+      emit(Opcode::LtS, emit(Opcode::Xor, a, b), emit(Opcode::Constant, 0));
+  ValueId isInexact = emit(Opcode::Ne, emit(Opcode::Mul, quotient, b), a);
+  return emit(Opcode::Sub, quotient, emit(Opcode::And, isNegative, isInexact));
+}
+
 ValueId FunctionReader::get(OpFoldResult value) {
   if (auto attr = dyn_cast<Attribute>(value))
     return emit(Opcode::Constant, cast<IntegerAttr>(attr).getInt());
@@ -149,6 +159,8 @@ void FunctionReader::readSignature() {
     unsigned buffer = argument.getArgNumber();
     auto type = dyn_cast<MemRefType>(argument.getType());
     actrt::Parameter parameter{getElementType(argument.getType()), !type, {}};
+    if (source.getArgAttr(buffer, ActDialect::BooleanAttrHelper::getNameStr()))
+      parameter.type = actrt::ElementType::I1;
     if (type) {
       actrt::View &view = views[argument];
       view.buffer = buffer;
@@ -211,6 +223,12 @@ bool FunctionReader::readArithmetic(Operation *op) {
           .Case([&](arith::MulIOp) { return binary(Opcode::Mul); })
           .Case([&](arith::DivUIOp) { return binary(Opcode::DivU); })
           .Case([&](arith::DivSIOp) { return emitDivS(in[0], in[1]); })
+          .Case([&](arith::RemSIOp) {
+            return emit(Opcode::Sub, in[0],
+                        emit(Opcode::Mul, emitDivS(in[0], in[1]), in[1]));
+          })
+          .Case(
+              [&](arith::FloorDivSIOp) { return emitFloorDivS(in[0], in[1]); })
           .Case([&](arith::CeilDivUIOp) { return binary(Opcode::CeilDivU); })
           .Case([&](arith::RemUIOp) {
             return emit(Opcode::Sub, in[0],
@@ -227,6 +245,9 @@ bool FunctionReader::readArithmetic(Operation *op) {
           })
           .Case<arith::ExtFOp, arith::ExtUIOp, arith::IndexCastUIOp>(
               [&](auto) { return in[0]; })
+          .Case([&](arith::IndexCastOp cast) -> Result {
+            return cast.getIn().getType().isInteger(1) ? Result() : in[0];
+          })
           .Case([&](arith::CmpIOp comparison) -> Result {
             switch (comparison.getPredicate()) {
             case CmpIPredicate::eq:

@@ -1,20 +1,12 @@
-include_directories(.)
-
-act_add_library(ActGenerics
-  Generics.cpp
-
-  LINK
-  ActDialect
-  MLIRLinalgDialect)
-
 act_add_library(ActToLinalg
   ActToLinalg/ActToLinalg.cpp
+  ActToLinalg/CutAtRows.cpp
+  ActToLinalg/ExpandRowOps.cpp
   ActToLinalg/Quantize.cpp
-  ActToLinalg/RowMeans.cpp
   ActToLinalg/SumTerms.cpp
 
   LINK
-  ActGenerics
+  ActTransforms
   MLIRPass
   MLIRTransforms
   MLIRTransformUtils)
@@ -26,7 +18,7 @@ act_add_library(ActFromLinalg
   LinalgToAct/Recognize.cpp
 
   LINK
-  ActGenerics
+  ActTransforms
   MLIRLinalgTransforms
   MLIRPass
   MLIRTransformUtils)

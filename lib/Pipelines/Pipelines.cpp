@@ -47,10 +47,11 @@ void act::buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
   OpPassManager &functions = pm.nest<func::FuncOp>();
   functions.addPass(createInsertLaunchChecksPass());
   addCleanup(functions);
+  functions.addPass(createLowerAffinePass());
   functions.addPass(createMarkLiveRowsPass());
+  functions.addPass(createNormalizeTensorOpsPass());
   functions.addPass(createConvertActToLinalgPass());
   functions.addPass(createConvertElementwiseToLinalgPass());
-  functions.addPass(createLinalgGeneralizeNamedOpsPass());
   // Math is settled op by op, before fusion, which then cannot change it.
   if (math == CpuMath::Library) {
     functions.addPass(createExpandPrimitivesPass());
@@ -140,7 +141,7 @@ void act::buildEmulationPipeline(OpPassManager &pm) {
 
 void act::buildHostToLLVMPipeline(OpPassManager &pm, CpuMath math) {
   if (math == CpuMath::Library) {
-    pm.addPass(math::createMathExpandOpsPass({{"rsqrt"}}));
+    pm.addPass(math::createMathExpandOpsPass({{"rsqrt", "fpowi"}}));
     pm.addPass(createConvertMathToLibmPass());
   }
   // The bf16 instructions of some CPUs flush subnormals, so none are used.

@@ -95,11 +95,15 @@ using E5M2 = NarrowFloat<uint8_t, 2>;
 
 } // namespace
 
-static int32_t roundToInt32(double value) {
-  if (std::isnan(value))
-    return 0;
-  return static_cast<int32_t>(
-      std::clamp<double>(std::nearbyint(value), INT32_MIN, INT32_MAX));
+template <typename T>
+static T roundToInteger(double value) {
+  using Limits = std::numeric_limits<T>;
+  value = std::nearbyint(value);
+  if (value >= -static_cast<double>(Limits::min()))
+    return Limits::max();
+  return std::isnan(value)
+             ? 0
+             : static_cast<T>(std::max<double>(value, Limits::min()));
 }
 
 void actrt::storeElement(double value, ElementType type, void *destination) {
@@ -117,7 +121,15 @@ void actrt::storeElement(double value, ElementType type, void *destination) {
   case ElementType::F8E5M2:
     return store(E5M2::fromDouble(value), destination);
   case ElementType::I32:
-    return store(roundToInt32(value), destination);
+    return store(roundToInteger<int32_t>(value), destination);
+  case ElementType::I1:
+    return store<uint8_t>(value != 0, destination);
+  case ElementType::I8:
+    return store(roundToInteger<int8_t>(value), destination);
+  case ElementType::I16:
+    return store(roundToInteger<int16_t>(value), destination);
+  case ElementType::I64:
+    return store(roundToInteger<int64_t>(value), destination);
   }
 }
 
@@ -135,6 +147,14 @@ double actrt::loadElement(ElementType type, const void *source) {
     return E5M2::toDouble(load<uint8_t>(source));
   case ElementType::I32:
     return load<int32_t>(source);
+  case ElementType::I1:
+    return load<uint8_t>(source) != 0;
+  case ElementType::I8:
+    return load<int8_t>(source);
+  case ElementType::I16:
+    return load<int16_t>(source);
+  case ElementType::I64:
+    return static_cast<double>(load<int64_t>(source));
   case ElementType::F64:
     break;
   }

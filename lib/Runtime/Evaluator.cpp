@@ -24,7 +24,8 @@ static double toDouble(int64_t bits) {
 static int64_t getRoundedBits(double value, ElementType type) {
   int64_t bits = 0;
   storeElement(value, type, &bits);
-  storeElement(loadElement(type, &bits), ElementType::F64, &bits);
+  storeElement(loadElement(type, &bits),
+               isInteger(type) ? ElementType::I64 : ElementType::F64, &bits);
   return bits;
 }
 

@@ -13,6 +13,7 @@
 #include "act/Runtime/Elements.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 using namespace actrt;
@@ -254,8 +255,14 @@ static Status bindBuffers(const Function &function, const Call &call,
                                ? std::get_if<Tensor>(&call.arguments[i])
                                : &call.results[i - numArguments];
     if (!tensor) {
-      storeElement(*std::get_if<double>(&call.arguments[i]),
-                   function.arguments[i].type, &slot);
+      double number = *std::get_if<double>(&call.arguments[i]);
+      ElementType type = function.arguments[i].type;
+      // From 2^53 on, a double may be the rounding of another integer.
+      if (isInteger(type) &&
+          !(std::trunc(number) == number && std::fabs(number) < 0x1p53))
+        return makeMismatch(function, i, function.arguments[i],
+                            "is no whole number below 2^53 in magnitude");
+      storeElement(number, type, &slot);
       continue;
     }
     Result<Bounds> bounds = checkMemory(function, i, *tensor);

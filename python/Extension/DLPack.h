@@ -27,14 +27,8 @@ inline constexpr int32_t kCudaHost = 3;
 inline constexpr int32_t kCudaManaged = 13;
 
 // Values of `DLDataTypeCode`.
-inline constexpr uint8_t kInt = 0;
 inline constexpr uint8_t kUInt = 1;
-inline constexpr uint8_t kFloat = 2;
-inline constexpr uint8_t kBFloat = 4;
 inline constexpr uint8_t kComplex = 5;
-inline constexpr uint8_t kBool = 6;
-inline constexpr uint8_t kFloat8E4M3FN = 10;
-inline constexpr uint8_t kFloat8E5M2 = 12;
 
 // Bits of `VersionedTensor::flags`.
 inline constexpr uint64_t kIsReadOnly = 1;

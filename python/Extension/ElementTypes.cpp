@@ -10,41 +10,33 @@
 
 #include "ElementTypes.h"
 
+#include "act/Artifact/Formats.h"
+
+#include <array>
 #include <cstring>
 
 using namespace actpy;
 
-static constexpr ElementType kElementTypes[] = {
-    {ActElementTypeF16, {dlpack::kFloat, 16, 1}, "float16"},
-    {ActElementTypeBF16, {dlpack::kBFloat, 16, 1}, "bfloat16"},
-    {ActElementTypeF32, {dlpack::kFloat, 32, 1}, "float32"},
-    {ActElementTypeF64, {dlpack::kFloat, 64, 1}, "float64"},
-    {ActElementTypeF8E4M3FN, {dlpack::kFloat8E4M3FN, 8, 1}, "float8_e4m3fn"},
-    {ActElementTypeF8E5M2, {dlpack::kFloat8E5M2, 8, 1}, "float8_e5m2"},
-    {ActElementTypeI32, {dlpack::kInt, 32, 1}, "int32"},
-};
-
-static constexpr bool isIndexedByType() {
-  for (size_t i = 0; i < std::size(kElementTypes); ++i)
-    if (kElementTypes[i].type != i)
-      return false;
-  return true;
-}
-static_assert(isIndexedByType(), "list the types in the enum's order");
+static constexpr auto kElementTypes = [] {
+  std::array<ElementType, std::size(actrt::kFormats)> types = {};
+  for (size_t i = 0; i < types.size(); ++i) {
+    const actrt::ElementFormat &format = actrt::kFormats[i];
+    types[i] = {static_cast<ActElementType>(i),
+                {static_cast<uint8_t>(format.encoding), format.bits, 1},
+                format.arrayName};
+  }
+  return types;
+}();
 
 static std::string describe(dlpack::DataType type) {
   std::string bits = std::to_string(type.bits);
   if (type.lanes != 1)
     return "vectors";
   switch (type.code) {
-  case dlpack::kInt:
-    return "int" + bits;
   case dlpack::kUInt:
     return "uint" + bits;
   case dlpack::kComplex:
     return "complex" + bits;
-  case dlpack::kBool:
-    return "bool";
   default:
     return "of DLPack type " + std::to_string(type.code) + " with " + bits +
            " bits";

@@ -15,7 +15,7 @@ func.func @caller_owns_the_result(%x: !t) -> !t {
 }
 
 // CHECK-LABEL: @slices_are_views(
-// CHECK:       %[[GATE:.*]] = memref.subview %arg0
+// CHECK:       %[[GATE:.*]] = act.extract_view %arg0
 // CHECK:       act.kernel ins(%[[GATE]],
 func.func @slices_are_views(%x: !t) -> !t {
   %gate, %up = act.split %x layout(halves) : !t
@@ -24,7 +24,7 @@ func.func @slices_are_views(%x: !t) -> !t {
 }
 
 // CHECK-LABEL:   @packs_in_place(
-// CHECK-COUNT-2: memref.subview %arg3
+// CHECK-COUNT-2: act.extract_view %arg3
 func.func @packs_in_place(%a: !t, %b: !t, %like: !t) -> !t {
   %packed = act.split_vjp %a, %b, %like layout(halves) : !t
   return %packed : !t

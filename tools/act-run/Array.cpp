@@ -38,7 +38,7 @@ std::string tool::formatValue(double value, ElementType type) {
   int digits = 5;
   if (type == ElementType::F32)
     digits = std::numeric_limits<float>::max_digits10;
-  else if (type == ElementType::F64 || type == ElementType::I32)
+  else if (type == ElementType::F64 || actrt::isInteger(type))
     digits = std::numeric_limits<double>::max_digits10;
   std::string text;
   llvm::raw_string_ostream(text) << llvm::format("%.*g", digits, value);

@@ -26,7 +26,7 @@ using actrt::Shape;
 
 /// Returns whether `type` is a float that arithmetic is done on: not fp8.
 inline bool isWideFloat(ElementType type) {
-  return type != ElementType::I32 && actrt::getByteWidth(type) > 1;
+  return !actrt::isInteger(type) && actrt::getByteWidth(type) > 1;
 }
 
 /// Returns the bytes that a dense tensor takes, or an error if they, or one of

@@ -38,8 +38,11 @@ static Result<Inputs> widen(const Inputs &inputs) {
     if (!wide.ok())
       return wide.error();
     wide->setView(array->getShape(), array->getStrides());
-    for (int64_t i = 0, end = array->getNumElements(); i < end; ++i)
-      wide->store(i, array->load(i));
+    if (!isWideFloat(type))
+      std::copy_n(array->getData(), array->getBytes(), wide->getData());
+    else
+      for (int64_t i = 0, end = array->getNumElements(); i < end; ++i)
+        wide->store(i, array->load(i));
     widened.arguments.emplace_back(std::move(*wide));
   }
   return widened;
@@ -81,16 +84,14 @@ static const llvm::fltSemantics &getSemantics(ElementType type) {
     return APFloat::Float8E4M3FN();
   case ElementType::F8E5M2:
     return APFloat::Float8E5M2();
-  case ElementType::F64:
-  case ElementType::I32:
+  default:
     return APFloat::IEEEdouble();
   }
-  llvm_unreachable("unknown element type");
 }
 
 /// Returns the error of `actual` in units of the spacing of `type` at `exact`.
 static double getUlpError(double actual, double exact, ElementType type) {
-  if (type == ElementType::I32)
+  if (actrt::isInteger(type))
     return std::abs(actual - exact);
   if (!std::isfinite(actual) || !std::isfinite(exact)) {
     // An infinity is also right where the exact result overflows `type`.

@@ -34,9 +34,10 @@ static Result<Shape> parseShape(StringRef text) {
 static Result<Array> readArray(StringRef value, ElementType type,
                                unsigned position) {
   if (value.consume_front("random:")) {
-    if (type == ElementType::I32)
-      return makeError("random: gives floats; an i32 argument needs a .npy "
-                       "file of integers");
+    if (actrt::isInteger(type))
+      return makeError("random: gives floats; an " +
+                       Twine(actrt::getName(type)) +
+                       " argument needs a .npy file of integers");
     Result<Shape> shape = parseShape(value);
     if (!shape.ok())
       return shape.error();
@@ -50,8 +51,9 @@ static Result<Array> readArray(StringRef value, ElementType type,
     if (!array.ok())
       return array;
     array->store(0, number);
-    if (type == ElementType::I32 && array->load(0) != number)
-      return makeError("expected an integer that fits in i32");
+    if (actrt::isInteger(type) && array->load(0) != number)
+      return makeError("expected an integer that fits in " +
+                       Twine(actrt::getName(type)));
     return array;
   }
 

@@ -118,9 +118,9 @@ Status HeaderParser::parseDescr() {
   StringRef code = descr->ltrim("<>|=");
   if (wantsIntegers) {
     if (!llvm::is_contained<StringRef>(
-            {"i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}, code))
+            {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}, code))
       return makeError("the array has the type '" + *descr +
-                       "'; an i32 argument needs integers");
+                       "'; an integer argument needs integers or booleans");
     header.type = ElementType::I32;
     header.width = code.back() - '0';
     header.isSigned = code.front() == 'i';
@@ -238,7 +238,7 @@ static Result<Header> parseHeader(StringRef file, ElementType type) {
     return truncated;
 
   Result<Header> header =
-      HeaderParser(bytes.take_front(length), type == ElementType::I32).parse();
+      HeaderParser(bytes.take_front(length), actrt::isInteger(type)).parse();
   if (!header.ok())
     return header;
   Result<int64_t> dense = getDenseBytes(header->shape, header->type);
@@ -273,7 +273,7 @@ static double narrow(long double wide, ElementType type) {
 }
 
 /// Returns the element at `source`, which is about to be rounded to `type`. An
-/// integer may be rounded if it is beyond the range of i32.
+/// integer may be rounded if it is beyond 2^53.
 static double readElement(const Header &header, const char *source,
                           ElementType type) {
   alignas(long double) std::array<uint8_t, sizeof(long double)> element = {};
@@ -307,7 +307,10 @@ Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
     array->setView(shape, {strides.rbegin(), strides.rend()});
   }
 
-  if (header->type == type && type != ElementType::I32 && !header->isSwapped &&
+  bool isSameType = actrt::isInteger(type)
+                        ? header->isSigned && type != ElementType::I1
+                        : header->type == type;
+  if (isSameType && !header->isSwapped &&
       header->width == actrt::getByteWidth(type)) {
     std::memcpy(array->getData(), bytes.data(), header->numBytes);
     return array;
@@ -315,9 +318,12 @@ Result<Array> tool::parseNpy(StringRef bytes, ElementType type) {
   for (int64_t i = 0, end = array->getNumElements(); i < end; ++i) {
     double value = readElement(*header, bytes.data() + i * header->width, type);
     array->store(i, value);
-    if (type == ElementType::I32 && array->load(i) != value)
+    if (actrt::isInteger(type) && array->load(i) != value)
       return makeError("the array holds " + formatValue(value, type) +
-                       ", which does not fit in i32");
+                       ", which does not fit in " + actrt::getName(type));
+    if (actrt::isInteger(type) && std::fabs(value) >= 0x1p53)
+      return makeError("the array holds integers of 2^53 and more; save it as "
+                       "int64 in this machine's byte order");
   }
   return array;
 }
@@ -343,7 +349,9 @@ static void writeHeader(const Shape &shape, ElementType type,
   std::string text;
   llvm::raw_string_ostream dictionary(text);
   dictionary << "{'descr': '" << kNativeOrder
-             << (type == ElementType::I32 ? 'i' : 'f')
+             << (type == ElementType::I1  ? 'b'
+                 : actrt::isInteger(type) ? 'i'
+                                          : 'f')
              << actrt::getByteWidth(type)
              << "', 'fortran_order': False, 'shape': (";
   llvm::interleaveComma(shape, dictionary);
@@ -362,7 +370,8 @@ static void writeHeader(const Shape &shape, ElementType type,
 
 void tool::writeNpy(const Array &array, llvm::raw_ostream &os) {
   ElementType type = array.getType();
-  bool isWidened = type == ElementType::BF16 || actrt::getByteWidth(type) == 1;
+  bool isWidened = type == ElementType::BF16 ||
+                   (actrt::getByteWidth(type) == 1 && !actrt::isInteger(type));
   if (isWidened)
     type = ElementType::F32;
   int64_t width = actrt::getByteWidth(type);

@@ -17,6 +17,7 @@
 #ifndef ACT_ARTIFACT_MANIFEST_H
 #define ACT_ARTIFACT_MANIFEST_H
 
+#include "act/Artifact/Formats.h"
 #include "act/Artifact/Result.h"
 
 #include <array>
@@ -25,14 +26,6 @@
 #include <vector>
 
 namespace actrt {
-
-enum class ElementType : uint8_t { F16, BF16, F32, F64, F8E4M3FN, F8E5M2, I32 };
-
-/// Returns the bytes that one element takes.
-int64_t getByteWidth(ElementType type);
-
-/// Returns the type's name in MLIR, such as "bf16".
-const char *getName(ElementType type);
 
 /// The type of an argument or a result.
 struct Parameter {

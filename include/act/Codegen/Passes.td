@@ -99,12 +99,13 @@ def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
   let description = [{
     Only results and sums are stored. Everything else is recomputed where it is
     used, and all that share an iteration space are computed by one kernel.
-    Slices move to the function's arguments and packings to its results, so a
-    split costs nothing. Whatever uses a sum goes to a later kernel.
+    Views become indices: a kernel reads views of the arguments and writes views
+    of the results. Whatever uses a sum goes to a later kernel.
 
-    A reduction along the last dimension that is broadcast back, such as a
-    norm's mean, stays inside its kernel as an `act.reduce`. A kernel that may
-    skip dead rows gets the counts of the results that it serves.
+    A reduction along the last dimensions, such as a norm's mean, stays inside
+    its kernel as an `act.reduce`. A kernel that may skip dead rows gets the
+    counts of the results that it serves. Where a tensor must be stored after
+    all, a remark says why.
 
     ```mlir
     %a = linalg.generic ins(%x, %bias) ...    // add

@@ -16,10 +16,11 @@
 namespace actrt {
 
 /// Rounds `value` once, to nearest with ties to even, and stores it. What
-/// overflows is NaN in f8E4M3FN, and saturates in i32, where NaN is 0.
+/// overflows is NaN in f8E4M3FN, and saturates in an integer, where NaN is 0.
 void storeElement(double value, ElementType type, void *destination);
 
-/// Returns the stored element, which a double holds exactly.
+/// Returns the stored element, which a double holds exactly unless it is an i64
+/// beyond 2^53.
 double loadElement(ElementType type, const void *source);
 
 } // namespace actrt

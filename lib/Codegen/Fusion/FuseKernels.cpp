@@ -8,8 +8,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fusion.h"
+#include "Grouping.h"
+#include "Supported.h"
+
 #include "act/Codegen/Passes.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_FUSEKERNELSPASS
@@ -19,16 +23,67 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+/// Also erases what fusion has left dead, whose uses need not follow it.
+static void eraseDeadOps(Block &block) {
+  SetVector<Operation *> dead;
+  for (Operation &op : block)
+    if (isOpTriviallyDead(&op))
+      dead.insert(&op);
+  while (!dead.empty()) {
+    Operation *op = dead.pop_back_val();
+    SetVector<Operation *> producers;
+    op->walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        if (operand.getParentBlock() == &block && operand.getDefiningOp())
+          producers.insert(operand.getDefiningOp());
+    });
+    op->erase();
+    dead.insert_range(llvm::make_filter_range(producers, isOpTriviallyDead));
+  }
+}
+
+static void simplify(func::FuncOp function) {
+  eraseDeadOps(function.front());
+  IRRewriter rewriter(function.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+}
+
+static LogicalResult fuse(func::FuncOp function) {
+  if (function.getBody().hasOneBlock())
+    simplify(function);
+  if (failed(verifySupported(function)))
+    return failure();
+  Extents facts(function.front());
+  FailureOr<Plan> plan = makePlan(function, facts);
+  if (failed(plan))
+    return failure();
+
+  Operation *terminator = function.front().getTerminator();
+  OpBuilder builder(terminator);
+  std::optional<unsigned> level;
+  for (const Group &group : groupPieces(*plan, function.getNumResults()))
+    buildKernel(builder, group, *plan, facts)
+        .setConcurrent(std::exchange(level, group.level) == group.level);
+
+  for (auto [result, target] :
+       llvm::zip(terminator->getOpOperands(), plan->targets)) {
+    Value tensor =
+        target.written ? target.written : buildEmpty(builder, target, facts);
+    result.set(isa<TensorType>(target.value.getType())
+                   ? tensor
+                   : tensor::ExtractOp::create(builder, tensor.getLoc(), tensor,
+                                               ValueRange()));
+  }
+  eraseDeadOps(function.front());
+  return success();
+}
+
 namespace {
 struct FuseKernelsPass : act::impl::FuseKernelsPassBase<FuseKernelsPass> {
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (function.isExternal())
-      return;
-    if (failed(normalizeToGenerics(function)))
-      return signalPassFailure();
-    distributeSlices(function);
-    formKernels(function, mergeGenerics(function));
+    if (!getOperation().isExternal() && failed(fuse(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -4,164 +4,321 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Builds one act.kernel from the generics that are to run together.
+// Builds one act.kernel from the pieces that are to run together.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Fusion.h"
-#include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/MapVector.h"
+#include "Grouping.h"
+
+#include "act/Codegen/Passes.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/CSE.h"
 
 using namespace mlir;
 using namespace mlir::act;
 
 namespace {
+/// An access in the terms of act.kernel.
+struct Operand {
+  /// Absent if the map alone says it.
+  std::optional<Window> window;
+  AffineMap map;
+};
+
 class KernelBuilder {
 public:
-  KernelBuilder(ArrayRef<Operation *> members, const MergedGenerics &merged)
-      : members(members), merged(merged),
-        numLoops(cast<linalg::GenericOp>(members.front()).getNumLoops()),
-        builder(members.front()->getContext()) {
-    builder.setInsertionPointToEnd(body.get());
-  }
+  KernelBuilder(OpBuilder &builder, const Group &group, const Plan &plan,
+                Extents &facts);
 
-  void add(linalg::GenericOp op, bool isSummary);
-  void finish();
+  void add(const Piece &piece);
+  KernelOp finish();
 
 private:
-  struct Output {
-    /// The generic's result, and the empty tensor of its shape.
-    Value result;
-    Value init;
-    AffineMap map;
-    Value element;
-  };
+  unsigned getSection(const Piece &piece, ArrayRef<unsigned> loops) const {
+    return llvm::find(group.sections, piece.getExtents(loops)) -
+           group.sections.begin();
+  }
+  /// Returns the kernel's loop for each of the piece's.
+  Access getLoops(const Piece &piece) const;
+  Operand describe(const Access &access, const Shape &shape);
 
-  Value getElement(linalg::GenericOp op, OpOperand &input);
-  Value buildReduction(linalg::GenericOp op, OpOperand &init, Value term);
-  /// Returns the map of a summary's `init` from the kernel's loops.
-  AffineMap getSummaryMap(linalg::GenericOp op, OpOperand &init) const;
+  Value load(Value tensor, const Shape &shape, const Access &access);
+  Value buildIndex(Location loc, const Linear &index);
+  Value buildReduction(linalg::GenericOp op, Value term, ReductionScope scope,
+                       unsigned section = 0, int64_t groupSize = 0);
+  Value build(const Piece &piece, const Node &node, const Access &access,
+              ValueRange operands);
+  void store(const Piece &piece, Access access, Value element);
 
-  ArrayRef<Operation *> members;
-  const MergedGenerics &merged;
-  unsigned numLoops;
-  std::unique_ptr<Block> body = std::make_unique<Block>();
-  OpBuilder builder;
-  llvm::MapVector<std::pair<Value, AffineMap>, Value> inputs;
-  /// For the tensor of each statistic, its reduction.
-  DenseMap<Value, ReduceOp> statistics;
-  SmallVector<Output> outputs;
+  OpBuilder &builder;
+  const Group &group;
+  const Plan &plan;
+  Extents &facts;
+  /// Of the kernel's loops.
+  Shape extents;
+  SmallVector<unsigned> firstLoops;
+
+  std::unique_ptr<Block> block = std::make_unique<Block>();
+  OpBuilder body;
+  std::map<std::pair<void *, Access>, Value> elements;
+  SmallVector<Value> inputs, inits, yields;
+  SmallVector<AffineMap> inputMaps, outputMaps;
+  SmallVector<std::optional<Window>, 0> outputWindows;
+  SetVector<Location> sources;
 };
 } // namespace
 
-Value KernelBuilder::getElement(linalg::GenericOp op, OpOperand &input) {
-  if (ReduceOp statistic = statistics.lookup(input.get()))
-    return statistic;
-  Value &element = inputs[{input.get(), op.getMatchingIndexingMap(&input)}];
-  if (!element)
-    element = body->addArgument(getElementTypeOrSelf(input.get()), op.getLoc());
-  return element;
+KernelBuilder::KernelBuilder(OpBuilder &builder, const Group &group,
+                             const Plan &plan, Extents &facts)
+    : builder(builder), group(group), plan(plan), facts(facts),
+      extents(group.rows), body(builder.getContext()) {
+  for (const Shape &section : group.sections) {
+    firstLoops.push_back(extents.size());
+    extents.append(section);
+  }
+  // Live rows need columns.
+  if (group.sections.empty() && group.pieces.front()->counts)
+    extents.push_back(1);
+  body.setInsertionPointToEnd(block.get());
 }
 
-Value KernelBuilder::buildReduction(linalg::GenericOp op, OpOperand &init,
-                                    Value term) {
-  int64_t group = getGroupSize(op.getMatchingIndexingMap(&init));
-  ReductionScope scope = ReductionScope::Output;
-  if (merged.at(op).hasStatistics)
-    scope = group == 1 ? ReductionScope::Row : ReductionScope::Group;
-  Operation *combiner = getTerm(op, init)->getOwner();
-  Location loc = combiner->getLoc();
-  auto reduction = ReduceOp::create(
-      builder, loc, term.getType(), term, scope,
-      group == 1 ? IntegerAttr() : builder.getI64IntegerAttr(group),
-      getFillValue(init.get()));
-  if (scope != ReductionScope::Output)
-    statistics[op.getTiedOpResult(&init)] = reduction;
+Access KernelBuilder::getLoops(const Piece &piece) const {
+  Access loops(piece.extents.size());
+  for (auto [i, loop] : llvm::enumerate(piece.rows))
+    loops[loop] = Linear::getLoop(i);
+  for (const LoopList &section : piece.getSections())
+    for (auto [i, loop] : llvm::enumerate(section))
+      loops[loop] = Linear::getLoop(firstLoops[getSection(piece, section)] + i);
+  return loops;
+}
 
-  OpBuilder::InsertionGuard guard(builder);
-  Block *block =
-      builder.createBlock(&reduction.getCombiner(), {},
-                          {term.getType(), term.getType()}, {loc, loc});
-  combiner = builder.clone(*combiner);
-  combiner->setOperands(block->getArguments());
-  YieldOp::create(builder, loc, combiner->getResults());
+Operand KernelBuilder::describe(const Access &access, const Shape &shape) {
+  auto getSize = [&](const Step &step) {
+    return extents[step.loop].divide(step.group).first;
+  };
+  auto getIndex = [&](const Step &step) {
+    return builder.getAffineDimExpr(step.loop).floorDiv(step.group);
+  };
+  SmallVector<std::pair<int64_t, Step>> steps;
+  SmallVector<AffineExpr> indices;
+  bool isWhole = true;
+  for (auto [dim, index] : llvm::enumerate(access)) {
+    for (const Step &step : index.steps)
+      steps.emplace_back(dim, step);
+    Step first = index.steps.empty() ? Step{0, 1} : index.steps.front();
+    isWhole &= index.offset == 0 && index.steps.size() <= 1 &&
+               first.stride == 1 &&
+               shape[dim] == (index.steps.empty() ? 1 : getSize(first)) &&
+               (first.group == 1 || dim + 1 == access.size());
+    indices.push_back(index.steps.empty() ? builder.getAffineConstantExpr(0)
+                                          : getIndex(first));
+  }
+
+  Operand operand;
+  if (!isWhole) {
+    Window &window = operand.window.emplace();
+    for (const Linear &index : access)
+      window.offsets.push_back(facts.materialize(index.offset));
+    llvm::sort(steps, [](const auto &a, const auto &b) {
+      return std::pair(a.second.loop, a.first) <
+             std::pair(b.second.loop, b.first);
+    });
+    indices.clear();
+    for (const auto &[dim, step] : steps) {
+      window.dims.push_back(dim);
+      window.sizes.push_back(facts.materialize(getSize(step)));
+      window.strides.push_back(facts.materialize(step.stride));
+      indices.push_back(getIndex(step));
+    }
+  }
+  operand.map =
+      AffineMap::get(extents.size(), 0, indices, builder.getContext());
+  return operand;
+}
+
+Value KernelBuilder::load(Value tensor, const Shape &shape,
+                          const Access &access) {
+  Value &element = elements[{tensor.getAsOpaquePointer(), access}];
+  if (element)
+    return element;
+  auto [window, map] = describe(access, shape);
+  inputs.push_back(
+      window ? ExtractViewOp::create(builder, tensor.getLoc(), tensor, *window)
+             : tensor);
+  inputMaps.push_back(map);
+  return element =
+             block->addArgument(getElementTypeOrSelf(tensor), tensor.getLoc());
+}
+
+Value KernelBuilder::buildIndex(Location loc, const Linear &index) {
+  auto getNumber = [&](const Polynomial &number) -> Value {
+    if (std::optional<int64_t> constant = number.getConstant())
+      return arith::ConstantIndexOp::create(body, loc, *constant);
+    return facts.materializeValue(number);
+  };
+  Value sum = getNumber(index.offset);
+  for (const Step &step : index.steps) {
+    Value term = IndexOp::create(body, loc, step.loop);
+    term = body.createOrFold<arith::MulIOp>(loc, term, getNumber(step.stride));
+    sum = body.createOrFold<arith::AddIOp>(loc, term, sum);
+  }
+  return sum;
+}
+
+Value KernelBuilder::buildReduction(linalg::GenericOp op, Value term,
+                                    ReductionScope scope, unsigned section,
+                                    int64_t groupSize) {
+  Location loc = getCombiner(op)->getLoc();
+  auto reduction = ReduceOp::create(
+      body, loc, term.getType(), term, /*condition=*/nullptr, scope,
+      groupSize == 0 ? IntegerAttr() : body.getI64IntegerAttr(groupSize),
+      section, getFillValue(op.getOutputs().front()));
+  OpBuilder::InsertionGuard guard(body);
+  Block *region =
+      body.createBlock(&reduction.getCombiner(), {},
+                       {term.getType(), term.getType()}, {loc, loc});
+  Operation *combiner = body.clone(*getCombiner(op));
+  combiner->setOperands(region->getArguments());
+  YieldOp::create(body, loc, combiner->getResults());
   return reduction;
 }
 
-AffineMap KernelBuilder::getSummaryMap(linalg::GenericOp op,
-                                       OpOperand &init) const {
-  // Its last loop, if it has that one, counts groups or has one step.
-  std::optional<uint64_t> group =
-      statistics.lookup(op.getInputs().front()).getGroup();
-  AffineExpr last = getAffineDimExpr(numLoops - 1, op.getContext());
-  return op.getMatchingIndexingMap(&init).replace(
-      last, group ? last.floorDiv(*group) : last * 0, numLoops, 0);
+Value KernelBuilder::build(const Piece &piece, const Node &node,
+                           const Access &access, ValueRange operands) {
+  switch (node.kind) {
+  case Node::Kind::Constant:
+    return arith::ConstantOp::create(body, piece.target->value.getLoc(),
+                                     node.constant);
+  case Node::Kind::Capture:
+    // Equal extents become one value, so that what they go into is shared.
+    return node.value.getType().isIndex()
+               ? facts.materializeValue(facts.get(node.value))
+               : node.value;
+  case Node::Kind::Load: {
+    Target *source = plan.stored.lookup(node.value);
+    if (source && !source->written)
+      source->written = buildEmpty(builder, *source, facts);
+    return load(source ? source->written : node.value,
+                facts.getShape(node.value), access);
+  }
+  case Node::Kind::Index:
+    return buildIndex(node.value.getLoc(), access.front());
+  case Node::Kind::Statistic:
+    return buildReduction(
+        node.value.getDefiningOp<linalg::GenericOp>(), operands.front(),
+        node.group == 0 ? ReductionScope::Row : ReductionScope::Group,
+        getSection(piece, node.group == 0 ? ArrayRef(node.loops)
+                                          : ArrayRef(piece.columns)),
+        node.group);
+  case Node::Kind::Op:
+    break;
+  }
+  Operation *copy = body.clone(*node.value.getDefiningOp());
+  copy->setOperands(operands);
+  if (!operands.empty())
+    sources.insert(copy->getLoc());
+  return copy->getResult(cast<OpResult>(node.value).getResultNumber());
 }
 
-void KernelBuilder::add(linalg::GenericOp op, bool isSummary) {
-  IRMapping mapping;
-  for (OpOperand *input : op.getDpsInputOperands())
-    mapping.map(op.getMatchingBlockArgument(input), getElement(op, *input));
-  for (Operation &nested : op.getBody()->without_terminator())
-    if (llvm::none_of(op.getRegionOutputArgs(), [&](Value previous) {
-          return llvm::is_contained(nested.getOperands(), previous);
-        }))
-      builder.clone(nested, mapping);
-
-  for (OpOperand &init : op.getDpsInitsMutable()) {
-    Output output = {
-        op.getTiedOpResult(&init), init.get(),
-        isSummary ? getSummaryMap(op, init) : op.getMatchingIndexingMap(&init),
-        mapping.lookupOrDefault(op.getMatchingYieldValue(&init)->get())};
-    if (OpOperand *term = getTerm(op, init)) {
-      output.element =
-          buildReduction(op, init, mapping.lookupOrDefault(term->get()));
-      output.init = init.get().getDefiningOp<linalg::FillOp>().output();
-    }
-    // A statistic that only the members read is never stored.
-    if (llvm::any_of(output.result.getUsers(), [&](Operation *user) {
-          return !llvm::is_contained(members, user);
-        }))
-      outputs.push_back(output);
-  }
+void KernelBuilder::store(const Piece &piece, Access access, Value element) {
+  // The output gives the extents of the loops that only the counts need.
+  if (piece.counts)
+    for (unsigned loop : llvm::seq(KernelOp::kTokenLoop + 1))
+      access[loop] = Linear::getLoop(loop);
+  const Target &target = *piece.target;
+  auto [window, map] = describe(access, target.shape);
+  inits.push_back(
+      window ? tensor::EmptyOp::create(builder, target.value.getLoc(),
+                                       window->sizes, element.getType())
+             : buildEmpty(builder, target, facts));
+  outputMaps.push_back(map);
+  outputWindows.push_back(window);
+  yields.push_back(
+      piece.sum ? buildReduction(piece.sum, element, ReductionScope::Output)
+                : element);
 }
 
-void KernelBuilder::finish() {
-  Operation *last = members.back();
-  SmallVector<Value> tensors, inits, elements;
-  SmallVector<AffineMap> maps;
-  for (auto [tensor, map] : llvm::make_first_range(inputs)) {
-    tensors.push_back(tensor);
-    maps.push_back(map);
+void KernelBuilder::add(const Piece &piece) {
+  Access loops = getLoops(piece);
+  auto rename = [&](const Access &access) {
+    return llvm::map_to_vector<0>(
+        access, [&](const Linear &index) { return index.substitute(loops); });
+  };
+  SmallVector<Value> values;
+  for (const Node &node : piece.nodes) {
+    SmallVector<Value> operands = llvm::map_to_vector(
+        node.operands, [&](unsigned i) { return values[i]; });
+    values.push_back(build(piece, node, rename(node.access), operands));
   }
-  for (const Output &output : outputs) {
-    inits.push_back(output.init);
-    maps.push_back(output.map);
-    elements.push_back(output.element);
-  }
-  YieldOp::create(builder, last->getLoc(), elements);
-
-  builder.setInsertionPoint(last);
-  auto kernel = KernelOp::create(builder, last->getLoc(), tensors,
-                                 merged.at(last).counts, inits, maps);
-  kernel.getRegion().push_back(body.release());
-  for (auto [output, result] : llvm::zip_equal(outputs, kernel.getResults()))
-    output.result.replaceAllUsesWith(result);
-
-  for (Operation *member : llvm::reverse(members)) {
-    SmallVector<Value> oldInits = cast<linalg::GenericOp>(member).getOutputs();
-    member->erase();
-    for (Value init : oldInits)
-      if (init.use_empty())
-        init.getDefiningOp()->erase();
-  }
+  store(piece, rename(piece.destination), values.back());
 }
 
-void act::buildKernel(ArrayRef<Operation *> members,
-                      const DenseSet<Operation *> &summaries,
-                      const MergedGenerics &merged) {
-  KernelBuilder builder(members, merged);
-  for (Operation *member : members)
-    builder.add(cast<linalg::GenericOp>(member), summaries.contains(member));
-  builder.finish();
+KernelOp KernelBuilder::finish() {
+  Location loc = sources.empty() ? group.pieces.front()->target->value.getLoc()
+                                 : builder.getFusedLoc(sources.getArrayRef());
+  size_t numRead = inputs.size();
+  // A sum of constants has no operand that says how many terms there are.
+  for (auto [loop, extent] : llvm::enumerate(extents)) {
+    AffineExpr index = builder.getAffineDimExpr(loop);
+    if (llvm::none_of(
+            llvm::concat<AffineMap>(inputMaps, outputMaps),
+            [&](AffineMap map) { return map.getResultPosition(index); }))
+      load(tensor::EmptyOp::create(builder, loc, ArrayRef<int64_t>{1},
+                                   builder.getF32Type()),
+           {0}, {{0, {{static_cast<unsigned>(loop), 0}}}});
+  }
+  YieldOp::create(body, loc, yields);
+
+  inputMaps.append(outputMaps);
+  auto op = KernelOp::create(builder, loc, inputs, group.pieces.front()->counts,
+                             inits, inputMaps);
+  op.getRegion().push_back(block.release());
+  auto sections = llvm::map_to_vector(group.sections, [](const Shape &section) {
+    return static_cast<int64_t>(section.size());
+  });
+  if (llvm::sum_of(sections) > 1)
+    op.setSections(sections);
+
+  for (auto [piece, window, result] :
+       llvm::zip_equal(group.pieces, outputWindows, op.getResults())) {
+    Value &written = piece->target->written;
+    if (!written && window)
+      written = buildEmpty(builder, *piece->target, facts);
+    written = window
+                  ? InsertViewOp::create(builder, loc, result, written, *window)
+                  : Value(result);
+  }
+
+  IRRewriter rewriter(op.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, op);
+  findConditions(op);
+  remark::passed(loc,
+                 remark::RemarkOpts::name("fusion").category(kRemarkCategory))
+      << remark::add("fused {0} op(s) into one kernel, which reads {1} "
+                     "tensor(s) and writes {2}",
+                     std::max<size_t>(sources.size(), 1), numRead,
+                     inits.size());
+  return op;
+}
+
+Value act::buildEmpty(OpBuilder &builder, const Target &target,
+                      Extents &facts) {
+  SmallVector<Value> sizes;
+  for (auto [dim, extent] : llvm::enumerate(target.shape))
+    if (target.type.isDynamicDim(dim))
+      sizes.push_back(facts.materializeValue(extent));
+  return tensor::EmptyOp::create(builder, target.value.getLoc(), target.type,
+                                 sizes);
+}
+
+KernelOp act::buildKernel(OpBuilder &builder, const Group &group,
+                          const Plan &plan, Extents &facts) {
+  KernelBuilder kernel(builder, group, plan, facts);
+  for (const Piece *piece : group.pieces)
+    kernel.add(*piece);
+  return kernel.finish();
 }

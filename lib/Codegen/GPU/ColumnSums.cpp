@@ -27,16 +27,17 @@ static void storeSum(const View &view, Value total, Position position) {
 }
 
 ColumnSums::ColumnSums(const Thread &thread)
-    : thread(thread), sums(thread.kernel.getSums()),
-      width(thread.schedule.getWidth()) {
-  totals.resize(thread.schedule.getVectors() * sums.size() * width);
+    : thread(thread), width(thread.schedule.getWidth()) {
+  if (!thread.kernel.sumsWithinRows())
+    sums = thread.kernel.getSums();
+  totals.resize(thread.countVectors() * sums.size() * width);
   for (size_t which : llvm::seq(sums.size()))
     clear(which);
 }
 
 void ColumnSums::clear(size_t which) {
   Value identity = getSum(which).combiner.getIdentity(thread.builder);
-  for (int64_t i : llvm::seq(thread.schedule.getVectors()))
+  for (int64_t i : llvm::seq(thread.countVectors()))
     llvm::fill(getTotals(i, which), identity);
 }
 
@@ -51,19 +52,20 @@ MutableArrayRef<Value> ColumnSums::getTotals(int64_t i) {
   return MutableArrayRef(totals).slice(i * size, size);
 }
 
-Values ColumnSums::add(const Row &row, const Vector &vector,
-                       ArrayRef<Value> own, ArrayRef<Values> results) const {
+Values ColumnSums::add(const Vector &vector, ArrayRef<Value> own,
+                       ArrayRef<Values> results) const {
   Values updated;
   for (unsigned sum : sums) {
     const KernelOperand &operand = thread.getOperand(sum);
     for (auto [lane, values] : llvm::enumerate(results)) {
       Value old = own[updated.size()];
-      Value total = accumulate(thread.builder, operand.combiner, old,
-                               values[sum - thread.kernel.getNumInputs()]);
+      Value term = values[sum - thread.kernel.getNumInputs()];
+      Value total =
+          term ? accumulate(thread.builder, operand.combiner, old, term) : old;
       // A total of a column that does not exist is otherwise never stored.
       if (thread.hasPartialVectors() && !operand.hasColumns())
         total = arith::SelectOp::create(
-            thread.builder, row.has(vector, lane).getValue(), total, old);
+            thread.builder, vector.has(lane).getValue(), total, old);
       updated.push_back(total);
     }
   }
@@ -109,17 +111,23 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
               [&](int64_t i) { return pack(builder, getTotals(i, which)); }));
     return;
   }
-  for (int64_t i : llvm::seq(numVectors)) {
+  for (int64_t i : llvm::seq(thread.countVectors())) {
     const Vector &vector = row.vectors[i];
+    if (!getSum(which).isIn(vector.section))
+      continue;
     ArrayRef<Value> own = getTotals(i, which);
     buildIf(vector.isInside, [&] {
       if (!thread.schedule.getDirectSums())
-        return storeElements(thread, row, vector, view, {part, vector.column},
-                             own);
+        return storeElements(
+            thread, vector, view,
+            [&](Index lane) {
+              return Position(part + lane.widen(), vector.column);
+            },
+            own);
       // As a part it would meet the identity again, which may clear the sign of
       // a zero.
       for (int64_t lane : llvm::seq(width))
-        buildIf(thread.hasPartialVectors() ? row.has(vector, lane)
+        buildIf(thread.hasPartialVectors() ? vector.has(lane)
                                            : Index::getBool(builder, true),
                 [&] {
                   storeSum(view,
@@ -136,13 +144,19 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
 void ColumnSums::reload(const Row &row) {
   for (size_t which : llvm::seq(sums.size())) {
     clear(which);
-    for (int64_t i : llvm::seq(thread.schedule.getVectors())) {
+    for (int64_t i : llvm::seq(thread.countVectors())) {
       const Vector &vector = row.vectors[i];
+      if (!getSum(which).isIn(vector.section))
+        continue;
       MutableArrayRef<Value> own = getTotals(i, which);
       auto load = [&] {
-        Value loaded =
-            loadElements(thread, row, vector, thread.layout.views[sums[which]],
-                         {locateOwnPart(which), vector.column}, width);
+        Value loaded = loadElements(
+            thread, vector, thread.layout.views[sums[which]],
+            [&](Index lane) {
+              return Position(locateOwnPart(which) + lane.widen(),
+                              vector.column);
+            },
+            width);
         return Values(
             vector::ToElementsOp::create(thread.builder, loaded).getResults());
       };

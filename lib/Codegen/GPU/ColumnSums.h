@@ -35,7 +35,7 @@ public:
 
   /// Returns those totals combined with the kernel's `results` for `vector`,
   /// which must exist.
-  Values add(const Row &row, const Vector &vector, ArrayRef<Value> own,
+  Values add(const Vector &vector, ArrayRef<Value> own,
              ArrayRef<Values> results) const;
 
   /// Stores the sums that are complete after `row`, and starts them anew. The

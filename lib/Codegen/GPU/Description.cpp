@@ -38,6 +38,8 @@ static std::string describeWork(const Kernel &kernel, ScheduleAttr schedule) {
                      schedule.getLanes());
     return formatv("statistics of rows{0}", sums);
   default:
+    if (kernel.hasSections())
+      return "map over the sections of rows";
     return kernel.isRowWise() ? "map over groups or live rows"
                               : "map over rows";
   }

@@ -59,20 +59,21 @@ static Index suitsAccess(const Layout &layout, ScheduleAttr schedule) {
   case AccessKind::Strided:
     return suits;
   case AccessKind::Shifted:
-    for (size_t i : llvm::seq(layout.views.size()))
+    for (size_t i : llvm::seq(layout.getNumOperands()))
       suits = suits & isDense(i);
     return suits;
   case AccessKind::Aligned:
-    for (size_t i : llvm::seq(layout.views.size()))
+    for (size_t i : llvm::seq(layout.getNumOperands()))
       suits = suits & takesVectors(i);
-    return schedule.getTeam() == TeamKind::Flat
-               ? suits
-               : suits & (columns % width == 0);
+    if (schedule.getTeam() != TeamKind::Flat)
+      for (unsigned section : llvm::seq(layout.kernel->getNumSections()))
+        suits = suits & (layout.getSection(section).back() % width == 0);
+    return suits;
   case AccessKind::Transposed:
     break;
   }
   Index isAnyTransposed = negate(suits);
-  for (size_t i : llvm::seq(layout.views.size())) {
+  for (size_t i : llvm::seq(layout.getNumOperands())) {
     isAnyTransposed = isAnyTransposed | isTransposed(layout, i);
     if (width > 1)
       suits = suits & select(isTransposed(layout, i),
@@ -94,12 +95,29 @@ struct Candidate {
 
 class Dispatcher {
 public:
-  Dispatcher(ImplicitLocOpBuilder &builder, const Kernel &kernel,
-             Launcher &launcher, Sums &sums)
-      : builder(builder), kernel(kernel), op(kernel.getOp()),
-        launcher(launcher), sums(sums), given(builder, kernel) {}
+  Dispatcher(ImplicitLocOpBuilder &builder, KernelOp op, Sums &sums)
+      : builder(builder), kernel(op), op(op), sums(sums),
+        given(builder, kernel) {
+    given.mergeSections();
+  }
 
-  LogicalResult run();
+  /// Works out what each variant needs, and what it would launch.
+  LogicalResult prepare();
+  /// Settles where the sums go, once the conditions are final.
+  LogicalResult attachSums();
+
+  /// Returns the number of first variants that are joint.
+  size_t countJoint() const;
+  Index &getCondition(size_t variant) {
+    return isFinish ? finishCondition : candidates[variant].condition;
+  }
+  /// Returns whether it overwrites an input of `other` in place.
+  Index overwrites(const Dispatcher &other) const;
+
+  /// Has no blocks if there is nothing to do.
+  LaunchPart getPart(size_t variant) const;
+  /// Launches the first variant that fits, other than the joint ones.
+  void launchAlone(Launcher &launcher) const;
 
 private:
   InFlightDiagnostic refuse(VariantAttr variant) {
@@ -109,17 +127,20 @@ private:
   /// Returns the loops in the order that `variant` walks them.
   FailureOr<Layout> arrange(VariantAttr variant);
   LogicalResult addCandidate(VariantAttr variant);
-  LogicalResult attachSums();
+  LaunchPart plan(size_t variant) const;
 
   ImplicitLocOpBuilder &builder;
-  const Kernel &kernel;
-  KernelOp op;
-  Launcher &launcher;
+  Kernel kernel;
+  mutable KernelOp op;
   Sums &sums;
   Layout given;
   std::optional<Layout> optimized;
   std::list<Kernel> turnedKernels;
   SmallVector<Candidate, 0> candidates;
+  Index isNeeded;
+  /// Such a kernel has one variant, and no candidates.
+  bool isFinish = false;
+  Index finishCondition;
 };
 } // namespace
 
@@ -211,42 +232,147 @@ LogicalResult Dispatcher::attachSums() {
   return success();
 }
 
-LogicalResult Dispatcher::run() {
+LogicalResult Dispatcher::prepare() {
   auto variants = op.getVariantsAttr().getAsRange<VariantAttr>();
-  if (std::optional<Index> isNeeded = sums.attachInputParts(given)) {
+  if (std::optional<Index> hasParts = sums.attachInputParts(given)) {
     VariantAttr variant = *variants.begin();
     if (variant.getSchedule().getTeam() != TeamKind::Parts)
       return refuse(variant) << "an input is a sum in parts, so team = parts";
-    buildIf(*isNeeded, [&] { launchFinish(launcher, given, variant); });
+    isFinish = true;
+    isNeeded = *hasParts;
+    finishCondition = Index::getBool(builder, true);
     return success();
   }
-
-  for (VariantAttr variant : variants)
-    if (failed(addCandidate(variant)))
-      return failure();
-  if (failed(attachSums()))
-    return failure();
-
-  SmallVector<Branch> branches;
-  for (const Candidate &candidate : candidates) {
-    const Teams &teams = candidate.teams;
-    auto launch = [&] {
-      launcher.launch(candidate.layout, candidate.variant,
-                      {teams.gridSize, teams.blockSize, teams.clusterSize,
-                       candidate.sharedBytes},
-                      [&](const Layout &inside, Index block, Index thread) {
-                        emitKernel(inside, teams, block, thread);
-                      });
-    };
-    branches.push_back({candidate.condition, launch});
-  }
   // An empty row has statistics too.
-  Index count = op.needsWholeRows() ? given.getNumRows() : given.getNumPoints();
-  buildIf(count > 0, [&] { buildFirstMatch(branches); });
-  return success();
+  isNeeded =
+      (op.needsWholeRows() ? given.getNumRows() : given.getNumPoints()) > 0;
+  return success(llvm::all_of(
+      variants, [&](VariantAttr v) { return succeeded(addCandidate(v)); }));
 }
 
-LogicalResult act::dispatch(ImplicitLocOpBuilder &builder, const Kernel &kernel,
-                            Launcher &launcher, Sums &sums) {
-  return Dispatcher(builder, kernel, launcher, sums).run();
+size_t Dispatcher::countJoint() const {
+  auto variants = op.getVariantsAttr().getAsRange<VariantAttr>();
+  return std::distance(variants.begin(),
+                       llvm::find_if(variants, [](VariantAttr variant) {
+                         return !variant.getSchedule().getJoint();
+                       }));
+}
+
+Index Dispatcher::overwrites(const Dispatcher &other) const {
+  auto isCallers = [](const KernelOperand &operand) {
+    Value memref = operand.memref;
+    while (auto view = memref.getDefiningOp<ExtractViewOp>())
+      memref = view.getSource();
+    return isa<BlockArgument>(memref);
+  };
+  // An output in place starts where its argument does, or where a view of it.
+  Index doesAny = Index::getBool(builder, false);
+  for (size_t output :
+       llvm::seq<size_t>(kernel.getNumInputs(), given.getNumOperands())) {
+    for (size_t input : llvm::seq(other.kernel.getNumInputs())) {
+      if (!isCallers(given.getOperand(output)) ||
+          !isCallers(other.given.getOperand(input)))
+        continue;
+      const View &read = other.given.views[input];
+      for (const View &start : {read, View{read.base, doesAny.constant(0), {}}})
+        doesAny =
+            doesAny | (given.views[output].getAddress() == start.getAddress());
+    }
+  }
+  return doesAny;
+}
+
+LaunchPart Dispatcher::plan(size_t variant) const {
+  if (isFinish)
+    return planFinish(given, cast<VariantAttr>(op.getVariantsAttr()[0]));
+  const Candidate &candidate = candidates[variant];
+  const Teams &teams = candidate.teams;
+  return {&candidate.layout,
+          candidate.variant,
+          {teams.gridSize, teams.blockSize, teams.clusterSize,
+           candidate.sharedBytes},
+          [&](const Layout &inside, Index block, Index thread) {
+            emitKernel(inside, teams, block, thread);
+          }};
+}
+
+LaunchPart Dispatcher::getPart(size_t variant) const {
+  LaunchPart part = plan(variant);
+  part.size.grid = select(isNeeded, part.size.grid, isNeeded.constant(0));
+  return part;
+}
+
+void Dispatcher::launchAlone(Launcher &launcher) const {
+  SmallVector<Branch> branches;
+  if (isFinish)
+    branches.push_back(
+        {Index::getBool(builder, true), [&] { launcher.launch(plan(0)); }});
+  for (size_t i = countJoint(); i < candidates.size(); ++i)
+    branches.push_back(
+        {candidates[i].condition, [&, i] { launcher.launch(plan(i)); }});
+  builder.setLoc(op.getLoc());
+  buildIf(isNeeded, [&] { buildFirstMatch(branches); });
+}
+
+/// Checks that the joint variants of `op` can share launches with `first`'s.
+static LogicalResult verifyJoint(KernelOp op, KernelOp first, size_t count,
+                                 size_t wanted) {
+  auto describe = [](KernelOp kernel, size_t i) {
+    ScheduleAttr schedule =
+        cast<VariantAttr>(kernel.getVariantsAttr()[i]).getSchedule();
+    return std::pair(schedule.getBlockSize(), schedule.getEarlyStart());
+  };
+  if (count == wanted && llvm::all_of(llvm::seq(count), [&](size_t i) {
+        return describe(op, i) == describe(first, i);
+      }))
+    return success();
+  return op.emitOpError(
+      "must have as many joint variants as the kernel before it, "
+      "with the same block_size and early_start");
+}
+
+LogicalResult act::dispatch(ImplicitLocOpBuilder &builder,
+                            ArrayRef<KernelOp> kernels, Launcher &launcher,
+                            Sums &sums) {
+  std::list<Dispatcher> members;
+  for (KernelOp op : kernels) {
+    Dispatcher &member = members.emplace_back(builder, op, sums);
+    if (failed(member.prepare()) ||
+        failed(verifyJoint(op, kernels.front(), member.countJoint(),
+                           members.front().countJoint())))
+      return failure();
+  }
+
+  Index areApart = Index::getBool(builder, true);
+  for (const Dispatcher &writer : members)
+    for (const Dispatcher &reader : members)
+      if (&writer != &reader)
+        areApart = areApart & negate(writer.overwrites(reader));
+  SmallVector<Branch> branches;
+  for (size_t variant : llvm::seq(members.front().countJoint())) {
+    Index suitsAll = areApart;
+    for (Dispatcher &member : members)
+      suitsAll = suitsAll & member.getCondition(variant);
+    for (Dispatcher &member : members)
+      member.getCondition(variant) = suitsAll;
+    branches.push_back(
+        {suitsAll, [&, variant] {
+           SmallVector<LaunchPart, 2> parts;
+           Index numBlocks(builder, 0);
+           for (const Dispatcher &member : members)
+             numBlocks = numBlocks +
+                         parts.emplace_back(member.getPart(variant)).size.grid;
+           buildIf(numBlocks > 0, [&] { launcher.launch(parts); });
+         }});
+  }
+  for (Dispatcher &member : members)
+    if (failed(member.attachSums()))
+      return failure();
+
+  branches.push_back({Index::getBool(builder, true), [&] {
+                        for (const Dispatcher &member : members)
+                          member.launchAlone(launcher);
+                      }});
+  buildFirstMatch(branches);
+  return success();
 }

@@ -16,10 +16,12 @@
 
 namespace mlir::act {
 
-/// Builds that code at the builder's insertion point. Fails with a diagnostic
-/// if a variant does not suit the buffers around `kernel`.
-LogicalResult dispatch(ImplicitLocOpBuilder &builder, const Kernel &kernel,
-                       Launcher &launcher, Sums &sums);
+/// Builds that code at the builder's insertion point, for one kernel or for
+/// several that have joint variants. Fails with a diagnostic if a variant does
+/// not suit the buffers around its kernel.
+LogicalResult dispatch(ImplicitLocOpBuilder &builder,
+                       ArrayRef<KernelOp> kernels, Launcher &launcher,
+                       Sums &sums);
 
 } // namespace mlir::act
 

@@ -20,10 +20,10 @@
 
 #include "ColumnSums.h"
 #include "Loader.h"
-#include "Reductions.h"
 #include "Staging.h"
+#include "Statistics.h"
+#include "SumsWithinRows.h"
 #include "VectorAccess.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -49,24 +49,9 @@ public:
 private:
   Index isLive(const Row &row) const;
   Row getRow(Index number) const;
-  /// Gives `row` this thread's vectors, for a team that starts at `column`.
-  void placeVectors(Row &row, Index column) const;
   /// Returns the rows in flight from `first` on, with nothing loaded.
   Rows getRows(Index first, Index stage) const;
-  /// Builds `body` on `row` for each stretch of it from `from` to `to`, loaded.
-  void reread(const Row &row, Index from, Index to,
-              function_ref<void(Rows &)> body);
-
-  void contribute(RowReduction &reduction, const Rows &rows,
-                  ArrayRef<unsigned> round, Index firstSegment) const;
-  Values reduceLongRow(RowReduction &reduction, const Row &row,
-                       ArrayRef<unsigned> round);
-  void reduceRows(Rows &rows, Index parity);
   void forgetLateInputs(Rows &rows) const;
-  /// Returns the statistics for each of `inputs`, which are those of the
-  /// vectors of `row` from `first` on.
-  SmallVector<Values> reduceGroups(const Row &row, int64_t first,
-                                   ArrayRef<Values> inputs) const;
   void finishVectors(const Row &row, int64_t first,
                      ArrayRef<Values> invariants);
   void finishRows(const Rows &rows);
@@ -84,7 +69,7 @@ private:
   Row any;
   Loader loader;
   ColumnSums sums;
-  SmallVector<SmallVector<unsigned>> rounds;
+  SmallVector<Round> rounds;
 };
 } // namespace
 
@@ -107,17 +92,6 @@ Index Emitter::isLive(const Row &row) const {
           buildIfElse(row.exists, check, row.exists.getValue()).front()};
 }
 
-void Emitter::placeVectors(Row &row, Index column) const {
-  row.begin = column;
-  row.vectors.clear();
-  for (int64_t i : llvm::seq(schedule.getVectors())) {
-    Index own = column + place.getOffset(i);
-    row.vectors.push_back({own,
-                           row.end ? row.exists & (own < row.end) : row.exists,
-                           Values(kernel.getNumInputs())});
-  }
-}
-
 Row Emitter::getRow(Index number) const {
   Row row = {number, place.exists,
              thread.geometry.locateRow(thread.layout.views, tile, number),
@@ -130,7 +104,7 @@ Row Emitter::getRow(Index number) const {
     if (kernel.getLiveRows())
       row.exists = isLive(row);
   }
-  placeVectors(row, begin);
+  thread.placeVectors(row, begin);
   return row;
 }
 
@@ -142,100 +116,14 @@ Rows Emitter::getRows(Index first, Index stage) const {
   });
 }
 
-void Emitter::reread(const Row &row, Index from, Index to,
-                     function_ref<void(Rows &)> body) {
-  // Every thread makes every iteration, since threads may meet inside.
-  buildFor(from, to, place.size * (schedule.getVectors() * schedule.getWidth()),
-           [&](Index column) {
-             Rows rows = {row};
-             rows.front().end = to;
-             placeVectors(rows.front(), column);
-             loader.request(rows);
-             loader.receive(rows);
-             body(rows);
-           });
-}
-
-//===----------------------------------------------------------------------===//
-// Statistics
-//===----------------------------------------------------------------------===//
-
-void Emitter::contribute(RowReduction &reduction, const Rows &rows,
-                         ArrayRef<unsigned> round, Index firstSegment) const {
-  SmallVector<SmallVector<Values>> leaves(rows.size());
-  for (int64_t i : llvm::seq(schedule.getVectors())) {
-    Values invariants = loader.getInvariants(i);
-    for (auto [row, own] : llvm::zip_equal(rows, leaves))
-      own.push_back(reduceVector(
-          thread, row, row.vectors[i],
-          unpack(thread, loader.getInputs(row, i, invariants), row.known),
-          round));
-  }
-  reduction.contribute(leaves, firstSegment);
-}
-
-Values Emitter::reduceLongRow(RowReduction &reduction, const Row &row,
-                              ArrayRef<unsigned> round) {
-  constexpr int64_t kTreeLength = kSegmentsPerTree * kSegment;
-  auto getCombiner = [&](size_t i) {
-    return kernel.getStatistics()[round[i]].combiner;
-  };
-  Values identities =
-      llvm::map_to_vector(llvm::seq(round.size()), [&](size_t i) {
-        return getCombiner(i).getIdentity(builder);
-      });
-  auto addTree = [&](Index from, ValueRange totals) {
-    Index to = min(from + kTreeLength, row.end);
-    reread(row, from, to, [&](Rows &rows) {
-      contribute(reduction, rows, round,
-                 (rows.front().begin - from) / kSegment);
-    });
-    Values results = reduction.collect(to - from).front();
-    gpu::BarrierOp::create(builder);
-    for (auto [i, result] : llvm::enumerate(results))
-      result = getCombiner(i).apply(builder, totals[i], result);
-    return results;
-  };
-  return buildFor(begin, row.end, begin.constant(kTreeLength), identities,
-                  addTree);
-}
-
-void Emitter::reduceRows(Rows &rows, Index parity) {
-  int64_t lanes = schedule.getWarpLanes();
-  Index copy =
-      parity * (kWarpSize / lanes) + place.threadId % kWarpSize / lanes;
-  Index cells = copy * thread.shared.rowCellsBytes + thread.shared.rowCells;
-  for (ArrayRef<unsigned> round : rounds) {
-    RowReduction reduction(thread, round, cells);
-    cells = cells + reduction.getBytes();
-    if (thread.rereads()) {
-      for (auto [i, total] : llvm::zip_equal(
-               round, reduceLongRow(reduction, rows.front(), round)))
-        rows.front().known[i] = total;
-      continue;
-    }
-    contribute(reduction, rows, round, begin.constant(0));
-    for (auto [row, totals] :
-         llvm::zip_equal(rows, reduction.collect(tile.columnEnd))) {
-      for (auto [i, total] : llvm::zip_equal(round, totals)) {
-        // As for a long row. The identity may clear the sign of a zero.
-        Combiner combiner = kernel.getStatistics()[i].combiner;
-        row.known[i] =
-            combiner.isExact()
-                ? total
-                : combiner.apply(builder, combiner.getIdentity(builder), total);
-      }
-    }
-  }
-}
-
 /// Beside the sums and the next rows, there are no registers for all that the
 /// rounds computed. What the first did not need is the least to compute again,
 /// so this hides from the optimiser that those inputs are what they were.
 void Emitter::forgetLateInputs(Rows &rows) const {
   Value always = place.size.narrow() > 0;
   for (unsigned i : llvm::seq(kernel.getNumInputs())) {
-    if (kernel.needsInput(rounds.front().back(), i))
+    if (kernel.needsInput(kernel.getStatistics()[rounds.front().back()].term,
+                          i))
       continue;
     for (Row &row : rows)
       for (Vector &vector : row.vectors)
@@ -243,32 +131,6 @@ void Emitter::forgetLateInputs(Rows &rows) const {
           input = arith::SelectOp::create(builder, always, input,
                                           buildZero(builder, input.getType()));
   }
-}
-
-SmallVector<Values> Emitter::reduceGroups(const Row &row, int64_t first,
-                                          ArrayRef<Values> inputs) const {
-  SmallVector<Values> known(inputs.size(), row.known);
-  for (unsigned position : kernel.getGroupStatistics()) {
-    const Statistic &statistic = kernel.getStatistics()[position];
-    int64_t numVectors = *statistic.group / schedule.getWidth();
-    int64_t distance = schedule.takesWholeRows() ? ScheduleAttr::kPairDistance
-                                                 : schedule.getLanes();
-    size_t numOwn = numVectors > distance ? inputs.size() : 1;
-    for (size_t i = 0; i < inputs.size(); i += numOwn) {
-      Values leaves =
-          llvm::map_to_vector(llvm::seq(i, i + numOwn), [&](size_t k) {
-            return reduceVector(thread, row, row.vectors[first + k],
-                                unpack(thread, inputs[k], known[k]), position)
-                .front();
-          });
-      Value total = reduceLanes(
-          statistic.combiner, statistic.combiner.applyPairwise(builder, leaves),
-          begin.constant(numVectors / int64_t(numOwn)));
-      for (Values &own : MutableArrayRef(known).slice(i, numOwn))
-        own[position] = total;
-    }
-  }
-  return known;
 }
 
 //===----------------------------------------------------------------------===//
@@ -280,18 +142,22 @@ void Emitter::finishVectors(const Row &row, int64_t first,
   SmallVector<Values, 2> inputs;
   for (auto [i, shared] : llvm::enumerate(invariants))
     inputs.push_back(loader.getInputs(row, first + i, shared));
-  SmallVector<Values> known = reduceGroups(row, first, inputs);
+  SmallVector<Values> known = reduceGroups(thread, row, first, inputs);
+  unsigned section = row.vectors[first].section;
   SmallVector<SmallVector<Values>, 2> results(inputs.size());
   auto evaluate = [&](size_t i) -> ArrayRef<Values> {
     if (results[i].empty())
-      results[i] = kernel.evaluate(builder, unpack(thread, inputs[i], known[i]),
-                                   kernel.getResults());
+      results[i] = kernel.evaluate(
+          builder,
+          unpack(thread, row, row.vectors[first + i], inputs[i], known[i]),
+          kernel.getResults(section));
     return results[i];
   };
 
   SmallVector<size_t> unexchanged;
   for (auto [i, output] : llvm::enumerate(kernel.getOperands())) {
-    if (output.role != Role::Output || thread.getLength(output) == 0)
+    if (output.role != Role::Output || thread.getLength(output) == 0 ||
+        !output.isIn(section))
       continue;
     if (!thread.isExchanged(output)) {
       unexchanged.push_back(i);
@@ -303,16 +169,22 @@ void Emitter::finishVectors(const Row &row, int64_t first,
     storeByExchange(thread, row, i, row.origin[i], first, vectors);
   }
 
-  SmallVector<unsigned> groups = kernel.getGroupStatistics();
+  SmallVector<unsigned> groups = kernel.getGroupStatistics(section);
   for (size_t k : llvm::seq(inputs.size())) {
     const Vector &vector = row.vectors[first + k];
     MutableArrayRef<Value> totals = sums.getTotals(first + k);
     auto finish = [&] {
-      for (size_t i : unexchanged)
-        storeElements(thread, row, vector, thread.layout.views[i],
-                      locate(thread, row, i, vector.column),
-                      gather(thread, i, evaluate(k)));
-      return sums.add(row, vector, totals, evaluate(k));
+      for (size_t i : unexchanged) {
+        Values elements = gather(thread, i, evaluate(k));
+        Position start = locate(thread, row, i, vector.column);
+        storeElements(
+            thread, vector, thread.layout.views[i],
+            [&](Index lane) {
+              return advance(thread, row, i, vector, start, lane);
+            },
+            elements);
+      }
+      return sums.add(vector, totals, evaluate(k));
     };
     llvm::copy(buildIfElse(vector.isInside, finish, ArrayRef<Value>(totals)),
                totals.begin());
@@ -321,7 +193,7 @@ void Emitter::finishVectors(const Row &row, int64_t first,
     int64_t group = *kernel.getStatistics()[groups.front()].group;
     buildIf(vector.isInside & (vector.column % group == 0), [&] {
       thread.layout.storeSummaries(
-          /*ofGroups=*/true, known[k],
+          section, known[k],
           llvm::map_to_vector(llvm::seq(row.origin.size()), [&](size_t i) {
             return locate(thread, row, i, vector.column);
           }));
@@ -339,12 +211,16 @@ void Emitter::finishRows(const Rows &rows) {
   int64_t step = threadsMeet ? 2 : 1;
   auto finish = [&](ArrayRef<Row> some) {
     // In this order, few of the invariants are in registers at a time.
-    for (int64_t first = 0; first < schedule.getVectors(); first += step) {
-      SmallVector<Values> invariants = llvm::map_to_vector(
-          llvm::seq(first, std::min(first + step, schedule.getVectors())),
-          [&](int64_t i) { return loader.getInvariants(i); });
-      for (const Row &row : some)
-        finishVectors(row, first, invariants);
+    int64_t end = 0;
+    for (unsigned section : llvm::seq(kernel.getNumSections())) {
+      int64_t first = std::exchange(end, end + schedule.getVectors(section));
+      for (; first < end && kernel.writesColumns(section); first += step) {
+        SmallVector<Values> invariants = llvm::map_to_vector(
+            llvm::seq(first, std::min(first + step, end)),
+            [&](int64_t i) { return loader.getInvariants(i); });
+        for (const Row &row : some)
+          finishVectors(row, first, invariants);
+      }
     }
   };
   if (!sums.keepsRows())
@@ -356,14 +232,19 @@ void Emitter::finishRows(const Rows &rows) {
 }
 
 void Emitter::process(Rows &rows, Index parity) {
-  reduceRows(rows, parity);
+  reduceRows(thread, loader, rows, parity);
+  if (kernel.sumsWithinRows())
+    sumWithinRow(thread, rows.front());
   if (thread.rereads()) {
     // Without registers for them, the sums stay in the team's part.
-    reread(rows.front(), begin, tile.columnEnd, [&](Rows &stretch) {
-      sums.reload(stretch.front());
-      finishRows(stretch);
-      sums.storeParts(stretch.front());
-    });
+    if (llvm::any_of(llvm::seq(kernel.getNumSections()), [&](unsigned section) {
+          return kernel.writesColumns(section);
+        }))
+      loader.reread(rows.front(), begin, tile.columnEnd, [&](Rows &stretch) {
+        sums.reload(stretch.front());
+        finishRows(stretch);
+        sums.storeParts(stretch.front());
+      });
   } else {
     if (schedule.getStages() > 1 && !sums.totals.empty() && !rounds.empty())
       forgetLateInputs(rows);
@@ -374,7 +255,7 @@ void Emitter::process(Rows &rows, Index parity) {
     for (const Row &row : rows)
       buildIf(row.exists & (place.member == 0), [&] {
         thread.layout.storeSummaries(
-            /*ofGroups=*/false, row.known,
+            std::nullopt, row.known,
             SmallVector<Position>(row.origin.begin(), row.origin.end()));
       });
 }

@@ -99,8 +99,7 @@ static Values joinLanes(ArrayRef<View> views, ArrayRef<View> cells,
   return buildFor(id.constant(0), log2Lanes, id.constant(1), totals, halve);
 }
 
-void act::launchFinish(Launcher &launcher, const Layout &layout,
-                       VariantAttr variant) {
+LaunchPart act::planFinish(const Layout &layout, VariantAttr variant) {
   const Kernel &kernel = *layout.kernel;
   ScheduleAttr schedule = variant.getSchedule();
   ImplicitLocOpBuilder &builder = layout.extents.front().getBuilder();
@@ -126,7 +125,8 @@ void act::launchFinish(Launcher &launcher, const Layout &layout,
     offsets.push_back(offsets.back() +
                       blockSize * kernel.getOperands()[sum].getElementBytes());
 
-  auto body = [&](const Layout &inside, Index blockId, Index threadId) {
+  auto body = [=, &kernel, &builder](const Layout &inside, Index blockId,
+                                     Index threadId) {
     Index lane = threadId >> log2Elements;
     Index element =
         blockId * elementsPerBlock + (threadId & (elementsPerBlock - 1));
@@ -152,15 +152,18 @@ void act::launchFinish(Launcher &launcher, const Layout &layout,
       for (unsigned i : llvm::seq(kernel.getNumInputs()))
         inputs.push_back(views[i].numParts ? *total++
                                            : views[i].load(positions[i]));
+      for (size_t i : llvm::seq(inside.getNumOperands(), views.size()))
+        inputs.push_back(positions[i]);
       Values results =
           kernel.evaluate(builder, inputs, kernel.getResults()).front();
       for (auto [i, result] : llvm::enumerate(results))
-        views[inputs.size() + i].store(result, positions[inputs.size() + i]);
+        views[kernel.getNumInputs() + i].store(
+            result, positions[kernel.getNumInputs() + i]);
     });
   };
-  launcher.launch(layout, variant,
-                  {ceilDiv(numElements, elementsPerBlock),
-                   lanes.constant(blockSize), Index(),
-                   lanes.constant(offsets.back())},
-                  body);
+  return {&layout,
+          variant,
+          {ceilDiv(numElements, elementsPerBlock), lanes.constant(blockSize),
+           Index(), lanes.constant(offsets.back())},
+          body};
 }

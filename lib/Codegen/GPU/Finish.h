@@ -15,9 +15,9 @@
 
 namespace mlir::act {
 
-/// Launches a kernel without reductions, some of whose inputs are in parts.
-void launchFinish(Launcher &launcher, const Layout &layout,
-                  VariantAttr variant);
+/// Plans the launch of a kernel without reductions, some of whose inputs are in
+/// parts.
+LaunchPart planFinish(const Layout &layout, VariantAttr variant);
 
 } // namespace mlir::act
 

@@ -25,19 +25,23 @@ struct LaunchSize {
   Index sharedBytes;
 };
 
+/// What one kernel has of a launch.
+struct LaunchPart {
+  const Layout *layout;
+  VariantAttr variant;
+  LaunchSize size;
+  /// Gets the layout as the function sees it.
+  std::function<void(const Layout &, Index blockId, Index threadId)> body;
+};
+
 class Launcher {
 public:
-  /// Gets the layout as the function sees it.
-  using Body =
-      function_ref<void(const Layout &, Index blockId, Index threadId)>;
-
   Launcher(ImplicitLocOpBuilder &builder, gpu::GPUModuleOp module)
       : builder(builder), kernels(module) {}
 
-  /// Adds a function with `body` to the module, and launches it at the
-  /// builder's insertion point.
-  void launch(const Layout &layout, VariantAttr variant, const LaunchSize &size,
-              Body body);
+  /// Adds a function to the module, and launches it at the builder's insertion
+  /// point. Each of `parts` gets a range of its blocks.
+  void launch(ArrayRef<LaunchPart> parts);
 
 private:
   ImplicitLocOpBuilder &builder;

@@ -27,7 +27,8 @@ Loader::Loader(const Thread &thread, Row any)
       continue;
     Inputs &inputs = thread.isInvariant(input) ? invariant : varying;
     // Unless the rows are dense, a launch may have reordered the loops.
-    if (input.usesNoLoop() || (thread.isDense() && input.dims.back().empty()))
+    if (input.usesNoLoop() ||
+        (thread.isDense() && input.dims.back().empty() && !input.spansLoops()))
       inputs.scalars.push_back(i);
     else if (thread.isStaged(input))
       inputs.staged.push_back(i);
@@ -42,11 +43,13 @@ Loader::Loader(const Thread &thread, Row any)
 }
 
 void Loader::load(Row &row, const Inputs &inputs) const {
-  Vector &first = row.vectors.front();
-  loadVector(thread, row, first, inputs.scalars);
+  Vector *first = nullptr;
   for (Vector &vector : row.vectors) {
+    // Where a section's first vector does not exist, none of its others does.
+    if (!first || first->section != vector.section)
+      loadVector(thread, row, *(first = &vector), inputs.scalars);
     for (unsigned i : inputs.scalars)
-      vector.inputs[i] = first.inputs[i];
+      vector.inputs[i] = first->inputs[i];
     loadVector(thread, row, vector, inputs.direct);
   }
 }
@@ -136,4 +139,20 @@ Values Loader::getInputs(const Row &row, int64_t i, Values values) const {
     value = own ? own : value;
   readStaged(row, i, varying, values);
   return values;
+}
+
+void Loader::reread(const Row &row, Index from, Index to,
+                    function_ref<void(Rows &)> body) const {
+  ScheduleAttr schedule = thread.schedule;
+  // Every thread makes every iteration, since threads may meet inside.
+  buildFor(from, to,
+           thread.place.size * (schedule.getVectors() * schedule.getWidth()),
+           [&](Index column) {
+             Rows rows = {row};
+             rows.front().end = to;
+             thread.placeVectors(rows.front(), column);
+             request(rows);
+             receive(rows);
+             body(rows);
+           });
 }

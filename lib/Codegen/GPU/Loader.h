@@ -36,6 +36,10 @@ public:
   /// Returns all inputs of vector `i` of `row`, given those.
   Values getInputs(const Row &row, int64_t i, Values invariants) const;
 
+  /// Builds `body` on `row` for each stretch of it from `from` to `to`, loaded.
+  void reread(const Row &row, Index from, Index to,
+              function_ref<void(Rows &)> body) const;
+
 private:
   /// The inputs of one kind, by the way in which they arrive.
   struct Inputs {

@@ -11,6 +11,7 @@
 #include "Reductions.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -31,15 +32,16 @@ Value act::accumulate(ImplicitLocOpBuilder &builder, Combiner combiner,
   return combiner.apply(builder, total, term);
 }
 
-Values act::reduceVector(const Thread &thread, const Row &row,
-                         const Vector &vector, ArrayRef<Values> lanes,
-                         ArrayRef<unsigned> positions) {
+static Values reduceTerms(const Thread &thread, const Vector &vector,
+                          ArrayRef<Values> lanes,
+                          ArrayRef<unsigned> positions) {
   ImplicitLocOpBuilder &builder = thread.builder;
   ArrayRef<Statistic> statistics = thread.kernel.getStatistics();
   SmallVector<Values> terms = thread.kernel.evaluate(
       builder, lanes, llvm::map_to_vector(positions, [&](unsigned i) {
         return statistics[i].term;
       }));
+
   Values totals;
   for (auto [i, position] : llvm::enumerate(positions)) {
     Combiner combiner = statistics[position].combiner;
@@ -50,7 +52,7 @@ Values act::reduceVector(const Thread &thread, const Row &row,
     for (auto [lane, own] : llvm::enumerate(terms)) {
       Value updated = accumulate(builder, combiner, total, own[i]);
       total = isMasked && lane != 0 && thread.hasPartialVectors()
-                  ? choose(row.has(vector, lane), updated, total)
+                  ? choose(vector.has(lane), updated, total)
                   : updated;
     }
     totals.push_back(isMasked ? choose(vector.isInside, total, identity)
@@ -59,11 +61,47 @@ Values act::reduceVector(const Thread &thread, const Row &row,
   return totals;
 }
 
+/// Skips the vectors that lack the one `column` whose term counts.
+static Value reduceOnlyColumn(const Thread &thread, const Vector &vector,
+                              ArrayRef<Values> lanes, unsigned position,
+                              Value column) {
+  ImplicitLocOpBuilder &builder = thread.builder;
+  column = thread.kernel.evaluate(builder, lanes.take_front(), column)[0][0];
+  Index wanted(builder, arith::IndexCastOp::create(
+                            builder, builder.getIndexType(), column));
+  Index isHere =
+      ((wanted - vector.column.widen()) & -thread.schedule.getWidth()) == 0;
+  return buildIfElse(
+      select(vector.isInside, isHere, Index::getBool(builder, false)),
+      [&] { return reduceTerms(thread, vector, lanes, position); },
+      thread.kernel.getStatistics()[position].combiner.getIdentity(builder))[0];
+}
+
+Values act::reduceVector(const Thread &thread, const Vector &vector,
+                         ArrayRef<Values> lanes, ArrayRef<unsigned> positions) {
+  Values totals(positions.size());
+  SmallVector<unsigned> dense, places;
+  for (auto [i, position] : llvm::enumerate(positions)) {
+    if (thread.kernel.getStatistics()[position].section != vector.section)
+      continue;
+    if (Value column = thread.kernel.findOnlyColumn(position)) {
+      totals[i] = reduceOnlyColumn(thread, vector, lanes, position, column);
+    } else {
+      dense.push_back(position);
+      places.push_back(i);
+    }
+  }
+  for (auto [i, total] :
+       llvm::zip_equal(places, reduceTerms(thread, vector, lanes, dense)))
+    totals[i] = total;
+  return totals;
+}
+
 //===----------------------------------------------------------------------===//
 // Within a warp
 //===----------------------------------------------------------------------===//
 
-/// Shuffles an f32, or an f64 in two halves.
+/// Shuffles 32 bits, or 64 in two halves.
 static Value shuffle(Value value, Index offset, gpu::ShuffleMode mode) {
   ImplicitLocOpBuilder &builder = offset.getBuilder();
   auto move = [&](Value word) {
@@ -74,7 +112,7 @@ static Value shuffle(Value value, Index offset, gpu::ShuffleMode mode) {
   Type type = value.getType();
   Type integer = builder.getIntegerType(type.getIntOrFloatBitWidth());
   Value bits = arith::BitcastOp::create(builder, integer, value);
-  if (type.isF32())
+  if (integer.isInteger(32))
     return arith::BitcastOp::create(builder, type, move(bits));
   Index whole(builder, arith::IndexCastUIOp::create(
                            builder, builder.getIndexType(), bits));
@@ -97,13 +135,26 @@ static Value exchange(ImplicitLocOpBuilder &builder, Combiner combiner,
       shuffle(given, Index(builder, mask), gpu::ShuffleMode::XOR));
 }
 
-Value act::reduceLanes(Combiner combiner, Value value, Index count) {
+/// Takes the steps of `reduceLanes` in the order of `masks`.
+static Value reduceLanesInOrder(Combiner combiner, Value value, Index count,
+                                ArrayRef<int64_t> masks) {
   ImplicitLocOpBuilder &builder = count.getBuilder();
-  int64_t most = getConstantIntValue(count.getValue()).value_or(kWarpSize);
-  for (int64_t mask = 1; mask < most; mask *= 2)
-    value = choose(count.narrow() > mask,
-                   exchange(builder, combiner, value, value, mask), value);
+  for (int64_t mask : masks)
+    if (mask < getConstantIntValue(count.getValue()).value_or(kWarpSize))
+      value = choose(count.narrow() > mask,
+                     exchange(builder, combiner, value, value, mask), value);
   return value;
+}
+
+Value act::reduceLanes(Combiner combiner, Value value, Index count) {
+  return reduceLanesInOrder(combiner, value, count, {1, 2, 4, 8, 16});
+}
+
+Index act::isAnyInWarp(Index truth) {
+  ImplicitLocOpBuilder &builder = truth.getBuilder();
+  return {builder, NVVM::VoteSyncOp::create(builder, builder.getI1Type(),
+                                            truth.constant(-1).narrow(), truth,
+                                            NVVM::VoteSyncKind::any)};
 }
 
 /// Returns value k combined across each `count` lanes, in each that is k modulo
@@ -143,12 +194,14 @@ RowReduction::RowReduction(const Thread &thread, ArrayRef<unsigned> round,
                            Index cells)
     : thread(thread), roundSize(round.size()), cells(cells) {
   for (auto [i, position] : llvm::enumerate(round)) {
-    Combiner combiner = thread.kernel.getStatistics()[position].combiner;
+    const Statistic &statistic = thread.kernel.getStatistics()[position];
+    Combiner combiner = statistic.combiner;
+    int64_t numVectors = thread.schedule.getVectors(statistic.section);
     Batch *batch = llvm::find_if(batches, [&](const Batch &other) {
-      return other.combiner == combiner;
+      return other.combiner == combiner && other.numVectors == numVectors;
     });
     if (batch == batches.end())
-      batch = &batches.emplace_back(Batch{combiner, {}});
+      batch = &batches.emplace_back(Batch{combiner, numVectors, {}});
     batch->members.push_back(i);
   }
   if (thread.schedule.getTeam() != TeamKind::Block)
@@ -169,8 +222,18 @@ Values RowReduction::reduceInWarp(const Batch &batch,
                                   ArrayRef<Value> pairs) const {
   const Place &place = thread.place;
   Values segments;
-  if (getConstantIntValue(place.size.getValue()) != kWarpSize ||
-      pairs.size() <= 2) {
+  if (batch.numVectors == 1) {
+    // The two vectors that come first in the order are in different lanes. A
+    // team of such threads alone has no more than that distance.
+    static constexpr int64_t kMasks[] = {ScheduleAttr::kPairDistance, 1, 2, 4,
+                                         16};
+    for (Value leaf : pairs)
+      segments.push_back(reduceLanesInOrder(batch.combiner, leaf, place.size,
+                                            thread.schedule.getVectors() == 1
+                                                ? ArrayRef(kMasks).slice(1, 3)
+                                                : kMasks));
+  } else if (getConstantIntValue(place.size.getValue()) != kWarpSize ||
+             pairs.size() <= 2) {
     for (Value pair : pairs)
       segments.push_back(reduceLanes(batch.combiner, pair, place.size));
   } else {
@@ -183,7 +246,7 @@ Values RowReduction::reduceInWarp(const Batch &batch,
     });
   }
   Values totals;
-  forEachChunk(segments, llvm::divideCeil(thread.schedule.getVectors(), 2),
+  forEachChunk(segments, llvm::divideCeil(batch.numVectors, 2),
                [&](ArrayRef<Value> own, int64_t) {
                  totals.push_back(
                      batch.combiner.applyPairwise(thread.builder, own));
@@ -224,8 +287,10 @@ void RowReduction::contribute(ArrayRef<SmallVector<Values>> leaves,
     Values pairs;
     for (ArrayRef<Values> row : leaves) {
       for (size_t member : batch.members) {
-        Values own = llvm::map_to_vector(
-            row, [&](const Values &leaf) { return leaf[member]; });
+        Values own;
+        for (const Values &leaf : row)
+          if (leaf[member])
+            own.push_back(leaf[member]);
         forEachChunk(own, 2, [&](ArrayRef<Value> pair, int64_t) {
           pairs.push_back(batch.combiner.applyPairwise(thread.builder, pair));
         });

@@ -27,13 +27,18 @@ Value accumulate(ImplicitLocOpBuilder &builder, Combiner combiner, Value total,
                  Value term);
 
 /// Returns, for each of the statistics at `positions`, the terms of `vector`
-/// combined. `lanes` has the kernel's arguments for each of its elements.
-Values reduceVector(const Thread &thread, const Row &row, const Vector &vector,
+/// combined, or null if it is over another section. `lanes` has the kernel's
+/// arguments for each of its elements.
+Values reduceVector(const Thread &thread, const Vector &vector,
                     ArrayRef<Values> lanes, ArrayRef<unsigned> positions);
 
 /// Combines `value` over each `count` neighbouring threads, a power of two up
 /// to a warp. The whole warp takes part.
 Value reduceLanes(Combiner combiner, Value value, Index count);
+
+/// Returns whether `truth` holds in any thread of the warp, which all take
+/// part.
+Index isAnyInWarp(Index truth);
 
 /// One round of statistics of some rows. The whole team takes part in each
 /// step.
@@ -53,9 +58,11 @@ public:
   SmallVector<Values> collect(Index length) const;
 
 private:
-  /// The statistics of the round that have one combiner.
+  /// The statistics of the round that have one combiner, and of whose
+  /// sections a thread has the same number of vectors.
   struct Batch {
     Combiner combiner;
+    int64_t numVectors;
     SmallVector<size_t> members;
     /// A row of cells for each member in each row, with one for each segment.
     int64_t offset = 0;

@@ -15,11 +15,14 @@ using namespace mlir::act;
 using Role = KernelOperand::Role;
 
 ScheduleAttr Schedule::get(MLIRContext *context) const {
-  return ScheduleAttr::get(context, team, access, width, vectorBytes, vectors,
-                           rows, lanes, blockSize, maxBlockSize, clusterSize,
-                           tileRows, tileCols, storage, invariants, asyncCopy,
-                           stages, registers, wideIndices, lastLoop, directSums,
-                           earlyStart);
+  return ScheduleAttr::get(
+      context, team, access, width, vectorBytes, vectors, rows, lanes,
+      blockSize, maxBlockSize, clusterSize, tileRows, tileCols, storage,
+      invariants, asyncCopy, stages, registers, wideIndices, lastLoop,
+      directSums, earlyStart,
+      sectionVectors.empty() ? nullptr
+                             : DenseI64ArrayAttr::get(context, sectionVectors),
+      joint);
 }
 
 static SmallVector<unsigned> getRowLoops(const Kernel &kernel,
@@ -49,6 +52,9 @@ ScheduledKernel::ScheduledKernel(const Kernel &kernel, ScheduleAttr schedule)
       rowLoops(getRowLoops(kernel, schedule)) {}
 
 int64_t ScheduledKernel::getLength(const KernelOperand &operand) const {
+  // Only an aligned vector is sure to lie within one run of the last loop.
+  if (operand.spansLoops() && !isDense() && operand.role != Role::Summary)
+    return schedule.getWidth();
   if (!operand.hasColumns())
     return 1;
   if (isDense() && (operand.even || operand.odd))
@@ -77,7 +83,8 @@ bool ScheduledKernel::isStaged(const KernelOperand &input) const {
 }
 
 bool ScheduledKernel::isExchanged(const KernelOperand &written) const {
-  if (getLength(written) <= 1 || written.role == Role::Summary)
+  if (getLength(written) <= 1 || written.role == Role::Summary ||
+      kernel.hasSections())
     return false;
   // A thread that rereads keeps its sums in their part.
   if (written.role == Role::Sum &&

@@ -49,6 +49,8 @@ struct Schedule {
   int64_t lastLoop = -1;
   bool directSums = false;
   bool earlyStart = false;
+  SmallVector<int64_t, 0> sectionVectors = {};
+  bool joint = false;
 
   ScheduleAttr get(MLIRContext *context) const;
 };

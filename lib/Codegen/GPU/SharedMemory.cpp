@@ -48,7 +48,7 @@ SharedLayout::SharedLayout(const ScheduledKernel &scheduled) {
                          statistic.combiner.getType().getIntOrFloatBitWidth() /
                          8;
     alternatesRowCells = schedule.loopsOverRows() && !scheduled.rereads() &&
-                         kernel.getRounds().size() == 1;
+                         kernel.countUsualRounds() == 1;
     rowCells =
         reserve(blockBytes, rowCellsBytes * (alternatesRowCells ? 2 : 1) *
                                 (kWarpSize / schedule.getWarpLanes()));

@@ -10,6 +10,7 @@
 
 #include "Staging.h"
 
+#include "VectorAccess.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -144,7 +145,11 @@ void InputSlot::startCopy() const {
                     granule * operand.getElementBytes() == kMaxVectorBytes;
   auto copy = [&](Index first, Index step, Index size) {
     auto [source, from] = thread.layout.views[input].getWindow(
-        {start + first.widen(), step}, granule);
+        operand.spansLoops()
+            ? locate(thread, row, input,
+                     column + thread.geometry.fit((first + step) / pitch))
+            : Position(start + first.widen(), step),
+        granule);
     auto [target, to] = slot.getWindow({first.widen(), step}, granule);
     nvgpu::DeviceAsyncCopyOp::create(
         builder, builder.getType<nvgpu::DeviceAsyncTokenType>(), target, to,

@@ -169,7 +169,7 @@ void Sums::noteDirectStore(const Kernel &kernel, Index condition) {
 std::optional<Index> Sums::attachInputParts(Layout &layout) const {
   Index isDone;
   for (auto [operand, view] :
-       llvm::zip_equal(layout.kernel->getOperands(), layout.views)) {
+       llvm::zip(layout.kernel->getOperands(), layout.views)) {
     if (auto found = parts.find(operand.memref); found != parts.end()) {
       found->second.attachTo(view);
       Index own = found->second.isStoredDirectly;

@@ -27,10 +27,10 @@ Index Place::getSpanOffset() const {
   return (member - getLane()) * (schedule.getVectors() * schedule.getWidth());
 }
 
-Index Place::getOffsetInSpan(int64_t i) const {
+Index Place::getOffsetInSpan(int64_t i, unsigned section) const {
   constexpr int64_t kDistance = ScheduleAttr::kPairDistance;
   Index lane = getLane();
-  if (!schedule.takesWholeRows() || schedule.getVectors() == 1)
+  if (!schedule.takesWholeRows() || schedule.getVectors(section) == 1)
     return (lane + spanLanes * i) * schedule.getWidth();
   return (lane + (lane & -kDistance) + spanLanes * (i - i % 2) +
           i % 2 * kDistance) *
@@ -52,7 +52,7 @@ Teams::Teams(const Layout &layout, const ScheduledKernel &scheduled)
     break;
   case TeamKind::Threads:
   case TeamKind::Warp:
-    sizeAcrossBlocks();
+    sizeAcrossBlocks(layout);
     break;
   case TeamKind::Block:
     sizeBlocks();
@@ -70,9 +70,12 @@ void Teams::sizeFlat() {
   gridSize = numBusy + ceilDiv(length % stretch, blockSize);
 }
 
-void Teams::sizeAcrossBlocks() {
-  teamSize = ceilDiv(geometry.getNumColumns(),
-                     schedule.getVectors() * schedule.getWidth());
+void Teams::sizeAcrossBlocks(const Layout &layout) {
+  for (unsigned section : llvm::seq(layout.kernel->getNumSections())) {
+    Index needed = ceilDiv(layout.getLength(section),
+                           schedule.getVectors(section) * schedule.getWidth());
+    teamSize = teamSize ? max(teamSize, needed) : needed;
+  }
   if (schedule.getTeam() == TeamKind::Threads) {
     // A warp that lies in one row can leave together if that is dead.
     int64_t granule =

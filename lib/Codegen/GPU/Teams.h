@@ -20,14 +20,14 @@ namespace mlir::act {
 struct Place {
   /// Returns the column of this thread's vector `i`, counted from that at which
   /// its team starts.
-  Index getOffset(int64_t i) const {
-    return getSpanOffset() + getOffsetInSpan(i);
+  Index getOffset(int64_t i, unsigned section = 0) const {
+    return getSpanOffset() + getOffsetInSpan(i, section);
   }
 
   /// A span is the neighbouring vectors that `spanLanes` neighbouring threads
   /// hold between them.
   Index getSpanOffset() const;
-  Index getOffsetInSpan(int64_t i) const;
+  Index getOffsetInSpan(int64_t i, unsigned section = 0) const;
   Index getLane() const;
 
   ScheduleAttr schedule;
@@ -68,7 +68,7 @@ public:
 
 private:
   void sizeFlat();
-  void sizeAcrossBlocks();
+  void sizeAcrossBlocks(const Layout &layout);
   void sizeBlocks();
 
   ScheduleAttr schedule;

@@ -23,6 +23,12 @@ struct Vector {
   Index isInside;
   /// By input: a vector or a scalar, or null while it is not in registers.
   Values inputs = {};
+  unsigned section = 0;
+  /// Where its section ends for the team. Null if all of the vectors exist.
+  Index end = {};
+
+  /// Returns whether element `lane` exists, given that the first does.
+  Index has(int64_t lane) const { return end - column > lane; }
 };
 
 /// A thread's share of one row.
@@ -34,17 +40,12 @@ struct Row {
   SmallVector<Index> origin;
   /// The columns of the team. If `end` is null, all of its vectors exist.
   Index begin, end;
+  /// Those of each section in turn.
   SmallVector<Vector, 2> vectors = {};
   /// Which of the slots in shared memory it is staged in.
   Index slot = {};
   /// The statistics so far.
   Values known = {};
-
-  /// Returns whether element `lane` of `vector` exists, given that the first
-  /// does.
-  Index has(const Vector &vector, int64_t lane) const {
-    return end - vector.column > lane;
-  }
 };
 
 using Rows = SmallVector<Row, 2>;
@@ -56,7 +57,31 @@ struct Thread : ScheduledKernel {
         builder(place.member.getBuilder()) {}
 
   const KernelOperand &getOperand(size_t i) const {
-    return kernel.getOperands()[i];
+    return layout.getOperand(i);
+  }
+
+  /// Returns the vectors that it has of each row.
+  int64_t countVectors() const {
+    int64_t count = 0;
+    for (unsigned section : llvm::seq(kernel.getNumSections()))
+      count += schedule.getVectors(section);
+    return count;
+  }
+
+  /// Gives `row` its vectors, for a team that starts at `column`.
+  void placeVectors(Row &row, Index column) const {
+    row.begin = column;
+    row.vectors.clear();
+    for (unsigned section : llvm::seq(kernel.getNumSections())) {
+      Index end = row.end;
+      if (kernel.getNumSections() > 1)
+        end = min(end, geometry.fit(layout.getLength(section)));
+      for (int64_t i : llvm::seq(schedule.getVectors(section))) {
+        Index own = column + place.getOffset(i, section);
+        row.vectors.push_back({own, end ? row.exists & (own < end) : row.exists,
+                               Values(kernel.getNumInputs()), section, end});
+      }
+    }
   }
 
   const Layout &layout;

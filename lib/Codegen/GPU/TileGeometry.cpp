@@ -20,6 +20,32 @@ static constexpr int64_t kFoldedColumns = 256;
 
 static constexpr int64_t kColumnGroup = ScheduleAttr::kColumnsPerPart;
 
+static RowParts cutRow(const KernelOperand &sum, ArrayRef<Index> extents,
+                       Magnitude magnitude) {
+  RowParts parts;
+  SmallVector<Index> kept, summed;
+  for (auto [loop, extent] : llvm::enumerate(extents)) {
+    bool isKept =
+        !(loop < sum.outerDims.size() ? sum.outerDims[loop] : sum.dims.back())
+             .empty();
+    (isKept ? parts.keptLoops : parts.summedLoops).push_back(loop);
+    (isKept ? kept : summed).push_back(extent);
+  }
+  // Neighbouring threads take neighbouring steps of the last loop. A thread's
+  // terms must be many, for the parts to be few beside the row.
+  constexpr int64_t kTermsPerLane = 64;
+  ImplicitLocOpBuilder &builder = extents.front().getBuilder();
+  parts.lanes = sum.hasColumns() ? 1 : kWarpSize;
+  parts.termsPerPart = parts.lanes * kTermsPerLane;
+  parts.numTerms = getProduct(builder, summed);
+  parts.numParts = max(ceilDiv(parts.numTerms, parts.termsPerPart), 1);
+  kept.insert(kept.begin(), parts.numParts);
+  parts.numItems = getProduct(builder, kept);
+  parts.items.emplace(kept, magnitude);
+  parts.terms.emplace(summed, magnitude);
+  return parts;
+}
+
 TileGeometry::TileGeometry(const Layout &layout,
                            const ScheduledKernel &scheduled)
     : extents(layout.extents),
@@ -37,7 +63,7 @@ TileGeometry::TileGeometry(const Layout &layout,
     std::fill(extents.begin(), extents.end() - 1, extents.back().constant(1));
   ImplicitLocOpBuilder &builder = extents.front().getBuilder();
   SmallVector<unsigned> sums = kernel.getSums();
-  isFolded = extents.size() == 1 && !sums.empty() &&
+  isFolded = extents.size() == 1 && !sums.empty() && !kernel.isRowWise() &&
              llvm::all_of(sums, [&](unsigned sum) {
                return kernel.getOperands()[sum].usesNoLoop();
              });
@@ -66,6 +92,15 @@ TileGeometry::TileGeometry(const Layout &layout,
                       schedule.getTeam() == TeamKind::Warp;
   tiles.emplace(tileCounts, sharesBlocks ? magnitude : Magnitude::Small);
   rows.emplace(getExtents(rowLoops), magnitude);
+
+  for (unsigned section :
+       llvm::seq(kernel.hasSections() ? kernel.getNumSections() : 0))
+    sections.emplace_back(layout.getSection(section), magnitude);
+  for (unsigned i : kernel.sumsWithinRows() ? sums : SmallVector<unsigned>()) {
+    const KernelOperand &sum = kernel.getOperands()[i];
+    rowParts.try_emplace(
+        sum.memref, cutRow(sum, layout.getSection(*sum.section), magnitude));
+  }
 }
 
 Index TileGeometry::isSmall() const {
@@ -102,6 +137,8 @@ Index TileGeometry::getNumParts(const KernelOperand &sum) const {
     if (!sum.uses(loop) &&
         (variesWithRow(sum) || llvm::is_contained(batchLoops, loop)))
       count = count * extents[loop];
+  if (!rowParts.empty())
+    return count * getRowParts(sum).numParts;
   return variesWithColumn(sum) ? count : count * numColumnGroups;
 }
 
@@ -146,11 +183,11 @@ Index TileGeometry::getRowEnd(const Tile &tile, Index row) const {
                  tile.columnEnd.widen()));
 }
 
-Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
-                               const Tile &tile, Index row,
-                               Index column) const {
+Index TileGeometry::locateParts(const KernelOperand &sum, const View &view,
+                                const Tile &tile, Index row,
+                                Index numParts) const {
   // The digits of the part's number are the factors of `getNumParts`.
-  Index part = variesWithRow(sum) ? column.constant(0) : tile.rowTile.widen();
+  Index part = variesWithRow(sum) ? numParts.constant(0) : tile.rowTile.widen();
   auto addDigits = [&](ArrayRef<unsigned> loops, ArrayRef<Index> coordinates) {
     for (auto [loop, coordinate] : llvm::zip_equal(loops, coordinates))
       if (!sum.uses(loop))
@@ -159,15 +196,19 @@ Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
   addDigits(batchLoops, tile.batch);
   if (variesWithRow(sum))
     addDigits(rowLoops, rows->delinearize(row));
+  return locateRow(view, tile, variesWithRow(sum) ? row : Index()).front() +
+         part * numParts * view.partStride;
+}
 
-  Index position =
-      locateRow(view, tile, variesWithRow(sum) ? row : Index()).front();
+Index TileGeometry::locatePart(const KernelOperand &sum, const View &view,
+                               const Tile &tile, Index row,
+                               Index column) const {
   if (variesWithColumn(sum))
-    position = position + column.widen() * view.strides.back();
-  else
-    part = part * numColumnGroups +
-           (tile.columnTile * llvm::divideCeilSigned(*tileCols, kColumnGroup) +
-            (column - tile.columnBegin) / kColumnGroup)
-               .widen();
-  return position + part * view.partStride;
+    return locateParts(sum, view, tile, row, column.constant(1)) +
+           column.widen() * view.strides.back();
+  Index group =
+      tile.columnTile * llvm::divideCeilSigned(*tileCols, kColumnGroup) +
+      (column - tile.columnBegin) / kColumnGroup;
+  return locateParts(sum, view, tile, row, numColumnGroups) +
+         group.widen() * view.partStride;
 }

@@ -32,6 +32,22 @@ struct Tile {
   Index columnBegin, columnEnd;
 };
 
+/// How a sum that keeps only some loops of a section is cut into parts, each of
+/// which some lanes combine.
+struct RowParts {
+  /// The positions of the section's loops.
+  SmallVector<unsigned> keptLoops, summedLoops;
+  int64_t lanes;
+  int64_t termsPerPart;
+  /// Of one element, in one row.
+  Index numTerms, numParts;
+  /// Of all elements.
+  Index numItems;
+  /// A part, and the kept loops.
+  std::optional<Space> items = {};
+  std::optional<Space> terms = {};
+};
+
 class TileGeometry {
 public:
   /// Builds the host's share of the arithmetic. Unless the schedule says how
@@ -71,6 +87,21 @@ public:
   /// Returns the column at which `row` ends in `tile`.
   Index getRowEnd(const Tile &tile, Index row) const;
 
+  /// Returns the step of each loop of `section` at `column`.
+  SmallVector<Index> splitColumn(unsigned section, Index column) const {
+    return sections[section].delinearize(column);
+  }
+
+  /// For a kernel that sums within rows.
+  const RowParts &getRowParts(const KernelOperand &sum) const {
+    return rowParts.at(sum.memref);
+  }
+
+  /// Returns the position of column 0 of the first of the `numParts` parts of
+  /// `sum` that `row` has.
+  Index locateParts(const KernelOperand &sum, const View &view,
+                    const Tile &tile, Index row, Index numParts) const;
+
   /// Returns the position of the part of `sum` that takes the given point.
   Index locatePart(const KernelOperand &sum, const View &view, const Tile &tile,
                    Index row, Index column) const;
@@ -92,6 +123,8 @@ private:
   /// The tiles, as the batch loops, the row tile and the column tile.
   std::optional<Space> tiles;
   std::optional<Space> rows;
+  SmallVector<Space, 0> sections;
+  DenseMap<Value, RowParts> rowParts;
 };
 
 } // namespace mlir::act

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Kernel/Buffers.h"
 #include "Dispatch.h"
 #include "act/Codegen/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -45,16 +46,28 @@ static LogicalResult tile(func::FuncOp function, ImplicitLocOpBuilder &builder,
   if (failed(kernels))
     return failure();
   Sums sums;
-  for (KernelOp op : *kernels) {
-    builder.setInsertionPoint(op);
-    builder.setLoc(op.getLoc());
-    if (failed(recordTarget(op, module)) ||
-        failed(dispatch(builder, Kernel(op), launcher, sums)))
+  for (KernelOp op : *kernels)
+    if (failed(recordTarget(op, module)))
       return failure();
+  auto isJoint = [](KernelOp op) {
+    return cast<VariantAttr>(op.getVariantsAttr()[0]).getSchedule().getJoint();
+  };
+  for (ArrayRef<KernelOp> rest = *kernels; !rest.empty();) {
+    size_t count = 1;
+    while (count < rest.size() && KernelOp(rest[count]).getConcurrent() &&
+           isJoint(rest[count]))
+      ++count;
+    KernelOp last = rest[count - 1];
+    builder.setInsertionPoint(last);
+    builder.setLoc(last.getLoc());
+    if (failed(dispatch(builder, rest.take_front(count), launcher, sums)))
+      return failure();
+    rest = rest.drop_front(count);
   }
   // A kernel's combiners serve those after it too.
   for (KernelOp op : *kernels)
     op.erase();
+  eraseViews(function);
   sums.eraseBuffers();
 
   IRRewriter rewriter(function.getContext());

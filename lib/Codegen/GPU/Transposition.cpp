@@ -32,7 +32,7 @@ void act::bringRowsNextToColumns(Layout &layout) {
   size_t rowLoop = layout.extents.size() - 2;
   for (size_t loop : llvm::seq(rowLoop)) {
     Index isWanted = liesAlong(layout, 0, loop);
-    for (size_t i : llvm::seq<size_t>(1, layout.views.size()))
+    for (size_t i : llvm::seq<size_t>(1, layout.getNumOperands()))
       isWanted = isWanted | liesAlong(layout, i, loop);
     layout.exchangeLoops(loop, rowLoop, isWanted);
   }

@@ -18,66 +18,85 @@ using namespace mlir::act;
 Position act::locate(const Thread &thread, const Row &row, size_t i,
                      Index column) {
   const KernelOperand &operand = thread.getOperand(i);
+  const View &view = thread.layout.views[i];
+  Index start = row.origin[i];
+  if (operand.spansLoops()) {
+    SmallVector<Index> steps =
+        thread.geometry.splitColumn(*operand.section, column);
+    column = steps.pop_back_val();
+    for (auto [step, stride] : llvm::zip_equal(steps, view.outerStrides))
+      start = start + step.widen() * stride;
+  }
   column = column.widen();
-  if (!thread.isDense() || operand.group != 1)
-    return row.origin[i] +
-           column / operand.group * thread.layout.views[i].strides.back();
-  return {row.origin[i],
+  if (!thread.isDense() || operand.group != 1 || !view.base)
+    return start + column / operand.group * view.strides.back();
+  return {start,
           column * (thread.getLength(operand) / thread.schedule.getWidth())};
 }
 
-static Position advance(const View &view, Position position, Index lane) {
-  return {position.start + view.strides.back() * lane, position.column};
+Position act::advance(const Thread &thread, const Row &row, size_t i,
+                      const Vector &vector, Position first, Index lane) {
+  if (isZeroInteger(lane.getValue()))
+    return first;
+  if (thread.getOperand(i).spansLoops() && !thread.isDense())
+    return locate(thread, row, i, vector.column + thread.geometry.fit(lane));
+  return {first.start + thread.layout.views[i].strides.back() * lane.widen(),
+          first.column};
 }
 
-Value act::loadElements(const Thread &thread, const Row &row,
-                        const Vector &vector, const View &view,
-                        Position position, int64_t length) {
+Value act::loadElements(const Thread &thread, const Vector &vector,
+                        const View &view, LaneLocator locator, int64_t length) {
   if (length == 1 || !thread.hasPartialVectors())
-    return view.load(position, length, thread.schedule.getVectorBytes());
+    return view.load(locator(vector.column.constant(0)), length,
+                     thread.schedule.getVectorBytes());
   // The last element stands in for those beyond it, which saves their branches.
-  Index last = min(row.end - vector.column, length).narrow() - 1;
+  Index last = min(vector.end - vector.column, length).narrow() - 1;
   Values elements = llvm::map_to_vector(llvm::seq(length), [&](int64_t lane) {
-    return view.load(advance(view, position, min(last, lane).widen()));
+    return view.load(locator(min(last, lane)));
   });
   return pack(thread.builder, elements);
 }
 
-void act::storeElements(const Thread &thread, const Row &row,
-                        const Vector &vector, const View &view,
-                        Position position, ArrayRef<Value> elements) {
+void act::storeElements(const Thread &thread, const Vector &vector,
+                        const View &view, LaneLocator locator,
+                        ArrayRef<Value> elements) {
+  Position first = locator(vector.column.constant(0));
   if (!thread.hasPartialVectors())
-    return view.store(pack(thread.builder, elements), position,
+    return view.store(pack(thread.builder, elements), first,
                       thread.schedule.getVectorBytes());
-  view.store(elements.front(), position);
+  view.store(elements.front(), first);
   for (int64_t lane : llvm::seq<int64_t>(1, elements.size()))
-    buildIf(row.has(vector, lane), [&] {
-      view.store(elements[lane],
-                 advance(view, position, row.end.constant(lane)));
+    buildIf(vector.has(lane), [&] {
+      view.store(elements[lane], locator(vector.column.constant(lane)));
     });
 }
 
 void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
                      ArrayRef<unsigned> chosen) {
-  if (chosen.empty())
+  SmallVector<unsigned> own = llvm::filter_to_vector(chosen, [&](unsigned i) {
+    return thread.getOperand(i).isIn(vector.section);
+  });
+  if (own.empty())
     return;
-  SmallVector<Position> positions =
-      llvm::map_to_vector(chosen, [&](unsigned i) {
-        return locate(thread, row, i, vector.column);
-      });
+  SmallVector<Position> firsts = llvm::map_to_vector(
+      own, [&](unsigned i) { return locate(thread, row, i, vector.column); });
   Values values = buildIfElse(vector.isInside, [&] {
     Values loaded;
-    for (auto [i, position] : llvm::zip_equal(chosen, positions))
-      loaded.push_back(loadElements(thread, row, vector, thread.layout.views[i],
-                                    position,
-                                    thread.getLength(thread.getOperand(i))));
+    for (auto [i, first] : llvm::zip_equal(own, firsts))
+      loaded.push_back(loadElements(
+          thread, vector, thread.layout.views[i],
+          [&, i = i, first = first](Index lane) {
+            return advance(thread, row, i, vector, first, lane);
+          },
+          thread.getLength(thread.getOperand(i))));
     return loaded;
   });
-  for (auto [i, value] : llvm::zip_equal(chosen, values))
+  for (auto [i, value] : llvm::zip_equal(own, values))
     vector.inputs[i] = value;
 }
 
-SmallVector<Values> act::unpack(const Thread &thread, ArrayRef<Value> inputs,
+SmallVector<Values> act::unpack(const Thread &thread, const Row &row,
+                                const Vector &vector, ArrayRef<Value> inputs,
                                 ArrayRef<Value> known) {
   int64_t width = thread.schedule.getWidth();
   SmallVector<Values> lanes(width);
@@ -88,13 +107,22 @@ SmallVector<Values> act::unpack(const Thread &thread, ArrayRef<Value> inputs,
     Value source = inputs[isOdd ? *input.even : i];
     int64_t pitch = length == width ? 1 : 2;
     for (auto [lane, elements] : llvm::enumerate(lanes))
-      elements.push_back(length == 1 ? source
-                                     : vector::ExtractOp::create(
-                                           thread.builder, source,
-                                           int64_t(lane) * pitch + isOdd));
+      elements.push_back(
+          length == 1 || !source
+              ? source
+              : vector::ExtractOp::create(thread.builder, source,
+                                          int64_t(lane) * pitch + isOdd));
   }
   for (Values &elements : lanes)
     llvm::append_range(elements, known);
+  for (size_t i :
+       llvm::seq(thread.layout.getNumOperands(), row.origin.size())) {
+    Position first = locate(thread, row, i, vector.column);
+    for (auto [lane, elements] : llvm::enumerate(lanes))
+      elements.push_back(
+          advance(thread, row, i, vector, first, vector.column.constant(lane))
+              .start);
+  }
   return lanes;
 }
 

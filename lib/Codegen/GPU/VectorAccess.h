@@ -23,17 +23,26 @@ Position locate(const Thread &thread, const Row &row, size_t i, Index column);
 void loadVector(const Thread &thread, const Row &row, Vector &vector,
                 ArrayRef<unsigned> chosen);
 
-/// Loads the `length` elements of `vector`, which must exist, from `position`.
-Value loadElements(const Thread &thread, const Row &row, const Vector &vector,
-                   const View &view, Position position, int64_t length);
+/// Gives the position of the element so many after the first of a vector.
+using LaneLocator = function_ref<Position(Index lane)>;
+
+/// Loads the `length` elements of `vector`, which must exist.
+Value loadElements(const Thread &thread, const Vector &vector, const View &view,
+                   LaneLocator locator, int64_t length);
 
 /// The converse.
-void storeElements(const Thread &thread, const Row &row, const Vector &vector,
-                   const View &view, Position position,
-                   ArrayRef<Value> elements);
+void storeElements(const Thread &thread, const Vector &vector, const View &view,
+                   LaneLocator locator, ArrayRef<Value> elements);
 
-/// Returns, for each element of a vector, its `inputs` and then `known`.
-SmallVector<Values> unpack(const Thread &thread, ArrayRef<Value> inputs,
+/// Returns the position of element `lane` of `vector` in operand `i`, given
+/// that of the first.
+Position advance(const Thread &thread, const Row &row, size_t i,
+                 const Vector &vector, Position first, Index lane);
+
+/// Returns, for each element of `vector`, its `inputs`, then `known`, then the
+/// kernel's indices.
+SmallVector<Values> unpack(const Thread &thread, const Row &row,
+                           const Vector &vector, ArrayRef<Value> inputs,
                            ArrayRef<Value> known);
 
 /// Returns what goes to one vector of the output `i`, given the kernel's

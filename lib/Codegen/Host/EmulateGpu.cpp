@@ -44,6 +44,7 @@ private:
   template <typename OpTy>
   void checkAlignment(OpTy op);
   Value shuffle(gpu::ShuffleOp op);
+  Value isAnyInWarp(Value truth);
   Value getSharedMemory(MemRefType type);
   void copy(nvgpu::DeviceAsyncCopyOp op);
 
@@ -86,6 +87,20 @@ Value Emulation::shuffle(gpu::ShuffleOp op) {
                                    Index(builder, threadId).narrow() %
                                        Index(builder, op.getWidth()));
   return call(kEmulatorShuffle, {op.getValue(), source}, source.getType());
+}
+
+Value Emulation::isAnyInWarp(Value truth) {
+  constexpr int64_t kWarpSize = 32;
+  Index lane = Index(builder, threadId).narrow() % kWarpSize;
+  Index any(builder,
+            arith::ExtUIOp::create(builder, builder.getI32Type(), truth));
+  for (int64_t mask = 1; mask < kWarpSize; mask *= 2) {
+    Value other =
+        arith::XOrIOp::create(builder, lane, lane.constant(mask).narrow());
+    any = any |
+          Index(builder, call(kEmulatorShuffle, {any, other}, other.getType()));
+  }
+  return any != 0;
 }
 
 Value Emulation::getSharedMemory(MemRefType type) {
@@ -143,6 +158,10 @@ void Emulation::replace(Operation *op) {
             (exchange.getMode() == gpu::ShuffleMode::XOR ||
              exchange.getMode() == gpu::ShuffleMode::IDX))
           finish(shuffle(exchange));
+      })
+      .Case([&](NVVM::VoteSyncOp vote) {
+        if (vote.getKind() == NVVM::VoteSyncKind::any)
+          finish(isAnyInWarp(vote.getPred()));
       })
       .Case([&](gpu::DynamicSharedMemoryOp memory) {
         finish(getSharedMemory(memory.getType()));

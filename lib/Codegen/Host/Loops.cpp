@@ -13,6 +13,7 @@
 
 #include "act/Dialect/Act/Scalar/Scalar.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -59,24 +60,27 @@ struct Step {
   /// repeat the column before it.
   Index end = {};
 
-  Index getColumn(int64_t lane) const { return min(first + lane, end - 1); }
+  Index getColumn(int64_t lane) const {
+    return end ? min(first + lane, end - 1) : first + lane;
+  }
 };
 
 /// Builds the work on one strip.
 class RowLoops {
 public:
   RowLoops(const Layout &layout, std::optional<int64_t> stepWidth,
-           ArrayRef<Index> row)
-      : layout(layout), kernel(*layout.kernel), stepWidth(stepWidth), row(row),
+           ArrayRef<Index> row, const Strip &strip)
+      : strip(strip), layout(layout), kernel(*layout.kernel),
+        stepWidth(stepWidth), row(row),
         builder(layout.extents.front().getBuilder()),
         known(kernel.getStatistics().size()) {}
 
-  void build(Index begin, Index end);
+  void build();
 
 private:
   Index locate(size_t i, Index column) const {
-    return row[i] + column / kernel.getOperands()[i].group *
-                        layout.views[i].strides.back();
+    return row[i] +
+           column / layout.getOperand(i).group * layout.views[i].strides.back();
   }
   SmallVector<Position> locateAll(Index column) const {
     return llvm::map_to_vector(llvm::seq(row.size()), [&](size_t i) {
@@ -90,19 +94,32 @@ private:
   Value loadInput(size_t i, const Step &step) const;
   Values evaluate(const Step &step, ArrayRef<Value> wanted) const;
 
-  /// Computes the statistics at `positions` over the given columns.
-  void reduce(ArrayRef<unsigned> positions, Index begin, Index end);
+  /// Builds `body` on each run of the last loop of section `which`, from loop
+  /// `depth` of that on. It carries `state`.
+  using RunBody = function_ref<Values(Index begin, Index end, ValueRange)>;
+  Values forEachRun(unsigned which, ValueRange state, RunBody body,
+                    size_t depth = 0);
+
+  /// Returns the statistics at `positions` over the given columns, in the types
+  /// of their accumulators.
+  Values reduce(ArrayRef<unsigned> positions, Index begin, Index end) const;
+  void reduceRow(const Round &round);
+  void setKnown(ArrayRef<unsigned> positions, ValueRange totals);
+  void finishRun(Index begin, Index end);
   /// Returns what the sum `i` comes to with `terms`.
   Value accumulate(size_t i, const Step &step, Value terms) const;
   /// Computes and stores some elements of each output and sum.
   void buildStep(const Step &step) const;
   void buildSteps(Index begin, Index end) const;
 
+  const Strip &strip;
   const Layout &layout;
   const Kernel &kernel;
   /// Absent unless the rows are dense.
   std::optional<int64_t> stepWidth;
-  ArrayRef<Index> row;
+  /// The section that is being walked, and where its run starts in each view.
+  unsigned section = 0;
+  SmallVector<Index> row;
   ImplicitLocOpBuilder &builder;
   /// The statistics so far.
   Values known;
@@ -123,14 +140,16 @@ static Value castBits(ImplicitLocOpBuilder &builder, Type type, Value value) {
 
 Value RowLoops::load(size_t i, const Step &step, Index offset) const {
   const View &view = layout.views[i];
-  const KernelOperand &operand = kernel.getOperands()[i];
-  bool mayBeAnyLoop = !stepWidth && canReorderLoops(kernel);
+  const KernelOperand &operand = layout.getOperand(i);
+  if (!operand.isIn(section))
+    return nullptr;
+  bool mayBeAnyLoop = (!stepWidth || !view.base) && canReorderLoops(kernel);
   if (mayBeAnyLoop ? operand.usesNoLoop() : !operand.hasColumns())
     return view.load(locate(i, step.first) + offset);
-  if (!step.end)
+  if (step.width == 1 || (view.base && !step.end))
     return view.load(locate(i, step.first) + offset, step.width);
   // LLVM would move a single bf16 by way of f32.
-  Type type = operand.getElementType();
+  Type type = view.base ? operand.getElementType() : builder.getIndexType();
   Type carrier = type.isBF16() ? builder.getI16Type() : type;
   Values lanes = llvm::map_to_vector(llvm::seq(step.width), [&](int64_t lane) {
     return castBits(builder, carrier,
@@ -157,7 +176,8 @@ void RowLoops::prefetchAhead(const Step &step) const {
   // What one core streams while it waits for memory, and as much again.
   constexpr int64_t kAheadBytes = 2048;
   for (auto [i, operand] : llvm::enumerate(kernel.getOperands())) {
-    if (!operand.usesAllLoops() || operand.role == Role::Sum)
+    if (!operand.usesAllLoops() || operand.role == Role::Sum ||
+        !operand.isIn(section))
       continue;
     int64_t bytes = operand.getElementBytes();
     for (int64_t lane = 0; lane < step.width; lane += kLineBytes / bytes)
@@ -169,7 +189,7 @@ void RowLoops::prefetchAhead(const Step &step) const {
 Value RowLoops::loadInput(size_t i, const Step &step) const {
   const View &view = layout.views[i];
   Value first = load(i, step, step.first.constant(0));
-  if (!view.numParts)
+  if (!view.numParts || !first)
     return first;
   Index one = step.first.constant(1);
   return buildFor(
@@ -184,10 +204,32 @@ Values RowLoops::evaluate(const Step &step, ArrayRef<Value> wanted) const {
       llvm::map_to_vector(llvm::seq(kernel.getNumInputs()),
                           [&](unsigned i) { return loadInput(i, step); });
   lane.append(known);
+  for (size_t i : llvm::seq(layout.getNumOperands(), layout.views.size()))
+    lane.push_back(load(i, step, step.first.constant(0)));
   return kernel.evaluate(builder, lane, wanted, step.width).front();
 }
 
-void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
+Values RowLoops::forEachRun(unsigned which, ValueRange state, RunBody body,
+                            size_t depth) {
+  section = which;
+  if (!kernel.hasSections())
+    return body(strip.begin, strip.end, state);
+  ArrayRef<Index> loops = layout.getSection(which);
+  Index zero = strip.begin.constant(0);
+  if (depth + 1 == loops.size())
+    return body(zero, loops.back(), state);
+  return buildFor(zero, loops[depth], zero + 1, state,
+                  [&](Index step, ValueRange inner) {
+                    llvm::SaveAndRestore saved(row);
+                    for (auto [i, view] : llvm::enumerate(layout.views))
+                      if (layout.getOperand(i).section == which)
+                        row[i] = row[i] + step * view.outerStrides[depth];
+                    return forEachRun(which, inner, body, depth + 1);
+                  });
+}
+
+Values RowLoops::reduce(ArrayRef<unsigned> positions, Index begin,
+                        Index end) const {
   SmallVector<Statistic> statistics = llvm::map_to_vector(
       positions, [&](unsigned i) { return kernel.getStatistics()[i]; });
   Values terms = llvm::map_to_vector(statistics,
@@ -217,8 +259,44 @@ void RowLoops::reduce(ArrayRef<unsigned> positions, Index begin, Index end) {
     total = statistic.combiner.fold(builder, total);
   if (!statistics.front().group)
     totals = walk(middle, end, 1, totals);
-  for (auto [position, term, total] : llvm::zip_equal(positions, terms, totals))
-    known[position] = convert(builder, total, term.getType());
+  return totals;
+}
+
+void RowLoops::setKnown(ArrayRef<unsigned> positions, ValueRange totals) {
+  for (auto [position, total] : llvm::zip_equal(positions, totals))
+    known[position] = convert(builder, total,
+                              kernel.getStatistics()[position].term.getType());
+}
+
+void RowLoops::reduceRow(const Round &round) {
+  ArrayRef<Statistic> statistics = kernel.getStatistics();
+  Index isNeeded = Index::getBool(builder, true);
+  if (Value condition = statistics[round.front()].condition) {
+    Values lane(kernel.getNumInputs());
+    lane.append(known);
+    isNeeded = {builder, kernel.evaluate(builder, lane, condition)[0][0]};
+  }
+  for (unsigned which : llvm::seq(kernel.getNumSections())) {
+    Round own = llvm::filter_to_vector(
+        round, [&](unsigned i) { return statistics[i].section == which; });
+    if (own.empty())
+      continue;
+    Values identities = llvm::map_to_vector(own, [&](unsigned i) {
+      Combiner combiner = statistics[i].combiner;
+      return combiner.getIdentity(builder, getAccumulatorType(combiner));
+    });
+    auto addRun = [&](Index begin, Index end, ValueRange before) {
+      Values totals = reduce(own, begin, end);
+      if (layout.getSection(which).size() > 1)
+        for (auto [i, total, earlier] : llvm::zip_equal(own, totals, before))
+          total = statistics[i].combiner.apply(builder, earlier, total);
+      return totals;
+    };
+    setKnown(own, buildIfElse(
+                      isNeeded,
+                      [&] { return forEachRun(which, identities, addRun); },
+                      identities));
+  }
 }
 
 Value RowLoops::accumulate(size_t i, const Step &step, Value terms) const {
@@ -244,13 +322,19 @@ Value RowLoops::accumulate(size_t i, const Step &step, Value terms) const {
 }
 
 void RowLoops::buildStep(const Step &step) const {
-  size_t next = kernel.getNumInputs();
-  for (Value result : evaluate(step, kernel.getResults())) {
-    size_t i = next++;
-    Role role = kernel.getOperands()[i].role;
-    if (role != Role::Summary)
-      store(i, step, role == Role::Sum ? accumulate(i, step, result) : result);
-  }
+  SmallVector<size_t> written = llvm::filter_to_vector(
+      llvm::seq<size_t>(kernel.getNumInputs(), layout.getNumOperands()),
+      [&](size_t i) {
+        return layout.getOperand(i).role != Role::Summary &&
+               layout.getOperand(i).isIn(section);
+      });
+  Values results = evaluate(step, llvm::map_to_vector(written, [&](size_t i) {
+                              return kernel.getResult(i);
+                            }));
+  for (auto [i, result] : llvm::zip_equal(written, results))
+    store(i, step,
+          layout.getOperand(i).role == Role::Sum ? accumulate(i, step, result)
+                                                 : result);
 }
 
 void RowLoops::buildSteps(Index begin, Index end) const {
@@ -265,7 +349,7 @@ void RowLoops::buildSteps(Index begin, Index end) const {
     };
     walk(*stepWidth);
     // A group is a whole number of steps.
-    if (!kernel.getGroupStatistics().empty())
+    if (!kernel.getGroupStatistics(section).empty())
       return;
     // Gathering is too slow for all that a very wide step leaves.
     if (int64_t quarter = *stepWidth / 4; quarter > kGatherLanes)
@@ -275,24 +359,31 @@ void RowLoops::buildSteps(Index begin, Index end) const {
            [&](Index column) { buildStep({column, kGatherLanes, end}); });
 }
 
-void RowLoops::build(Index begin, Index end) {
-  for (ArrayRef<unsigned> round : kernel.getRounds())
-    reduce(round, begin, end);
+void RowLoops::finishRun(Index begin, Index end) {
+  SmallVector<unsigned> groups = kernel.getGroupStatistics(section);
+  if (groups.empty())
+    return buildSteps(begin, end);
+  int64_t size = *kernel.getStatistics()[groups.front()].group;
+  buildFor(begin, end, begin.constant(size), [&](Index first) {
+    for (unsigned position : groups)
+      setKnown(position, reduce(position, first, first + size));
+    buildSteps(first, first + size);
+    layout.storeSummaries(section, known, locateAll(first));
+  });
+}
 
+void RowLoops::build() {
+  for (const Round &round : kernel.getRounds())
+    reduceRow(round);
+  for (unsigned which : llvm::seq(kernel.getNumSections()))
+    if (kernel.writesColumns(which))
+      forEachRun(which, {}, [&](Index begin, Index end, ValueRange) {
+        finishRun(begin, end);
+        return Values();
+      });
   // A summary may overwrite an input, and so is stored after the steps.
-  SmallVector<unsigned> groups = kernel.getGroupStatistics();
-  if (groups.empty()) {
-    buildSteps(begin, end);
-  } else {
-    int64_t size = *kernel.getStatistics()[groups.front()].group;
-    buildFor(begin, end, begin.constant(size), [&](Index first) {
-      for (unsigned position : groups)
-        reduce(position, first, first + size);
-      buildSteps(first, first + size);
-      layout.storeSummaries(/*ofGroups=*/true, known, locateAll(first));
-    });
-  }
-  layout.storeSummaries(/*ofGroups=*/false, known, locateAll(begin));
+  layout.storeSummaries(std::nullopt, known,
+                        SmallVector<Position>(row.begin(), row.end()));
 }
 
 void act::buildLoops(const Layout &layout, std::optional<int64_t> stepWidth,
@@ -308,7 +399,7 @@ void act::buildLoops(const Layout &layout, std::optional<int64_t> stepWidth,
                            row);
   buildIf(isLive, [&] {
     RowLoops(stepWidth ? layout.withDenseRows(/*asPairs=*/false) : layout,
-             stepWidth, row)
-        .build(strip.begin, strip.end);
+             stepWidth, row, strip)
+        .build();
   });
 }

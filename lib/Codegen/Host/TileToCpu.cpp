@@ -10,6 +10,7 @@
 
 #include "../Kernel/Buffers.h"
 #include "../Kernel/KernelTable.h"
+#include "../Kernel/Outlining.h"
 #include "../Math/Conversions.h"
 #include "Loops.h"
 #include "act/Codegen/Passes.h"
@@ -109,21 +110,23 @@ static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
   function.setPrivate();
   Block *entry = function.addEntryBlock();
 
-  Values operands = layout.outline(function, [&](const Layout &inside) {
-    tasks.forEachStrip(
-        {builder, entry->getArgument(0)}, {builder, entry->getArgument(1)},
-        [&](const Strip &strip) { buildLoops(inside, stepWidth, strip); });
+  Values operands = outline(function, &layout, [&](ArrayRef<Layout> inside) {
+    tasks.forEachStrip({builder, entry->getArgument(0)},
+                       {builder, entry->getArgument(1)},
+                       [&](const Strip &strip) {
+                         buildLoops(inside.front(), stepWidth, strip);
+                       });
     func::ReturnOp::create(builder);
   });
   operands.append({Index(builder, 0), tasks.getCount()});
   function.setType(builder.getFunctionType(entry->getArgumentTypes(), {}));
   function = cast<func::FuncOp>(kernels.insert(function));
-  layout.annotate(
-      func::CallOp::create(builder, function, operands),
-      stepWidth
-          ? "loop over vectors of " + std::to_string(*stepWidth) + " elements"
-          : "loop that gathers single elements (slower: an operand has "
-            "gaps along its rows)");
+  annotate(func::CallOp::create(builder, function, operands), &layout,
+           stepWidth
+               ? "loop over vectors of " + std::to_string(*stepWidth) +
+                     " elements"
+               : "loop that gathers single elements (slower: an operand has "
+                 "gaps along its rows)");
 }
 
 static void tile(const Kernel &kernel, const PartsOfSums &parts,
@@ -142,8 +145,7 @@ static void tile(const Kernel &kernel, const PartsOfSums &parts,
         });
     Index isDense = Index::getBool(builder, hasRow) &
                     layout.hasDenseRows(/*asPairs=*/false);
-    for (auto [operand, view] :
-         llvm::zip_equal(kernel.getOperands(), layout.views)) {
+    for (auto [operand, view] : llvm::zip(kernel.getOperands(), layout.views)) {
       auto [numParts, stride, combiner] = parts.lookup(operand.memref);
       view.numParts = {builder, numParts};
       view.partStride = {builder, stride};
@@ -176,6 +178,7 @@ static LogicalResult tile(func::FuncOp function, int64_t registerBytes,
     tile(Kernel(op), parts, registerBytes, kernels);
   for (KernelOp op : all)
     op.erase();
+  eraseViews(function);
   return success();
 }
 

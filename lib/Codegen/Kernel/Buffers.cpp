@@ -32,6 +32,13 @@ Value act::allocateLike(ImplicitLocOpBuilder &builder, Value buffer,
       elementType);
 }
 
+void act::eraseViews(func::FuncOp function) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isa<ExtractViewOp>(op) && op.use_empty())
+      op.erase();
+}
+
 void act::eraseTemporary(memref::AllocOp alloc) {
   IRRewriter rewriter(alloc);
   Location loc = alloc.getLoc();

@@ -12,6 +12,7 @@
 #define ACT_LIB_CODEGEN_KERNEL_BUFFERS_H
 
 #include "Kernel.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::act {
@@ -29,6 +30,9 @@ void eraseTemporary(memref::AllocOp alloc);
 /// rounded if their types differ.
 void buildConvertingCopy(ImplicitLocOpBuilder &builder, Value source,
                          Value target);
+
+/// Erases the views that only kernels used, once those are gone.
+void eraseViews(func::FuncOp function);
 
 } // namespace mlir::act
 

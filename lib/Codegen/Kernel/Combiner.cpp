@@ -29,9 +29,10 @@ bool Combiner::operator==(Combiner other) const {
 
 Value Combiner::getIdentity(ImplicitLocOpBuilder &builder, Type type) const {
   type = type ? type : getType();
-  TypedAttr identity = builder.getFloatAttr(
-      getElementTypeOrSelf(type),
-      cast<FloatAttr>(op.getIdentity()).getValueAsDouble());
+  TypedAttr identity = op.getIdentity();
+  if (auto number = dyn_cast<FloatAttr>(identity))
+    identity = builder.getFloatAttr(getElementTypeOrSelf(type),
+                                    number.getValueAsDouble());
   if (auto vector = dyn_cast<VectorType>(type))
     identity = DenseElementsAttr::get(vector, identity);
   return arith::ConstantOp::create(builder, identity);
@@ -54,7 +55,7 @@ Value Combiner::apply(ImplicitLocOpBuilder &builder, Value lhs,
 Value Combiner::fold(ImplicitLocOpBuilder &builder, Value vector,
                      Value start) const {
   // LLVM may take these in any order, which is faster.
-  if (isExact())
+  if (isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(op.getOnlyOp()))
     return vector::ReductionOp::create(builder,
                                        isa<arith::MaximumFOp>(op.getOnlyOp())
                                            ? vector::CombiningKind::MAXIMUMF

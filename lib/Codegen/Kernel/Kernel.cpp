@@ -13,20 +13,23 @@
 #include "Widening.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace mlir::act;
 using Role = KernelOperand::Role;
 
+static bool isUnused(ArrayRef<unsigned> dims) { return dims.empty(); }
+
 bool KernelOperand::usesAllLoops() const {
-  return group == 1 && llvm::none_of(dims, [](ArrayRef<unsigned> used) {
-           return used.empty();
-         });
+  return group == 1 && llvm::none_of(dims, isUnused) &&
+         llvm::none_of(outerDims, isUnused);
 }
 
 bool KernelOperand::usesNoLoop() const {
-  return llvm::all_of(dims,
-                      [](ArrayRef<unsigned> used) { return used.empty(); });
+  return llvm::all_of(dims, isUnused) && !spansLoops();
 }
 
 Type KernelOperand::getElementType() const {
@@ -37,27 +40,47 @@ int64_t KernelOperand::getElementBytes() const {
   return getElementType().getIntOrFloatBitWidth() / 8;
 }
 
-/// Returns whether `operand` is every other element of a memref's last
-/// dimension, from `offset` on, and if so that memref.
-static Value getInterleavedSource(const KernelOperand &operand,
-                                  int64_t offset) {
-  auto view = operand.memref.getDefiningOp<memref::SubViewOp>();
-  if (!view || view.getType().getRank() == 0 ||
-      !llvm::equal(operand.dims.back(),
-                   ArrayRef<unsigned>(view.getType().getRank() - 1)) ||
-      !isConstantIntValue(view.getMixedStrides().back(), 2) ||
-      !isConstantIntValue(view.getMixedOffsets().back(), offset))
-    return nullptr;
-  return view.getSource();
+/// Returns whether `odd` has the element after each of `even`'s, which has
+/// every other element of a memref.
+static bool lookInterleaved(const KernelOperand &even,
+                            const KernelOperand &odd) {
+  auto first = even.memref.getDefiningOp<ExtractViewOp>();
+  auto second = odd.memref.getDefiningOp<ExtractViewOp>();
+  if (!first || !second || first.getSource() != second.getSource() ||
+      std::tie(even.role, even.dims, even.outerDims, even.section) !=
+          std::tie(odd.role, odd.dims, odd.outerDims, odd.section) ||
+      !even.hasColumns() || even.dims.back().size() != 1)
+    return false;
+  Window a = first.getWindow(), b = second.getWindow();
+  OpFoldResult start = a.offsets.pop_back_val(),
+               next = b.offsets.pop_back_val();
+  if (std::tie(a.offsets, a.dims, a.sizes, a.strides) !=
+      std::tie(b.offsets, b.dims, b.sizes, b.strides))
+    return false;
+
+  // The pairs lie along the last dimension, or are all of it.
+  ArrayRef<int64_t> shape =
+      cast<ShapedType>(first.getSource().getType()).getShape();
+  unsigned column = even.dims.back().front();
+  size_t fromEnd = shape.size() - 1 - a.dims[column];
+  if (fromEnd > 1 ||
+      !isConstantIntValue(a.strides[column], fromEnd == 0 ? 2 : 1) ||
+      (fromEnd == 1 && shape.back() != 2))
+    return false;
+  if (std::optional<int64_t> known = getConstantIntValue(start))
+    return isConstantIntValue(next, *known + 1);
+  auto sum = isa<Value>(next) ? cast<Value>(next).getDefiningOp<arith::AddIOp>()
+                              : nullptr;
+  return sum && sum.getLhs() == cast<Value>(start) &&
+         isOneInteger(sum.getRhs());
 }
 
 /// Pairs the operands that look interleaved. The launch checks that they are.
 static void pairInterleaved(MutableArrayRef<KernelOperand> operands) {
   for (auto [i, even] : llvm::enumerate(operands)) {
-    Value source = getInterleavedSource(even, 0);
     for (auto [j, odd] : llvm::enumerate(operands)) {
-      if (!source || even.odd || odd.even || odd.role != even.role ||
-          odd.dims != even.dims || getInterleavedSource(odd, 1) != source)
+      if (even.odd || even.even || odd.odd || odd.even ||
+          !lookInterleaved(even, odd))
         continue;
       even.odd = j;
       odd.even = i;
@@ -85,18 +108,33 @@ FailureOr<SmallVector<KernelOp>> Kernel::findAll(func::FuncOp function) {
   return kernels;
 }
 
-KernelOperand Kernel::describe(OpOperand &use) const {
-  KernelOperand operand{use.get(), Role::Input, {}, {}, {}};
+KernelOperand Kernel::describe(Value memref, AffineMap map) const {
+  KernelOperand operand{memref, Role::Input, {}, {}, {}};
   operand.dims.resize(std::max<size_t>(loops.size(), 1));
-  AffineMap map = op.getMap(use);
   operand.group = getGroupSize(map);
-  for (auto [dim, index] : llvm::enumerate(map.getResults())) {
-    if (getGroupSize(index) != 1)
-      operand.dims.back().push_back(dim);
-    else if (auto plain = dyn_cast<AffineDimExpr>(index))
-      if (std::optional<unsigned> loop = findLoop(plain.getPosition()))
-        operand.dims[*loop].push_back(dim);
+  SmallVector<unsigned> columns;
+  if ((operand.section = hasSections() ? op.findSection(map) : std::nullopt)) {
+    columns = op.getSectionLoops(*operand.section);
+    operand.outerDims.resize(columns.size() - 1);
   }
+  for (auto [dim, index] : llvm::enumerate(map.getResults())) {
+    auto plain = dyn_cast<AffineDimExpr>(index);
+    const unsigned *column =
+        plain ? llvm::find(columns, plain.getPosition()) : columns.end();
+    if (getGroupSize(index) != 1 ||
+        (column != columns.end() && *column == columns.back()))
+      operand.dims.back().push_back(dim);
+    else if (column != columns.end())
+      operand.outerDims[column - columns.begin()].push_back(dim);
+    else if (std::optional<unsigned> loop =
+                 plain ? findLoop(plain.getPosition()) : std::nullopt)
+      operand.dims[*loop].push_back(dim);
+  }
+  return operand;
+}
+
+KernelOperand Kernel::describe(OpOperand &use) const {
+  KernelOperand operand = describe(use.get(), op.getMap(use));
   if (ReduceOp reduction =
           op.isDpsInit(&use) ? op.getReduction(use) : nullptr) {
     operand.role = Role::Sum;
@@ -108,11 +146,13 @@ KernelOperand Kernel::describe(OpOperand &use) const {
 }
 
 Kernel::Kernel(KernelOp op)
-    : op(op), rowWise(op.isRowWise()), numInputs(op.getNumDpsInputs()),
+    : op(op), rowWise(op.isRowWise()), withinRows(op.sumsWithinRows()),
+      numInputs(op.getNumDpsInputs()),
       arguments(op.getBody()->args_begin(), op.getBody()->args_end()) {
   SmallVector<int64_t> extents = op.getStaticExtents();
   loops = llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned i) {
-    return extents[i] != 1 || (rowWise && i + 1 == extents.size());
+    return rowWise && i >= op.getNumRowLoops() ? i + 1 == extents.size()
+                                               : extents[i] != 1;
   });
   for (OpOperand &use : op->getOpOperands())
     operands.push_back(describe(use));
@@ -128,9 +168,18 @@ Kernel::Kernel(KernelOp op)
   for (ReduceOp reduction : op.getBody()->getOps<ReduceOp>()) {
     if (reduction.getScope() == ReductionScope::Output)
       continue;
-    statistics.push_back(
-        {reduction.getTerm(), Combiner(reduction), reduction.getGroup()});
+    statistics.push_back({reduction.getTerm(), Combiner(reduction),
+                          reduction.getGroup(),
+                          static_cast<unsigned>(reduction.getSection()),
+                          reduction.getCondition()});
     arguments.push_back(reduction);
+  }
+  for (IndexOp index : op.getBody()->getOps<IndexOp>()) {
+    indices.push_back(describe(
+        nullptr,
+        AffineMap::get(op.getNumLoops(), 0,
+                       getAffineDimExpr(index.getLoop(), op.getContext()))));
+    arguments.push_back(index);
   }
 }
 
@@ -143,7 +192,8 @@ std::optional<unsigned> Kernel::findLoop(int64_t opLoop) const {
 
 Kernel Kernel::withLastLoop(unsigned loop) const {
   Kernel turned = *this;
-  for (KernelOperand &operand : turned.operands)
+  for (KernelOperand &operand :
+       llvm::concat<KernelOperand>(turned.operands, turned.indices))
     std::swap(operand.dims[loop], operand.dims.back());
   return turned;
 }
@@ -179,33 +229,129 @@ DenseSet<Value> Kernel::getSlice(ArrayRef<Value> wanted) const {
   return slice;
 }
 
-SmallVector<SmallVector<unsigned>> Kernel::getRounds() const {
-  // Each goes as late as it can, so that its terms are not held for long.
-  SmallVector<SmallVector<unsigned>> rounds;
-  SmallVector<unsigned> roundsAfter(statistics.size(), 0);
-  for (unsigned i : llvm::reverse(llvm::seq<unsigned>(statistics.size()))) {
-    if (statistics[i].group)
-      continue;
-    rounds.resize(std::max<size_t>(rounds.size(), roundsAfter[i] + 1));
-    rounds[roundsAfter[i]].push_back(i);
-    DenseSet<Value> slice = getSlice(statistics[i].term);
-    for (unsigned earlier : llvm::seq(i))
+SmallVector<Round> Kernel::getRounds() const {
+  size_t count = statistics.size();
+  SmallVector<SmallVector<unsigned>> needs(count);
+  for (auto [i, statistic] : llvm::enumerate(statistics)) {
+    DenseSet<Value> slice = getSlice({statistic.term, statistic.condition});
+    for (unsigned earlier : llvm::seq<unsigned>(statistic.group ? 0 : i))
       if (slice.contains(arguments[numInputs + earlier]))
-        roundsAfter[earlier] =
-            std::max(roundsAfter[earlier], roundsAfter[i] + 1);
+        needs[i].push_back(earlier);
   }
-  std::reverse(rounds.begin(), rounds.end());
+
+  // Each goes as late as it can, so that its terms are not held for long. Those
+  // with a condition do not count as a round.
+  SmallVector<int> roundsAfter(count, 0);
+  for (unsigned i : llvm::reverse(llvm::seq<unsigned>(count)))
+    for (unsigned earlier : needs[i])
+      roundsAfter[earlier] = std::max(
+          roundsAfter[earlier], roundsAfter[i] + !statistics[i].condition);
+
+  // They go in between, as early as they can.
+  using Time = std::pair<int, unsigned>;
+  SmallVector<Time> times(count, {INT_MIN, 0});
+  std::map<Time, SmallVector<Round, 1>> ordered;
+  for (auto [i, statistic] : llvm::enumerate(statistics)) {
+    if (statistic.group)
+      continue;
+    for (unsigned earlier : needs[i])
+      times[i] =
+          std::max(times[i], {times[earlier].first, times[earlier].second + 1});
+    if (!statistic.condition)
+      times[i] = {-roundsAfter[i], 0};
+    SmallVector<Round, 1> &rounds = ordered[times[i]];
+    Round *round = llvm::find_if(
+        rounds, [&, condition = statistic.condition](const Round &other) {
+          return statistics[other.front()].condition == condition;
+        });
+    (round == rounds.end() ? rounds.emplace_back() : *round).push_back(i);
+  }
+  SmallVector<Round> rounds;
+  for (auto &some : llvm::make_second_range(ordered))
+    rounds.append(some);
+  for (Round &round : rounds)
+    std::reverse(round.begin(), round.end());
   return rounds;
 }
 
-bool Kernel::needsInput(unsigned position, unsigned input) const {
-  return getSlice(statistics[position].term).contains(arguments[input]);
+int64_t Kernel::countUsualRounds() const {
+  return llvm::count_if(getRounds(), [&](const Round &round) {
+    return !statistics[round.front()].condition;
+  });
 }
 
-SmallVector<unsigned> Kernel::getGroupStatistics() const {
+Value Kernel::findOnlyColumn(unsigned position) const {
+  const Statistic &statistic = statistics[position];
+  auto choice = statistic.term.getDefiningOp<arith::SelectOp>();
+  auto test =
+      choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+  if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+      hasSections() || !statistic.combiner.isSum() ||
+      !matchPattern(choice.getFalseValue(), m_PosZeroFloat()))
+    return nullptr;
+  for (unsigned side : {0, 1}) {
+    auto cast = test.getOperand(side).getDefiningOp<arith::IndexCastOp>();
+    auto index = cast ? cast.getIn().getDefiningOp<IndexOp>() : nullptr;
+    Value column = test.getOperand(1 - side);
+    DenseSet<Value> slice = getSlice(column);
+    auto varies = [&](const KernelOperand &operand, unsigned argument) {
+      return !operand.dims.back().empty() &&
+             slice.contains(arguments[argument]);
+    };
+    if (index && index.getLoop() == loops.back() &&
+        column.getType().isInteger(64) &&
+        llvm::none_of(llvm::seq(numInputs),
+                      [&](unsigned i) { return varies(operands[i], i); }) &&
+        llvm::none_of(llvm::seq<unsigned>(indices.size()),
+                      [&](unsigned i) {
+                        return varies(indices[i],
+                                      numInputs + statistics.size() + i);
+                      }) &&
+        getGroupStatistics().empty())
+      return column;
+  }
+  return nullptr;
+}
+
+SmallVector<unsigned>
+Kernel::getGroupStatistics(std::optional<unsigned> section) const {
   return llvm::filter_to_vector(
-      llvm::seq<unsigned>(statistics.size()),
-      [&](unsigned i) { return statistics[i].group.has_value(); });
+      llvm::seq<unsigned>(statistics.size()), [&](unsigned i) {
+        return statistics[i].group &&
+               statistics[i].section == section.value_or(statistics[i].section);
+      });
+}
+
+SmallVector<Value> Kernel::getResults(unsigned section) const {
+  SmallVector<Value> own = results;
+  for (auto [output, result] :
+       llvm::zip_equal(getOperands().drop_front(numInputs), own))
+    if (output.role == Role::Summary || !output.isIn(section))
+      result = nullptr;
+  return own;
+}
+
+bool Kernel::onlyStoresStatistics() const {
+  SmallVector<Value> others;
+  for (auto [output, value] :
+       llvm::zip_equal(getOperands().drop_front(numInputs),
+                       op.getBody()->back().getOperands()))
+    if (output.role != Role::Summary) {
+      auto sum = value.getDefiningOp<ReduceOp>();
+      others.push_back(output.role == Role::Sum ? sum.getTerm() : value);
+    }
+  return getRounds().size() == 1 &&
+         llvm::none_of(getSlice(others), [](Value value) {
+           return value.getDefiningOp<ReduceOp>();
+         });
+}
+
+bool Kernel::writesColumns(unsigned section) const {
+  return llvm::any_of(
+      getOperands().drop_front(numInputs), [&](const KernelOperand &output) {
+        return output.isIn(section) &&
+               (output.role != Role::Summary || output.group != 1);
+      });
 }
 
 SmallVector<SmallVector<Value>>
@@ -215,7 +361,7 @@ Kernel::evaluate(ImplicitLocOpBuilder &builder,
   DenseSet<Value> slice = getSlice(wanted);
   SmallVector<Operation *> needed;
   for (Operation &nested : *op.getBody())
-    if (!isa<ReduceOp>(nested) &&
+    if (!isa<ReduceOp, IndexOp>(nested) &&
         llvm::any_of(nested.getResults(),
                      [&](Value result) { return slice.contains(result); }))
       needed.push_back(&nested);
@@ -240,7 +386,8 @@ Kernel::evaluate(ImplicitLocOpBuilder &builder,
         mapping.map(result, previous.lookup(result));
     }
     values.push_back(llvm::map_to_vector(wanted, [&](Value value) {
-      return widen(builder, mapping.lookupOrDefault(value), width);
+      return value ? widen(builder, mapping.lookupOrDefault(value), width)
+                   : value;
     }));
     previous = std::move(mapping);
   }

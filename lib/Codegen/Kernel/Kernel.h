@@ -34,10 +34,17 @@ struct KernelOperand {
   int64_t group = 1;
   /// For a sum.
   Combiner combiner = {};
+  /// In a kernel with sections, the one that it varies in. The last of `dims`
+  /// is then for that section's last loop, and these are for its others.
+  std::optional<unsigned> section = {};
+  SmallVector<SmallVector<unsigned, 1>, 0> outerDims = {};
 
   bool uses(unsigned loop) const { return !dims[loop].empty(); }
   /// Returns whether each step of the last loop has an element of its own.
   bool hasColumns() const { return !dims.back().empty() && group == 1; }
+  bool isIn(unsigned other) const { return section.value_or(other) == other; }
+  /// Returns whether it varies in a section that has several loops.
+  bool spansLoops() const { return !outerDims.empty(); }
   bool usesAllLoops() const;
   bool usesNoLoop() const;
   Type getElementType() const;
@@ -56,7 +63,14 @@ struct Statistic {
   Combiner combiner;
   /// Absent if it is over the whole row.
   std::optional<int64_t> group;
+  unsigned section;
+  /// Unless this is null, it is needed only where this holds.
+  Value condition;
 };
+
+/// Some statistics of whole rows that can be computed together, by position.
+/// They have one condition.
+using Round = SmallVector<unsigned>;
 
 /// Says which rows a kernel may touch: those whose token is below the count.
 struct LiveRows {
@@ -76,8 +90,12 @@ public:
 
   KernelOp getOp() const { return op; }
   bool isRowWise() const { return rowWise; }
+  bool hasSections() const { return op.getSections().has_value(); }
+  unsigned getNumSections() const { return op.getNumSections(); }
+  bool sumsWithinRows() const { return withinRows; }
 
   /// Loops with a static extent of 1 do not count, but there is always one.
+  /// The last stands for the loops of all sections.
   unsigned getNumLoops() const { return operands.front().dims.size(); }
 
   /// Returns the op's own number for `loop`.
@@ -92,6 +110,10 @@ public:
   /// Returns the inputs, the counts among them, and then all that is written.
   ArrayRef<KernelOperand> getOperands() const { return operands; }
   unsigned getNumInputs() const { return numInputs; }
+  /// Returns the loops whose steps the body asks for, each as an operand
+  /// without memory whose elements are their own positions.
+  ArrayRef<KernelOperand> getIndices() const { return indices; }
+
   /// Returns the positions of the operands that are sums.
   SmallVector<unsigned> getSums() const;
 
@@ -115,32 +137,50 @@ public:
 
   /// Each comes after those that it depends on.
   ArrayRef<Statistic> getStatistics() const { return statistics; }
-  /// Returns the positions of the statistics of whole rows, in as few rounds as
-  /// can be, each of which depends on the earlier ones alone.
-  SmallVector<SmallVector<unsigned>> getRounds() const;
+  /// Returns the statistics of whole rows, in as few rounds as can be, each of
+  /// which depends on the earlier ones alone.
+  SmallVector<Round> getRounds() const;
+  /// Returns the number of those that have no condition.
+  int64_t countUsualRounds() const;
+
   /// Returns the positions of the others. They have one group size, and no
   /// statistic of a whole row depends on them.
-  SmallVector<unsigned> getGroupStatistics() const;
+  SmallVector<unsigned>
+  getGroupStatistics(std::optional<unsigned> section = {}) const;
 
-  /// Returns whether the statistic at `position` is computed from `input`.
-  bool needsInput(unsigned position, unsigned input) const;
+  /// Returns whether the statistics are sums of a row that are only stored.
+  bool onlyStoresStatistics() const;
+
+  /// Returns whether anything but a summary of the row is written in `section`.
+  bool writesColumns(unsigned section) const;
+
+  /// Returns whether `value`, of the body, is computed from `input`.
+  bool needsInput(Value value, unsigned input) const {
+    return getSlice(value).contains(arguments[input]);
+  }
+
+  /// If all terms but one of the statistic at `position` are its identity,
+  /// returns the value that gives that one's column.
+  Value findOnlyColumn(unsigned position) const;
 
   const std::optional<LiveRows> &getLiveRows() const { return liveRows; }
 
   /// Returns the value in the body that the written operand `index` takes, or
   /// for a sum its term.
   Value getResult(unsigned index) const { return results[index - numInputs]; }
-  ArrayRef<Value> getResults() const { return results; }
+  /// Has null for the summaries, and for what is written in other sections.
+  SmallVector<Value> getResults(unsigned section = 0) const;
 
   /// Builds what the values `wanted` of the body need, once for each of
-  /// `lanes`: the inputs and then the statistics, as scalars or as vectors of
-  /// `width` elements. Those that are not needed may be null.
+  /// `lanes`: the inputs, the statistics and the indices, as scalars or as
+  /// vectors of `width` elements. Those that are not needed may be null.
   SmallVector<SmallVector<Value>> evaluate(ImplicitLocOpBuilder &builder,
                                            ArrayRef<SmallVector<Value>> lanes,
                                            ArrayRef<Value> wanted,
                                            int64_t width = 1) const;
 
 private:
+  KernelOperand describe(Value memref, AffineMap map) const;
   KernelOperand describe(OpOperand &use) const;
 
   /// Returns `wanted` and the values of the body that they depend on, as far
@@ -149,8 +189,10 @@ private:
 
   mutable KernelOp op;
   bool rowWise;
+  bool withinRows;
   SmallVector<unsigned> loops;
-  SmallVector<KernelOperand> operands;
+  SmallVector<KernelOperand, 0> operands;
+  SmallVector<KernelOperand, 0> indices;
   unsigned numInputs = 0;
   SmallVector<Value> results;
   SmallVector<Statistic> statistics;

@@ -12,7 +12,6 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -21,18 +20,83 @@ using namespace mlir::act;
 // View
 //===----------------------------------------------------------------------===//
 
-View View::get(ImplicitLocOpBuilder &builder, const KernelOperand &operand) {
-  auto metadata =
-      memref::ExtractStridedMetadataOp::create(builder, operand.memref);
-  View view{metadata.getBaseBuffer(), Index(builder, metadata.getOffset()), {}};
-  view.combiner = operand.combiner;
-  for (ArrayRef<unsigned> dims : operand.dims) {
+namespace {
+/// Finds where memrefs lie. Views of one memref get the same values for what
+/// they have in common, so that a kernel computes with those once.
+class Locator {
+public:
+  struct Strided {
+    Value base;
+    Index offset;
+    SmallVector<Index> sizes, strides;
+  };
+
+  explicit Locator(ImplicitLocOpBuilder &builder) : builder(builder) {}
+
+  Strided locate(Value memref);
+  View getView(const KernelOperand &operand);
+
+private:
+  Index get(OpFoldResult number) const {
+    std::optional<int64_t> constant = getConstantIntValue(number);
+    return constant ? Index(builder, *constant)
+                    : Index(builder, cast<Value>(number));
+  }
+
+  ImplicitLocOpBuilder &builder;
+  DenseMap<Value, Strided> memrefs;
+  DenseMap<std::pair<Value, void *>, Index> products;
+};
+} // namespace
+
+Locator::Strided Locator::locate(Value memref) {
+  if (auto found = memrefs.find(memref); found != memrefs.end())
+    return found->second;
+  Strided own;
+  if (auto view = memref.getDefiningOp<ExtractViewOp>()) {
+    Strided whole = locate(view.getSource());
+    Window window = view.getWindow();
+    own = {whole.base, whole.offset, {}, {}};
+    for (auto [offset, stride] : llvm::zip_equal(window.offsets, whole.strides))
+      own.offset = own.offset + get(offset) * stride;
+    for (auto [dim, size, step] :
+         llvm::zip_equal(window.dims, window.sizes, window.strides)) {
+      Index &stride = products[{whole.strides[dim], step.getOpaqueValue()}];
+      stride = stride ? stride : whole.strides[dim] * get(step);
+      own.sizes.push_back(get(size));
+      own.strides.push_back(stride);
+    }
+  } else {
+    auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
+    own = {metadata.getBaseBuffer(), get(metadata.getOffset()), {}, {}};
+    for (auto [dim, stride] : llvm::enumerate(metadata.getStrides())) {
+      own.sizes.push_back(
+          get(builder.createOrFold<memref::DimOp>(memref, dim)));
+      own.strides.push_back(get(stride));
+    }
+  }
+  return memrefs[memref] = own;
+}
+
+View Locator::getView(const KernelOperand &operand) {
+  Strided memory =
+      operand.memref ? locate(operand.memref)
+                     : Strided{{}, Index(builder, 0), {}, {Index(builder, 1)}};
+  auto getStride = [&](ArrayRef<unsigned> dims) {
     Index stride(builder, 0);
     for (unsigned dim : dims)
-      stride = stride + Index(builder, metadata.getStrides()[dim]);
-    view.strides.push_back(stride);
-  }
+      stride = stride + memory.strides[dim];
+    return stride;
+  };
+  View view{memory.base, memory.offset,
+            llvm::map_to_vector(operand.dims, getStride)};
+  view.combiner = operand.combiner;
+  view.outerStrides = llvm::map_to_vector<0>(operand.outerDims, getStride);
   return view;
+}
+
+View View::get(ImplicitLocOpBuilder &builder, const KernelOperand &operand) {
+  return Locator(builder).getView(operand);
 }
 
 Index View::getAddress() const {
@@ -67,6 +131,8 @@ static llvm::MaybeAlign getAlignment(VectorType type, int64_t alignment) {
 }
 
 Value View::load(Position position, int64_t width, int64_t alignment) const {
+  if (!base)
+    return position.start.widen();
   ImplicitLocOpBuilder &builder = offset.getBuilder();
   auto [window, index] = getWindow(position, width);
   if (width == 1)
@@ -103,21 +169,33 @@ void View::prefetch(Position position) const {
 
 Layout::Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel)
     : kernel(&kernel), extents(kernel.getNumLoops(), Index(builder, 1)) {
-  SmallVector<bool> isStatic(extents.size(), false);
-  for (const KernelOperand &operand : kernel.getOperands()) {
-    views.push_back(View::get(builder, operand));
-    auto type = cast<MemRefType>(operand.memref.getType());
-    for (auto [loop, dims] : llvm::enumerate(operand.dims)) {
-      if (operand.group != 1 && loop + 1 == extents.size())
-        continue;
-      for (unsigned dim : dims) {
-        // The launch checks have shown the extents equal; a constant is best.
-        if (!isStatic[loop])
-          extents[loop] = {builder, builder.createOrFold<memref::DimOp>(
-                                        operand.memref, dim)};
-        isStatic[loop] |= !type.isDynamicDim(dim);
-      }
-    }
+  Locator locator(builder);
+  for (const KernelOperand &operand : llvm::concat<const KernelOperand>(
+           kernel.getOperands(), kernel.getIndices()))
+    views.push_back(locator.getView(operand));
+
+  // The launch checks have shown a loop's extents equal; a constant is best.
+  KernelOp op = kernel.getOp();
+  SmallVector<Index> all(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [index, size] :
+         llvm::zip_equal(op.getMap(operand).getResults(),
+                         locator.locate(operand.get()).sizes))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        if (Index &extent = all[loop.getPosition()];
+            !extent || !getConstantIntValue(extent.getValue()))
+          extent = size;
+  for (auto [loop, extent] : llvm::enumerate(all))
+    if (std::optional<unsigned> own = kernel.findLoop(loop))
+      extents[*own] = extent;
+
+  for (unsigned i :
+       llvm::seq(kernel.hasSections() ? kernel.getNumSections() : 0)) {
+    sections.push_back(llvm::map_to_vector(
+        op.getSectionLoops(i), [&](unsigned loop) { return all[loop]; }));
+    lengths.push_back(getProduct(builder, sections.back()));
+    extents.back() =
+        i == 0 ? lengths.back() : max(extents.back(), lengths.back());
   }
   clearUnitStrides();
 }
@@ -125,9 +203,13 @@ Layout::Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel)
 void Layout::clearUnitStrides() {
   for (auto [loop, extent] : llvm::enumerate(ArrayRef(extents).drop_back())) {
     Index isUnit = extent == 1;
-    for (View &view : views)
-      view.strides[loop] =
-          select(isUnit, extent.constant(0), view.strides[loop]);
+    DenseMap<Value, Index> cleared;
+    for (View &view : views) {
+      Index &stride = cleared[view.strides[loop]];
+      stride = stride ? stride
+                      : select(isUnit, extent.constant(0), view.strides[loop]);
+      view.strides[loop] = stride;
+    }
   }
 }
 
@@ -171,6 +253,26 @@ void Layout::mergeLoops() {
   }
 }
 
+void Layout::mergeSections() {
+  for (auto [section, loops] : llvm::enumerate(sections)) {
+    Index &length = loops.back();
+    Index isMerged = Index::getBool(getBuilder(), true);
+    for (size_t loop : llvm::reverse(llvm::seq(loops.size() - 1))) {
+      for (auto [i, view] : llvm::enumerate(views))
+        if (getOperand(i).section == section)
+          isMerged = isMerged &
+                     Index::getBool(getBuilder(), getOperand(i).group == 1) &
+                     (view.outerStrides[loop] == view.strides.back() * length);
+      length = select(isMerged, length * loops[loop], length);
+      loops[loop] = select(isMerged, length.constant(1), loops[loop]);
+      for (auto [i, view] : llvm::enumerate(views))
+        if (getOperand(i).section == section)
+          view.outerStrides[loop] =
+              select(isMerged, length.constant(0), view.outerStrides[loop]);
+    }
+  }
+}
+
 void Layout::optimize() {
   // Sorting moves loops of extent 1 to the front, where they stop no merge.
   sortLoops();
@@ -198,16 +300,29 @@ Index Layout::isLive(Index token, ArrayRef<Index> row) const {
   return token.widen() < Index(getBuilder(), count);
 }
 
-void Layout::storeSummaries(bool ofGroups, ArrayRef<Value> statistics,
+void Layout::storeSummaries(std::optional<unsigned> section,
+                            ArrayRef<Value> statistics,
                             ArrayRef<Position> positions) const {
-  Values lane(kernel->getNumInputs());
-  llvm::append_range(lane, statistics);
-  for (auto [i, operand] : llvm::enumerate(kernel->getOperands()))
-    if (operand.role == KernelOperand::Role::Summary &&
-        (operand.group != 1) == ofGroups)
-      views[i].store(
-          kernel->evaluate(getBuilder(), lane, kernel->getResult(i))[0][0],
-          positions[i]);
+  // A summary may overwrite an input of another, so all are computed first.
+  SmallVector<std::pair<size_t, Value>> summaries;
+  for (auto [i, operand] : llvm::enumerate(kernel->getOperands())) {
+    if (operand.role != KernelOperand::Role::Summary ||
+        (operand.group != 1) != section.has_value() ||
+        !operand.isIn(section.value_or(0)))
+      continue;
+    Values lane;
+    for (unsigned input : llvm::seq(kernel->getNumInputs()))
+      lane.push_back(kernel->needsInput(kernel->getResult(i), input)
+                         ? views[input].load(positions[input])
+                         : Value());
+    llvm::append_range(lane, statistics);
+    for (size_t index : llvm::seq(getNumOperands(), views.size()))
+      lane.push_back(views[index].load(positions[index]));
+    summaries.emplace_back(
+        i, kernel->evaluate(getBuilder(), lane, kernel->getResult(i))[0][0]);
+  }
+  for (auto [i, summary] : summaries)
+    views[i].store(summary, positions[i]);
 }
 
 static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
@@ -218,8 +333,7 @@ static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
 
 Layout Layout::withDenseRows(bool asPairs) const {
   Layout dense = *this;
-  for (auto [operand, view] :
-       llvm::zip_equal(kernel->getOperands(), dense.views))
+  for (auto [operand, view] : llvm::zip(kernel->getOperands(), dense.views))
     if (operand.group == 1)
       view.strides.back() = {getBuilder(), getDenseStride(operand, asPairs)};
   return dense;
@@ -236,12 +350,15 @@ Index Layout::hasDenseRows(size_t i, bool asPairs) const {
   Index follows = view.offset == even.offset + 1;
   for (auto [own, other] : llvm::zip_equal(view.strides, even.strides))
     follows = follows & (own == other);
+  for (auto [own, other] :
+       llvm::zip_equal(view.outerStrides, even.outerStrides))
+    follows = follows & (own == other);
   return follows;
 }
 
 Index Layout::hasDenseRows(bool asPairs) const {
   Index isDense = Index::getBool(getBuilder(), true);
-  for (size_t i : llvm::seq(views.size()))
+  for (size_t i : llvm::seq(getNumOperands()))
     isDense = isDense & hasDenseRows(i, asPairs);
   return isDense;
 }
@@ -257,107 +374,9 @@ Index Layout::startsAligned(size_t i, size_t loop, int64_t width,
   for (auto [other, stride] : llvm::enumerate(view.strides))
     if (other != loop)
       rowStrides = rowStrides | stride;
+  for (Index stride : view.outerStrides)
+    rowStrides = rowStrides | stride;
   int64_t alignment = std::min(width * operand.getPitchBytes(), bytes);
   return ((view.getAddress() | rowStrides * operand.getElementBytes()) &
           (alignment - 1)) == 0;
-}
-
-/// Makes the values that `function` takes from outside its first arguments, and
-/// returns them. Constants and float arithmetic, which the launcher has no way
-/// to pass, are copied in instead.
-static Values captureArguments(FunctionOpInterface function, ValueRange first) {
-  Region &region = function.getFunctionBody();
-  SetVector<Value> captured(first.begin(), first.end());
-  region.walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (!region.isAncestor(operand.getParentRegion()))
-        captured.insert(operand);
-  });
-
-  Values operands;
-  OpBuilder builder(function.getContext());
-  while (!captured.empty()) {
-    Value value = captured.front();
-    captured.erase(captured.begin());
-    Operation *producer = value.getDefiningOp();
-    Value inside;
-    if (producer && (producer->hasTrait<OpTrait::ConstantLike>() ||
-                     isa<FloatType>(value.getType()))) {
-      builder.setInsertionPointToStart(&region.front());
-      inside = builder.clone(*producer)->getResult(0);
-      captured.insert_range(producer->getOperands());
-    } else if (auto *known = llvm::find(operands, value);
-               known != operands.end()) {
-      inside = region.getArgument(known - operands.begin());
-    } else {
-      inside = region.insertArgument(operands.size(), value.getType(),
-                                     value.getLoc());
-      operands.push_back(value);
-    }
-    replaceAllUsesInRegionWith(value, inside, region);
-  }
-  function.setFunctionTypeAttr(TypeAttr::get(
-      builder.getFunctionType(ValueRange(operands).getTypes(), {})));
-  return operands;
-}
-
-Values Layout::outline(FunctionOpInterface function,
-                       function_ref<void(const Layout &)> body) const {
-  ImplicitLocOpBuilder &builder = getBuilder();
-  Values memrefs;
-  for (auto [operand, view] : llvm::zip_equal(kernel->getOperands(), views)) {
-    SmallVector<OpFoldResult> sizes;
-    SmallVector<OpFoldResult> strides;
-    for (auto [extent, stride] : llvm::zip_equal(extents, view.strides)) {
-      sizes.push_back(extent.getValue());
-      strides.push_back(stride.getValue());
-    }
-    sizes.back() = (extents.back() / operand.group).getValue();
-    if (view.numParts) {
-      sizes.push_back(view.numParts.getValue());
-      strides.push_back(view.partStride.getValue());
-    }
-    SmallVector<int64_t> dynamic(sizes.size(), ShapedType::kDynamic);
-    auto type =
-        MemRefType::get(dynamic, getElementTypeOrSelf(view.base),
-                        StridedLayoutAttr::get(builder.getContext(),
-                                               ShapedType::kDynamic, dynamic));
-    memrefs.push_back(memref::ReinterpretCastOp::create(
-        builder, type, view.base, OpFoldResult(view.offset.getValue()), sizes,
-        strides));
-  }
-
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(&function.front());
-  Layout inside = *this;
-  for (auto [memref, view] : llvm::zip_equal(memrefs, inside.views)) {
-    auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
-    view.base = metadata.getBaseBuffer();
-    view.offset = {builder, metadata.getOffset()};
-    for (auto [stride, value] : llvm::zip(view.strides, metadata.getStrides()))
-      if (!getConstantIntValue(stride.getValue()))
-        stride = {builder, value};
-  }
-  body(inside);
-  return captureArguments(function, memrefs);
-}
-
-void Layout::annotate(Operation *launch, const Twine &description,
-                      bool startsEarly) const {
-  int64_t numInputs = kernel->getNumInputs();
-  launch->setAttr(
-      ActDialect::LaunchAttrHelper::getNameStr(),
-      LaunchAttr::get(launch->getContext(), numInputs,
-                      static_cast<int64_t>(views.size()) - numInputs,
-                      description.str(), startsEarly));
-}
-
-std::string act::getKernelName(Operation *op, const Twine &variant) {
-  // PTX repeats a kernel's name for each of its parameters.
-  constexpr size_t kMaxStemBytes = 128;
-  StringRef stem = op->getParentOfType<FunctionOpInterface>().getName();
-  std::string name = (stem.take_front(kMaxStemBytes) + "_" + variant).str();
-  std::replace_if(
-      name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
-  return llvm::isAlpha(name.front()) ? name : "kernel_" + name;
 }

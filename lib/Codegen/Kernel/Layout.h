@@ -14,7 +14,6 @@
 
 #include "Index.h"
 #include "Kernel.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::act {
 
@@ -28,6 +27,7 @@ struct Position {
 };
 
 /// An operand, indexed by the loops. A loop that it does not use has stride 0.
+/// An index has no base: its single elements are their positions.
 struct View {
   Value base;
   Index offset;
@@ -36,6 +36,8 @@ struct View {
   Index numParts = {};
   Index partStride = {};
   Combiner combiner = {};
+  /// For the loops of its section before the last.
+  SmallVector<Index, 0> outerStrides = {};
 
   static View get(ImplicitLocOpBuilder &builder, const KernelOperand &operand);
 
@@ -60,7 +62,9 @@ struct View {
   void prefetch(Position position) const;
 };
 
-/// The extents of a kernel's loops, and a view for each of its operands.
+/// The extents of a kernel's loops, and a view for each of its operands and
+/// then for each of its indices. The last extent is that of the longest
+/// section.
 class Layout {
 public:
   Layout(ImplicitLocOpBuilder &builder, const Kernel &kernel);
@@ -70,8 +74,27 @@ public:
   /// merged ones get extent 1.
   void optimize();
 
+  /// The same within each section, whose loops keep their order.
+  void mergeSections();
+
   /// Exchanges two loops if `condition` holds.
   void exchangeLoops(size_t first, size_t second, Index condition);
+
+  size_t getNumOperands() const { return kernel->getOperands().size(); }
+  /// Returns what view `i` shows.
+  const KernelOperand &getOperand(size_t i) const {
+    return i < getNumOperands() ? kernel->getOperands()[i]
+                                : kernel->getIndices()[i - getNumOperands()];
+  }
+
+  /// Returns the extents of the loops of `section`.
+  ArrayRef<Index> getSection(unsigned section) const {
+    return sections.empty() ? ArrayRef(extents).take_back()
+                            : ArrayRef(sections[section]);
+  }
+  Index getLength(unsigned section) const {
+    return lengths.empty() ? extents.back() : lengths[section];
+  }
 
   Index getNumPoints() const;
   Index getNumRows() const;
@@ -84,9 +107,10 @@ public:
   /// at the positions `row` is among them.
   Index isLive(Index token, ArrayRef<Index> row) const;
 
-  /// Stores the summaries that have an element for each group, or for each row,
-  /// given the kernel's statistics.
-  void storeSummaries(bool ofGroups, ArrayRef<Value> statistics,
+  /// Stores the summaries that have an element for each group of a section, or
+  /// without one for each row, given the kernel's statistics.
+  void storeSummaries(std::optional<unsigned> section,
+                      ArrayRef<Value> statistics,
                       ArrayRef<Position> positions) const;
 
   /// Returns whether operand `i` either has no gaps along the last loop, or is
@@ -106,31 +130,23 @@ public:
   Index startsAligned(size_t i, size_t loop, int64_t width,
                       int64_t bytes) const;
 
-  /// Builds `body` as that of `function`, which has no arguments, and gives
-  /// it the layout as seen from inside. Whatever the body uses of the host's
-  /// values becomes an argument. Returns those values, the views first.
-  Values outline(FunctionOpInterface function,
-                 function_ref<void(const Layout &)> body) const;
-
-  /// Adds to `launch` what the runtime must know beyond its operands.
-  void annotate(Operation *launch, const Twine &description,
-                bool startsEarly = false) const;
-
   const Kernel *kernel;
   SmallVector<Index> extents;
-  SmallVector<View> views;
+  SmallVector<View, 0> views;
+
+  ImplicitLocOpBuilder &getBuilder() const { return extents[0].getBuilder(); }
 
 private:
-  ImplicitLocOpBuilder &getBuilder() const { return extents[0].getBuilder(); }
   void sortLoops();
   void mergeLoops();
   /// The stride of a loop with extent 1 is arbitrary, and must not count
   /// against an alignment.
   void clearUnitStrides();
-};
 
-/// Returns a name for a kernel of `op`, of letters, digits and underscores.
-std::string getKernelName(Operation *op, const Twine &variant);
+  /// Empty unless the kernel has sections.
+  SmallVector<SmallVector<Index>, 0> sections;
+  SmallVector<Index, 0> lengths;
+};
 
 } // namespace mlir::act
 

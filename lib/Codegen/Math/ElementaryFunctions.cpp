@@ -308,22 +308,6 @@ void act::expandWholePower(math::FPowIOp power) {
       power, result.convertTo(narrowest).convertTo(type).getValue());
 }
 
-void act::avoidNegativeExponent(math::IPowIOp power) {
-  APInt n;
-  if (!isa<IntegerType>(power.getType()) ||
-      !matchPattern(power.getRhs(), m_ConstantInt(&n)) || !n.isNegative() ||
-      n.getBitWidth() <= 2)
-    return;
-  ImplicitLocOpBuilder builder(power.getLoc(), power);
-  auto getConstant = [&](int64_t number) -> Value {
-    return arith::ConstantIntOp::create(builder, power.getType(), number);
-  };
-  // The quotient is -1, 0 or 1, so only the exponent's parity counts.
-  Value inverse =
-      arith::DivSIOp::create(builder, getConstant(1), power.getLhs());
-  power->setOperands({inverse, getConstant(n[0] ? 1 : 2)});
-}
-
 void act::guardRoot(math::PowFOp power) {
   ScalarBuilder builder(power.getLoc(), OpBuilder(power),
                         ScalarBuilder::Arithmetic::Rounded);

@@ -36,10 +36,6 @@ void inlineExponent(Operation *power);
 /// Upstream's products lose too much, and overflow before they are inverted.
 void expandWholePower(math::FPowIOp power);
 
-/// Rewrites a constant negative exponent, for which upstream would divide by a
-/// product that may have wrapped.
-void avoidNegativeExponent(math::IPowIOp power);
-
 /// Upstream turns some fractional powers into roots, which differ from them at
 /// -0 and at minus infinity. This takes the sign off those two.
 void guardRoot(math::PowFOp power);

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversions.h"
+#include "DerivedFunctions.h"
 #include "ElementaryFunctions.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/Scalar/Scalar.h"
@@ -121,9 +122,10 @@ static bool needsNoLibrary(Operation *op) {
   if (!isMathOp(op))
     return !isa<arith::RemFOp>(op);
   return isFastEstimate(op) ||
-         isa<math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
-             math::FmaOp, math::RoundEvenOp, math::RoundOp, math::SqrtOp,
-             math::TruncOp>(op);
+         isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
+             math::CountLeadingZerosOp, math::CountTrailingZerosOp,
+             math::CtPopOp, math::FloorOp, math::FmaOp, math::RoundEvenOp,
+             math::RoundOp, math::SqrtOp, math::TruncOp>(op);
 }
 
 namespace {
@@ -136,7 +138,7 @@ struct LegalizeMathPass : act::impl::LegalizeMathPassBase<LegalizeMathPass> {
       inlineExponent(power);
       expandWholePower(power);
     });
-    getOperation()->walk(avoidNegativeExponent);
+    getOperation()->walk(expandDerivedFunction);
     SmallVector<Operation *> ops;
     getOperation()->walk([&](Operation *op) {
       if (!isMathOp(op) &&

@@ -10,6 +10,7 @@
 
 #include "Trigonometry.h"
 
+#include "Bits.h"
 #include "Coefficients.h"
 #include "RareCases.h"
 #include "Tails.h"
@@ -21,69 +22,6 @@ using namespace mlir::act;
 using llvm::numbers::pi;
 
 namespace {
-/// An integer value, in expressions that wrap. `>>` shifts zeros in.
-struct Bits {
-  static Bits of(Scalar x) {
-    ScalarBuilder &builder = x.getBuilder();
-    return {builder.wrap(
-        arith::BitcastOp::create(builder, builder.getI32Type(), x.getValue()))};
-  }
-
-  Bits constant(uint64_t number) const {
-    ScalarBuilder &builder = value.getBuilder();
-    APInt bits(value.getType().getIntOrFloatBitWidth(), number);
-    return {builder.wrap(arith::ConstantOp::create(
-        builder, IntegerAttr::get(value.getType(), bits)))};
-  }
-
-  template <typename OpTy>
-  Scalar castTo(Type type) const {
-    ScalarBuilder &builder = value.getBuilder();
-    return builder.wrap(OpTy::create(builder, type, value.getValue()));
-  }
-
-  template <typename OpTy>
-  Bits apply(Bits other) const {
-    return {value.apply<OpTy>(other.value.getValue())};
-  }
-  template <typename OpTy>
-  Bits apply(uint64_t number) const {
-    return apply<OpTy>(constant(number));
-  }
-
-  template <typename T>
-  Bits operator+(T other) const {
-    return apply<arith::AddIOp>(other);
-  }
-  template <typename T>
-  Bits operator|(T other) const {
-    return apply<arith::OrIOp>(other);
-  }
-  template <typename T>
-  Bits operator^(T other) const {
-    return apply<arith::XOrIOp>(other);
-  }
-  template <typename T>
-  Bits operator<<(T count) const {
-    return apply<arith::ShLIOp>(count);
-  }
-  template <typename T>
-  Bits operator>>(T count) const {
-    return apply<arith::ShRUIOp>(count);
-  }
-  Bits operator*(Bits other) const { return apply<arith::MulIOp>(other); }
-  Bits operator&(uint64_t mask) const { return apply<arith::AndIOp>(mask); }
-
-  Scalar hasBit(unsigned position) const {
-    ScalarBuilder &builder = value.getBuilder();
-    Value bit = (*this & (uint64_t{1} << position)).value;
-    return builder.wrap(arith::CmpIOp::create(builder, arith::CmpIPredicate::ne,
-                                              bit, constant(0).value));
-  }
-
-  Scalar value;
-};
-
 /// The angle `quadrant * pi / 2 + rest`, less whole turns. Only the lowest two
 /// bits of the quadrant count.
 struct Angle {

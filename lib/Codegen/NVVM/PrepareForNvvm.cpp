@@ -176,6 +176,25 @@ static bool contains(gpu::GPUModuleOp module) {
       .wasInterrupted();
 }
 
+/// Returns what `op` becomes if it is a `math` op on integers, or null.
+static Value buildIntegerIntrinsic(OpBuilder &builder, Operation *op) {
+  auto build = [&](auto target, auto... isPoison) -> Value {
+    Value operand = op->getOperand(0);
+    return decltype(target)::create(builder, op->getLoc(), operand.getType(),
+                                    operand, isPoison...);
+  };
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](math::AbsIOp) { return build(LLVM::AbsOp(), false); })
+      .Case([&](math::CountLeadingZerosOp) {
+        return build(LLVM::CountLeadingZerosOp(), false);
+      })
+      .Case([&](math::CountTrailingZerosOp) {
+        return build(LLVM::CountTrailingZerosOp(), false);
+      })
+      .Case([&](math::CtPopOp) { return build(LLVM::CtPopOp()); })
+      .Default(nullptr);
+}
+
 static WalkResult selectInstruction(Operation *op) {
   IRRewriter rewriter(op);
   if (auto branch = dyn_cast<scf::IfOp>(op))
@@ -189,6 +208,10 @@ static WalkResult selectInstruction(Operation *op) {
     rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
         op, op->getResultTypes().front(), rewriter.getStringAttr(intrinsic),
         op->getOperands());
+    return WalkResult::advance();
+  }
+  if (Value result = buildIntegerIntrinsic(rewriter, op)) {
+    rewriter.replaceOp(op, result);
     return WalkResult::advance();
   }
   if (isa_and_present<math::MathDialect>(op->getDialect()))

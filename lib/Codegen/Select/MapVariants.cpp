@@ -11,8 +11,6 @@
 
 #include "Selection.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::act;
 
@@ -67,7 +65,7 @@ static Schedule takeRows(const Selection &selection, int64_t width,
 static bool canBeFlat(const Kernel &kernel) {
   return kernel.getNumLoops() == 1 ||
          llvm::all_of(kernel.getOperands(), [](const KernelOperand &operand) {
-           bool hasGaps = operand.memref.getDefiningOp<memref::SubViewOp>() &&
+           bool hasGaps = operand.memref.getDefiningOp<ExtractViewOp>() &&
                           !operand.odd && !operand.even;
            return operand.usesNoLoop() || (operand.usesAllLoops() && !hasGaps);
          });
@@ -169,6 +167,7 @@ void act::selectMap(Selection &selection) {
     addTransposed(selection, widest);
   }
   Schedule any = inRows(1);
+  selection.joint = {inRows(widest), any};
   any.wideIndices = true;
   selection.add("rows_v1", any);
 }
@@ -182,6 +181,11 @@ void act::selectGroups(Selection &selection) {
     group = *statistic.group;
     isExact &= statistic.combiner.isExact();
   }
+  bool hasTiles = options.asksForTiles() && !kernel.hasSections();
+  if (kernel.hasSections())
+    for (StringRef option : {"tile-rows", "tile-cols"})
+      selection.refuse(option,
+                       "its rows have sections, which a tile cannot cut");
   int64_t tileCols = options.tileCols.value_or(kSegment);
   if (int64_t unit = std::max(group, kRowWidth); tileCols % unit != 0) {
     selection.refuse("tile-cols",
@@ -196,7 +200,9 @@ void act::selectGroups(Selection &selection) {
     schedule.lanes = group == 0 ? kWarpSize : group / kRowWidth;
     if (group != 0 && isExact && vectors % 2 == 0)
       schedule.lanes /= 2;
-    if (options.asksForTiles()) {
+    if (kernel.hasSections() && group == 0)
+      schedule.lanes = 0;
+    if (hasTiles) {
       schedule.team = TeamKind::Tile;
       schedule.tileCols = tileCols;
       schedule.tileRows =
@@ -212,12 +218,14 @@ void act::selectGroups(Selection &selection) {
         "spread_groups", spread,
         Guard().points(2 * selection.target.getResidentThreads() * kRowWidth));
   }
-  Schedule schedule = take(options.unroll.value_or(isShort ? 1 : 2));
+  Schedule schedule = take(
+      options.unroll.value_or(isShort || kernel.getNumSections() > 1 ? 1 : 2));
   if (!isShort)
     selection.add("groups", schedule);
   if (group == 0 && !options.asksForTiles() && !isShort)
     addShifted(selection);
-  schedule.access = AccessKind::Strided;
+  selection.joint = {schedule, schedule};
+  schedule.access = selection.joint->strided.access = AccessKind::Strided;
   schedule.wideIndices = true;
   selection.add("groups_v1", schedule);
 }
@@ -231,5 +239,6 @@ void act::selectFinish(Selection &selection, size_t numSums) {
   // The loads in flight. The threads of a larger block have fewer registers.
   schedule.vectors = isScalar ? 4 : 8;
   schedule.wideIndices = true;
+  selection.joint = {schedule, schedule};
   selection.add("finish", schedule);
 }

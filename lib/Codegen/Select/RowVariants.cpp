@@ -28,7 +28,10 @@ struct RowSchedule : Schedule {
             selection.start(TeamKind::Block, access, ScheduleAttr::kRowWidth)) {
     vectors = numVectors;
     rows = numRows;
-    tileRows = selection.kernel.getSums().empty() ? rows : 0;
+    tileRows =
+        selection.kernel.getSums().empty() || selection.kernel.sumsWithinRows()
+            ? rows
+            : 0;
     maxBlockSize = 512;
   }
 
@@ -92,12 +95,19 @@ private:
   void addHalves(StringRef name, Schedule schedule);
 
   bool isMostlyRead() const;
+  /// Returns whether `tile-cols` sets the columns that a team takes at a time.
+  bool takesTiles() const {
+    return options.tileCols && kernel.onlyStoresStatistics();
+  }
 
   void addSpread();
   void addAligned();
   void addShifted();
   void addAlignedWithSums();
   void addShiftedWithSums();
+  void addStreaming();
+  void addNarrowSections();
+  void addSections();
   void addAsAsked();
   void addLong();
 
@@ -125,7 +135,7 @@ static constexpr int64_t kTightColumns = 8192;
 RowSelector::RowSelector(Selection &selection)
     : selection(selection), kernel(selection.kernel),
       options(selection.options), numSums(kernel.getSums().size()),
-      numRounds(kernel.getRounds().size()),
+      numRounds(kernel.countUsualRounds()),
       clusterSize(selection.target.getClusterSize()) {
   ScheduledKernel scheduled(kernel,
                             aligned(2).get(selection.target.getContext()));
@@ -228,6 +238,7 @@ void RowSelector::addAligned() {
             .withRegisters(64, isPlain ? 512 : 256)
             .keeping(kInRegisters, isPlain ? kInRegisters : kReread));
 
+  addStreaming();
   add("staged_rows", aligned(4)
                          .withRegisters(rowBytes <= 2 ? 32 : 64)
                          .keeping(kInShared, kReread));
@@ -342,11 +353,74 @@ void RowSelector::addShiftedWithSums() {
         wide.withRegisters(isHeavy ? 255 : 128, 256).inClusters(clusterSize));
 }
 
+/// A row that is needed for one round and then no more need not be held.
+void RowSelector::addStreaming() {
+  if (numRounds != 1 || kernel.writesColumns(0))
+    return;
+  Guard many = Guard().rows(selection.target.getMultiprocessors());
+  for (RowSchedule schedule : {aligned(4), shifted(4)}) {
+    schedule.withRegisters(64, 256).storage = kReread;
+    add(schedule.asyncCopy ? "shifted_streaming_rows" : "streaming_rows",
+        schedule, many.columns(schedule.asyncCopy ? kTightColumns : 0));
+  }
+}
+
+/// Returns whether `section` holds two parts of each row side by side, as a
+/// rotary embedding's does. It is then half as long, and has twice the
+/// operands.
+static bool isDoubled(const Kernel &kernel, unsigned section) {
+  DenseSet<Value> sources;
+  return llvm::any_of(kernel.getOperands(), [&](const KernelOperand &operand) {
+    auto view = operand.memref.getDefiningOp<ExtractViewOp>();
+    return view && operand.section == section && operand.usesAllLoops() &&
+           !sources.insert(view.getSource()).second;
+  });
+}
+
+/// The variants for rows that a part of a warp holds, which can share a launch.
+void RowSelector::addNarrowSections() {
+  RowSchedule tiny = aligned(1).inWarps(), narrow = aligned(2).inWarps();
+  if (kernel.getNumSections() > 1 && kernel.getGroupStatistics().empty())
+    for (unsigned section : llvm::seq(kernel.getNumSections()))
+      narrow.sectionVectors.push_back(isDoubled(kernel, section) ? 1 : 2);
+  RowSchedule strided = narrow;
+  strided.access = AccessKind::Strided;
+  selection.joint = {narrow, strided};
+  if (kernel.getGroupStatistics().empty())
+    selection.joint->tiny = tiny;
+  if (!kernel.hasSections())
+    return;
+  if (selection.joint->tiny)
+    add("tiny_rows", tiny);
+  add("narrow_rows", narrow);
+  add("narrow_rows_v1", strided);
+}
+
+/// For rows of several sections or loops.
+void RowSelector::addSections() {
+  bool keepsSums = numSums != 0 && !kernel.sumsWithinRows();
+  bool isWhole = kernel.getNumSections() == 1 && !keepsSums;
+  add("rows", aligned(2).withRegisters(isWhole ? 128 : 255));
+  if (!isWhole)
+    return;
+  RowSchedule staged =
+      aligned(8).withRegisters(128).keeping(kInShared, kReread);
+  add("staged_rows", staged,
+      Guard().rows(clusterSize > 1 ? selection.target.getMultiprocessors()
+                                   : 0));
+  if (clusterSize > 1)
+    add("cluster_rows",
+        RowSchedule(staged).withRegisters(128, 256).inClusters(clusterSize));
+  if (clusterSize > 1)
+    add("large_cluster_rows", staged.inClusters(clusterSize));
+}
+
 /// The variants that leave to the options all that those can say.
 void RowSelector::addAsAsked() {
   // Beyond so many vectors in flight, a thread would spill nearly all.
   constexpr int64_t kMostVectors = 32;
-  int64_t rows = options.unroll.value_or(1);
+  bool isAlone = kernel.sumsWithinRows();
+  int64_t rows = isAlone ? 1 : options.unroll.value_or(1);
   bool isShort = selection.isComputeBound();
   for (AccessKind access : {AccessKind::Aligned, AccessKind::Shifted}) {
     bool isShifted = access == AccessKind::Shifted;
@@ -360,12 +434,13 @@ void RowSelector::addAsAsked() {
         schedule.blockSize = *options.blockSize;
         schedule.maxBlockSize = 0;
       }
-      schedule.tileRows = options.tileRows.value_or(schedule.tileRows);
+      schedule.tileRows =
+          isAlone ? 1 : options.tileRows.value_or(schedule.tileRows);
       if (schedule.tileRows == 0 || schedule.tileRows > rows)
         schedule.stages = 2;
       add(((isShifted ? "shifted_" : "") + name).str(), schedule);
     };
-    if (!isShort)
+    if (!isShort && !isAlone)
       take("narrow_rows", 2, /*isNarrow=*/true);
     take("rows", 2, /*isNarrow=*/false);
     for (int64_t vectors : {4, 8})
@@ -379,13 +454,22 @@ void RowSelector::addLong() {
     RowSchedule schedule(selection, access,
                          llvm::alignTo(options.unroll.value_or(2), 2), 1);
     schedule.storage = kReread;
-    schedule.tileRows = options.tileRows.value_or(schedule.tileRows);
+    if (!kernel.sumsWithinRows())
+      schedule.tileRows = options.tileRows.value_or(schedule.tileRows);
     schedule.wideIndices = access == AccessKind::Strided;
     // The addresses of single elements take many registers.
     if (schedule.wideIndices)
       schedule.maxBlockSize = 256;
-    if (options.blockSize) {
-      schedule.blockSize = *options.blockSize;
+    std::optional<int64_t> threads = options.blockSize;
+    if (!threads && takesTiles())
+      threads = std::min<int64_t>(
+          schedule.maxBlockSize,
+          llvm::alignTo(
+              llvm::divideCeilSigned(*options.tileCols,
+                                     schedule.vectors * schedule.width),
+              kWarpSize));
+    if (threads) {
+      schedule.blockSize = *threads;
       schedule.maxBlockSize = 0;
     }
     return schedule;
@@ -403,11 +487,24 @@ void RowSelector::run() {
                                  numSums == 0 ? kTightColumns : kRoomyColumns,
                                  numSums == 0 ? kSegmentsPerTree * kSegment
                                               : 2 * kTightColumns);
-  selection.refuse("tile-cols",
-                   "a team takes whole rows, for their statistics");
+  if (!takesTiles())
+    selection.refuse("tile-cols",
+                     "a team takes whole rows, for their statistics");
+  if (kernel.sumsWithinRows())
+    selection.refuse("tile-rows",
+                     "a team takes one row, for the sums within it");
+  else if (options.maySpread() && !options.tileRows && !takesTiles() &&
+           !selection.isComputeBound())
+    addNarrowSections();
+
+  if (takesTiles())
+    return addLong();
   if (options.blockSize || options.unroll || options.tileRows ||
-      !selection.mayStage() || selection.isComputeBound()) {
+      options.vectorBytes.value_or(kMaxVectorBytes) != kMaxVectorBytes ||
+      selection.isComputeBound()) {
     addAsAsked();
+  } else if (kernel.hasSections()) {
+    addSections();
   } else if (numSums == 0) {
     addSpread();
     addAligned();

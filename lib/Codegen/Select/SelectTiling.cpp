@@ -16,6 +16,8 @@
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <deque>
+
 namespace mlir::act {
 #define GEN_PASS_DEF_SELECTTILINGPASS
 #include "act/Codegen/Passes.h.inc"
@@ -24,18 +26,25 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
+static bool isRepeated(const Kernel &map, unsigned input) {
+  return !map.getOperands()[input].usesAllLoops() &&
+         !map.getOperands().back().usesNoLoop();
+}
+
 /// Makes sure that only maps read `sum`, since only they can combine its parts.
 /// If anything else does, all readers get a finished copy.
 static void finishForOtherReaders(KernelOp producer, Value sum) {
   // The sums that one finishing kernel has shared memory for.
   constexpr unsigned kMostSums = 24;
-  auto canCombineParts = [](Operation *user) {
-    auto op = dyn_cast<KernelOp>(user);
+  // One that repeats the sum would add its parts again for each element.
+  auto canCombineParts = [](OpOperand &use) {
+    auto op = dyn_cast<KernelOp>(use.getOwner());
     return op && !op.isRowWise() && op.getInputs().size() <= kMostSums &&
-           !op.hasReduction(ReductionScope::Output);
+           !op.hasReduction(ReductionScope::Output) &&
+           !isRepeated(Kernel(op), use.getOperandNumber());
   };
   if (llvm::all_of(sum.getUses(), [&](OpOperand &use) {
-        return !isReader(use) || canCombineParts(use.getOwner());
+        return !isReader(use) || canCombineParts(use);
       }))
     return;
 
@@ -43,7 +52,15 @@ static void finishForOtherReaders(KernelOp producer, Value sum) {
   builder.setInsertionPointAfter(sum.getDefiningOp());
   Value finished = allocateLike(builder, sum, getElementTypeOrSelf(sum));
   sum.replaceUsesWithIf(finished, isReader);
-  builder.setInsertionPointAfter(producer);
+  // The kernels that are concurrent with the producer stay together.
+  Operation *last = producer;
+  for (Operation *next = last; next; next = next->getNextNode()) {
+    auto kernel = dyn_cast<KernelOp>(next);
+    if (kernel && kernel != producer && !kernel.getConcurrent())
+      break;
+    last = kernel ? next : last;
+  }
+  builder.setInsertionPointAfter(last);
   buildConvertingCopy(builder, sum, finished);
 }
 
@@ -167,14 +184,24 @@ void SelectTilingPass::runOnOperation() {
         if (op.getReduction(output) && sums.insert(output.get()).second)
           finishForOtherReaders(op, output.get());
 
+    std::deque<Kernel> analysed;
+    SmallVector<Selection, 0> selections;
+    bool followsGiven = false;
     for (auto op : function.getOps<KernelOp>()) {
-      if (op.getVariants())
+      if (std::exchange(followsGiven, op.getVariants().has_value()) &&
+          !followsGiven)
+        op.setConcurrent(false);
+      if (followsGiven)
         continue;
-      Kernel kernel(op);
-      Selection selection(kernel, options);
-      selectByKind(selection, llvm::count_if(op.getInputs(), [&](Value input) {
+      selectByKind(selections.emplace_back(analysed.emplace_back(op), options),
+                   llvm::count_if(op.getInputs(), [&](Value input) {
                      return sums.contains(input);
                    }));
+    }
+    selectJoint(selections);
+
+    for (Selection &selection : selections) {
+      KernelOp op = selection.kernel.getOp();
       force(selection);
       record(selection, selection.variants);
       explain(selection);

@@ -61,7 +61,8 @@ public:
 
   /// Returns whether rows may be copied asynchronously, as shifting needs.
   bool mayStage() const {
-    return options.vectorBytes.value_or(kMaxVectorBytes) == kMaxVectorBytes;
+    return options.vectorBytes.value_or(kMaxVectorBytes) == kMaxVectorBytes &&
+           !kernel.hasSections();
   }
 
   /// Returns the shared memory of a block that has all of its threads.
@@ -83,6 +84,14 @@ public:
   TargetAttr target;
 
   SmallVector<VariantAttr> variants;
+  /// What it could do in a launch that it shares.
+  struct Joint {
+    Schedule aligned;
+    Schedule strided;
+    /// For rows of a few vectors, if that is another.
+    std::optional<Schedule> tiny = {};
+  };
+  std::optional<Joint> joint;
   WaveAttr wave;
   llvm::StringMap<std::string> refusals;
 };
@@ -101,6 +110,10 @@ void selectRows(Selection &selection);
 
 /// For a map, `numSums` of whose inputs are sums in parts.
 void selectFinish(Selection &selection, size_t numSums);
+
+/// Puts joint variants before the others of those neighbouring kernels that
+/// should share launches, and leaves only those concurrent.
+void selectJoint(MutableArrayRef<Selection> selections);
 
 } // namespace mlir::act
 

@@ -8,12 +8,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Generics.h"
 #include "Lowerings.h"
 #include "SumTerms.h"
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -135,7 +135,7 @@ static Value buildSum(OpBuilder &builder, OpResult result, Value terms,
 
   Value sum =
       buildReduction(builder, loc, terms, kept.shiftDims(rank - extents.size()),
-                     keptExtents, operator+);
+                     keptExtents, add);
   SmallVector<Value> factors, inputs = {sum};
   SmallVector<AffineMap> maps = {kept};
   for (SharedFactors::Factor factor : shared.factors) {
@@ -155,6 +155,36 @@ static Value buildSum(OpBuilder &builder, OpResult result, Value terms,
             factor = *next++;
         return shared.applyTo(args[0], elements).convertTo(element);
       });
+}
+
+std::array<SmallVector<Range>, 2>
+act::getPartRanges(Builder &builder, ArrayRef<OpFoldResult> first,
+                   ArrayRef<OpFoldResult> second, SplitLayout layout) {
+  OpFoldResult one = builder.getIndexAttr(1);
+  std::array<SmallVector<Range>, 2> parts;
+  for (auto [ranges, sizes] : llvm::zip(parts, std::array{first, second}))
+    for (OpFoldResult size : sizes)
+      ranges.push_back({builder.getIndexAttr(0), size, one});
+  if (layout == SplitLayout::Halves) {
+    parts[1].back().offset = first.back();
+  } else {
+    parts[1].back().offset = one;
+    parts[0].back().stride = parts[1].back().stride = builder.getIndexAttr(2);
+  }
+  return parts;
+}
+
+/// Returns whether the sums along the rows of `op` may take coarse
+/// exponentials.
+static bool hasCoarseRows(FormulaOpInterface op) {
+  if (op->getNumRegions() != 0)
+    return false;
+  return hasRowResults(op)
+             ? has16BitInputs(op)
+             : llvm::all_of(op->getResultTypes(), [](Type type) {
+                 return getElementTypeOrSelf(type).getIntOrFloatBitWidth() ==
+                        16;
+               });
 }
 
 namespace {
@@ -180,14 +210,15 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
     SmallVector<Value> inits;
     for (OpResult result : op->getResults()) {
       Type type = result.getType();
-      inits.push_back(
-          isSummed(result)
-              ? tensor::EmptyOp::create(rewriter, loc, extents,
-                                        getResultComputeType(result))
-              : tensor::EmptyOp::create(
-                    rewriter, loc,
-                    fitExtentsToType(rewriter, loc, extents, type),
-                    getElementTypeOrSelf(type)));
+      inits.push_back(isSummed(result) || hasRowResults(op)
+                          ? tensor::EmptyOp::create(
+                                rewriter, loc, extents,
+                                isSummed(result) ? getResultComputeType(result)
+                                                 : getElementTypeOrSelf(type))
+                          : tensor::EmptyOp::create(
+                                rewriter, loc,
+                                fitExtentsToType(rewriter, loc, extents, type),
+                                getElementTypeOrSelf(type)));
       maps.push_back(rewriter.getMultiDimIdentityMap(shape.size()));
     }
 
@@ -209,7 +240,19 @@ struct ConvertFormula : OpInterfaceRewritePattern<FormulaOpInterface> {
                                           shared[result.getResultNumber()]));
           linalg::YieldOp::create(nested, loc, values);
         });
-    extractRowMeans(rewriter, generic);
+    expandRowOps(rewriter, *generic.getBody(), hasCoarseRows(op));
+    cutAtRows(rewriter, generic);
+
+    if (hasRowResults(op)) {
+      extents.back() = rewriter.getIndexAttr(1);
+      rewriter.replaceOp(
+          op,
+          buildMapOf(rewriter, generic, generic.getBody()->back().getOperand(0),
+                     fitExtentsToType(rewriter, loc, extents,
+                                      op->getResultTypes().front())));
+      rewriter.eraseOp(generic);
+      return success();
+    }
 
     SmallVector<Value> results(generic.getResults());
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
@@ -230,21 +273,11 @@ std::array<SmallVector<Range>, 2> getPartRanges(OpBuilder &builder,
                                                 SplitLayout layout,
                                                 TypeRange types) {
   SmallVector<OpFoldResult> extents = reifySplitPartShape(builder, loc, packed);
-  OpFoldResult zero = builder.getIndexAttr(0);
-  OpFoldResult one = builder.getIndexAttr(1);
-  std::array<SmallVector<Range>, 2> parts;
-  for (auto [ranges, type] : llvm::zip(parts, types))
-    for (OpFoldResult size : fitExtentsToType(builder, loc, extents, type))
-      ranges.push_back({zero, size, one});
-  Range &first = parts[0].back();
-  Range &second = parts[1].back();
-  if (layout == SplitLayout::Halves) {
-    second.offset = first.size;
-  } else {
-    second.offset = one;
-    first.stride = second.stride = builder.getIndexAttr(2);
-  }
-  return parts;
+  SmallVector<OpFoldResult> first =
+      fitExtentsToType(builder, loc, extents, types[0]);
+  return act::getPartRanges(builder, first,
+                            fitExtentsToType(builder, loc, extents, types[1]),
+                            layout);
 }
 
 struct ConvertSplit : OpRewritePattern<SplitOp> {

@@ -16,9 +16,19 @@
 
 namespace mlir::act {
 
-/// Replaces each act.scalar.mean in the body of `generic` by a sum that is
-/// computed before it and becomes one of its inputs.
-void extractRowMeans(RewriterBase &rewriter, linalg::GenericOp generic);
+/// Rewrites the ops in `body` that see their row in terms of sums, means, peaks
+/// and turns. With `isCoarse`, exponentials need only suit 16-bit results.
+void expandRowOps(RewriterBase &rewriter, Block &body, bool isCoarse);
+
+/// Replaces each of those in the body of `generic` by a tensor that is computed
+/// before it and becomes one of its inputs.
+void cutAtRows(RewriterBase &rewriter, linalg::GenericOp generic);
+
+/// Returns where the two parts of a packed tensor lie, given their extents.
+std::array<SmallVector<Range>, 2> getPartRanges(Builder &builder,
+                                                ArrayRef<OpFoldResult> first,
+                                                ArrayRef<OpFoldResult> second,
+                                                SplitLayout layout);
 
 LogicalResult convertQuantize(QuantizeOp op, PatternRewriter &rewriter);
 

@@ -9,9 +9,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Generics.h"
 #include "Lowerings.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -53,7 +53,8 @@ static Value buildRowScales(OpBuilder &builder, QuantizeOp op, Value x,
                [](ArrayRef<Scalar> args) { return abs(toF32(args[0])); });
   Value amax =
       buildReduction(builder, loc, magnitudes, getRowMap(op.getContext(), rank),
-                     extents.drop_back(), max);
+                     extents.drop_back(),
+                     [](Scalar lhs, Scalar rhs) { return max(lhs, rhs); });
 
   float floor = getFloor(op);
   float largest = getLargestFinite(getElementTypeOrSelf(op.getValues()));

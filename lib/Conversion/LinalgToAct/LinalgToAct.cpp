@@ -10,11 +10,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Expression.h"
-#include "Generics.h"
 #include "Recognize.h"
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -6,6 +6,7 @@ act_add_library(ActDialect
   IR/ActOps.cpp
   IR/Broadcasting.cpp
   IR/Folding.cpp
+  IR/KernelBody.cpp
   IR/KernelOps.cpp
   IR/QuantizeOps.cpp
   IR/Schedules.cpp
@@ -13,6 +14,7 @@ act_add_library(ActDialect
   IR/StructureOps.cpp
   IR/Targets.cpp
   IR/Verification.cpp
+  IR/ViewOps.cpp
   Scalar/Derivatives.cpp
   Scalar/Formulas.cpp
   Scalar/RowAlgebra.cpp
@@ -23,22 +25,29 @@ act_add_library(ActDialect
   MLIRArithUtils
   MLIRDestinationStyleOpInterface
   MLIRMathDialect
-  MLIRTensorDialect)
+  MLIRTensorDialect
+  MLIRViewLikeInterface)
 
 act_add_library(ActTransforms
   Transforms/CheckLimits.cpp
   Transforms/ExpandPrimitives.cpp
   Transforms/GenerateVjp.cpp
+  Transforms/Generics.cpp
   Transforms/IndexChecks.cpp
   Transforms/InsertLaunchChecks.cpp
   Transforms/LaunchChecker.cpp
+  Transforms/LinalgVjp.cpp
+  Transforms/NormalizeGenerics.cpp
+  Transforms/NormalizeTensorOps.cpp
   Transforms/OpVjp.cpp
+  Transforms/ViewVjp.cpp
 
   LINK
   ActDialect
   MLIRControlFlowDialect
   MLIRFuncDialect
   MLIRLinalgDialect
+  MLIRLinalgTransforms
   MLIRMathTransforms
   MLIRPass
   MLIRTransformUtils)

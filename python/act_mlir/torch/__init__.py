@@ -28,6 +28,7 @@ from ._fuse import Fused, fuse
 from ._modules import GoLU
 from ._patch import patch, unpatch
 from ._quantize import quantize, silu_and_mul_quant
+from ._row_functions import add_rms_norm, cross_entropy, log_softmax, rope, softmax
 
 if torch.distributed.is_available():
     from . import _sharding  # noqa: F401
@@ -35,6 +36,8 @@ if torch.distributed.is_available():
 __all__ = [
     "Fused",
     "GoLU",
+    "add_rms_norm",
+    "cross_entropy",
     "fuse",
     "gated_residual",
     "gelu",
@@ -46,11 +49,13 @@ __all__ = [
     "golu",
     "layer_norm",
     "layer_norm_modulate",
+    "log_softmax",
     "modulate",
     "patch",
     "quantize",
     "rms_norm",
     "rms_norm_modulate",
+    "rope",
     "silu",
     "silu_and_mul",
     "silu_and_mul_fwd",
@@ -58,6 +63,7 @@ __all__ = [
     "silu_and_mul_with_clamp",
     "silu_and_mul_with_clamp_out",
     "silu_mul",
+    "softmax",
     "swigluoai_and_mul",
     "unpatch",
 ]

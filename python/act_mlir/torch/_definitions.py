@@ -11,7 +11,7 @@ from ._graph import CONVERT, FLOAT_TYPES, LAYER_NORM, RMS_NORM
 from ._trace import Value, approximation, elementwise, lift, lift_beside, result_type
 
 
-def _builtin(function: Callable[..., Any]) -> Fused[torch.Tensor]:
+def builtin(function: Callable[..., Any]) -> Fused[torch.Tensor]:
     """As `fuse`, typed for the callers, who pass tensors and get one back."""
     return Fused(function)
 
@@ -26,7 +26,7 @@ def _rounds_once(rounding: str) -> bool:
     return rounding == "once"
 
 
-@_builtin
+@builtin
 def golu(x: Value, alpha: Value, beta: Value, gamma: Value) -> Value:
     return elementwise("act.golu", x=x, alpha=alpha, beta=beta, gamma=gamma)
 
@@ -37,15 +37,15 @@ def _plain_golu(x: Value) -> Value:
 
 # Errors and kernels are named after the function.
 _plain_golu.__name__ = "golu"
-plain_golu = _builtin(_plain_golu)
+plain_golu = builtin(_plain_golu)
 
 
-@_builtin
+@builtin
 def gelu(x: Value, approximate: str) -> Value:
     return x.gelu(approximate)
 
 
-@_builtin
+@builtin
 def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     # The op wants a cotangent and an operand of the result's type and shape.
     grad_output, x = lift(grad_output=grad_output, x=x)
@@ -55,12 +55,12 @@ def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     return elementwise("act.gelu_vjp", clause, grad_output=grad_output, x=x)
 
 
-@_builtin
+@builtin
 def silu(x: Value) -> Value:
     return x.silu()
 
 
-@_builtin
+@builtin
 def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
@@ -68,7 +68,7 @@ def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     return gate.silu() * up
 
 
-@_builtin
+@builtin
 def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
@@ -76,17 +76,17 @@ def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     return gate.gelu(approximate) * up
 
 
-@_builtin
+@builtin
 def silu_and_mul(packed: Value, rounding: str) -> object:
     return silu_mul(*packed.chunk(2, -1), rounding)
 
 
-@_builtin
+@builtin
 def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> object:
     return gelu_mul(*packed.chunk(2, -1), approximate, rounding)
 
 
-@_builtin
+@builtin
 def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> Value:
     x, y, limit = lift(x=x, y=y, limit=limit)
     limit = limit.to(x.dtype)
@@ -95,7 +95,7 @@ def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> 
     return x.clamp(max=limit).silu() * y.clamp(-limit, limit)
 
 
-@_builtin
+@builtin
 def swigluoai_and_mul(
     packed: Value, alpha: Value, limit: Value, rounding: str
 ) -> Value:
@@ -115,7 +115,7 @@ def _per_sample(x: Value, **operands: object) -> list[Value]:
     return [v.unsqueeze(1) if (x.rank, v.rank) == (3, 2) else v for v in rest]
 
 
-def _choose_type(out_dtype: torch.dtype | None, *values: Value) -> torch.dtype:
+def choose_type(out_dtype: torch.dtype | None, *values: Value) -> torch.dtype:
     if out_dtype is not None and out_dtype not in FLOAT_TYPES:
         raise TypeError(
             "argument 'out_dtype' must be float16, bfloat16, float32 or float64, "
@@ -138,20 +138,20 @@ def _modulate(
     return sum(shifts, x * (1 + scale)).to(dtype)
 
 
-@_builtin
+@builtin
 def modulate(x: Value, scale: Value, shift: Value | None, rounding: str) -> Value:
     operands = _scale_and_shift(x, scale, shift)
     x = operands[0].trace.lift(x, "x")
     return _modulate(x, operands, rounding, result_type(x, *operands))
 
 
-@_builtin
+@builtin
 def gated_residual(
     x: Value, gate: Value, branch: Value, rounding: str, out_dtype: torch.dtype | None
 ) -> Value:
     x, gate, branch = lift(x=x, gate=gate, branch=branch)
     (gate,) = _per_sample(x, gate=gate)
-    dtype = _choose_type(out_dtype, x, gate, branch)
+    dtype = choose_type(out_dtype, x, gate, branch)
     if _rounds_once(rounding):
         return elementwise("math.fma", "", dtype, gate=gate, branch=branch, x=x)
     return (x + gate * branch).to(dtype)
@@ -194,7 +194,7 @@ def _define_norm(op: str) -> tuple[Fused[torch.Tensor], Fused[torch.Tensor]]:
     ) -> Value:
         operands = _scale_and_shift(x, scale, shift)
         x = operands[0].trace.lift(x, "x")
-        dtype = _choose_type(out_dtype, x, *operands)
+        dtype = choose_type(out_dtype, x, *operands)
         is_wide = torch.float64 in (dtype, result_type(x, *operands))
         unrounded = torch.float64 if is_wide else torch.float32
         between = unrounded if _rounds_once(rounding) else x.dtype
@@ -204,7 +204,7 @@ def _define_norm(op: str) -> tuple[Fused[torch.Tensor], Fused[torch.Tensor]]:
     # Errors and kernels are named after the function.
     alone.__name__ = op.removeprefix("act.")
     modulated.__name__ = f"{alone.__name__}_modulate"
-    return _builtin(alone), _builtin(modulated)
+    return builtin(alone), builtin(modulated)
 
 
 layer_norm, layer_norm_modulate = _define_norm(LAYER_NORM)

@@ -23,6 +23,8 @@ def golu(
     alpha: Tensor | float = 1.0,
     beta: Tensor | float = 1.0,
     gamma: Tensor | float = 1.0,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `alpha * x * exp(-beta * exp(-gamma * x))`."""
     # Without coefficients, the kernel has less to compute.
@@ -30,13 +32,13 @@ def golu(
         type(alpha) is type(beta) is type(gamma) is float
         and alpha == beta == gamma == 1
     ):
-        return definitions.plain_golu._call((x,))
-    return definitions.golu._call((x, alpha, beta, gamma))
+        return definitions.plain_golu._call((x,), out)
+    return definitions.golu._call((x, alpha, beta, gamma), out)
 
 
-def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
     """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
-    return definitions.gelu._call((x, approximate))
+    return definitions.gelu._call((x, approximate), out)
 
 
 def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
@@ -45,47 +47,60 @@ def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
     return _overwrite(x, definitions.gelu, x, approximate)
 
 
-def gelu_backward(grad_output: Tensor, x: Tensor, approximate: str = "none") -> Tensor:
+def gelu_backward(
+    grad_output: Tensor,
+    x: Tensor,
+    approximate: str = "none",
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """Returns `grad_output` times the derivative of `gelu` at `x`."""
-    return definitions.gelu_backward(grad_output, x, approximate)
+    return definitions.gelu_backward._call((grad_output, x, approximate), out)
 
 
-def silu(x: Tensor) -> Tensor:
+def silu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `x * sigmoid(x)`."""
-    return definitions.silu._call((x,))
+    return definitions.silu._call((x,), out)
 
 
-def silu_mul(gate: Tensor, up: Tensor, *, rounding: Rounding = "once") -> Tensor:
+def silu_mul(
+    gate: Tensor, up: Tensor, *, rounding: Rounding = "once", out: Tensor | None = None
+) -> Tensor:
     """Returns `silu(gate) * up`."""
-    return definitions.silu_mul._call((gate, up, rounding))
+    return definitions.silu_mul._call((gate, up, rounding), out)
 
 
 def gelu_mul(
-    gate: Tensor, up: Tensor, approximate: str = "none", *, rounding: Rounding = "once"
+    gate: Tensor,
+    up: Tensor,
+    approximate: str = "none",
+    *,
+    rounding: Rounding = "once",
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `gelu(gate, approximate) * up`."""
-    return definitions.gelu_mul._call((gate, up, approximate, rounding))
+    return definitions.gelu_mul._call((gate, up, approximate, rounding), out)
 
 
 def silu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `silu_mul` of the halves of the last dimension."""
-    return _call(out, definitions.silu_and_mul, packed, rounding)
+    return definitions.silu_and_mul._call((packed, rounding), out)
 
 
 def gelu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `gelu_mul` of the halves of the last dimension."""
-    return _call(out, definitions.gelu_and_mul, packed, "none", rounding)
+    return definitions.gelu_and_mul._call((packed, "none", rounding), out)
 
 
 def gelu_tanh_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """As `gelu_and_mul`, with the tanh form."""
-    return _call(out, definitions.gelu_and_mul, packed, "tanh", rounding)
+    return definitions.gelu_and_mul._call((packed, "tanh", rounding), out)
 
 
 def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
@@ -97,22 +112,27 @@ def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
 
 
 def silu_and_mul_with_clamp(
-    x: Tensor, y: Tensor, limit: float, *, rounding: Rounding = "once"
+    x: Tensor,
+    y: Tensor,
+    limit: float,
+    *,
+    rounding: Rounding = "once",
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `silu(min(x, limit)) * clamp(y, -limit, limit)`.
 
     `limit` is first rounded to the type of `x`.
     """
     check_limit(limit)
-    return definitions.silu_and_mul_with_clamp(x, y, limit, rounding)
+    return definitions.silu_and_mul_with_clamp._call((x, y, limit, rounding), out)
 
 
 def silu_and_mul_with_clamp_out(
     x: Tensor, y: Tensor, out: Tensor, limit: float, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Writes `silu_and_mul_with_clamp` into `out`, and returns it."""
-    check_limit(limit)
-    return definitions.silu_and_mul_with_clamp._into(out, x, y, limit, rounding)
+    check_tensor("silu_and_mul_with_clamp_out", "out", out)
+    return silu_and_mul_with_clamp(x, y, limit, rounding=rounding, out=out)
 
 
 def swigluoai_and_mul(
@@ -129,7 +149,7 @@ def swigluoai_and_mul(
     `u` is the odd ones, clamped to `[-limit, limit]`.
     """
     check_limit(limit)
-    return _call(out, definitions.swigluoai_and_mul, packed, alpha, limit, rounding)
+    return definitions.swigluoai_and_mul._call((packed, alpha, limit, rounding), out)
 
 
 def modulate(
@@ -138,12 +158,13 @@ def modulate(
     shift: Tensor | None = None,
     *,
     rounding: Rounding = "once",
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `x * (1 + scale) + shift`.
 
     Beside an `x` of rank 3, a `scale` or `shift` of rank 2 is `[batch, channels]`.
     """
-    return definitions.modulate(x, scale, shift, rounding)
+    return definitions.modulate._call((x, scale, shift, rounding), out)
 
 
 def gated_residual(
@@ -153,12 +174,13 @@ def gated_residual(
     *,
     rounding: Rounding = "once",
     out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `x + gate * branch`, by default in their promoted type.
 
     Beside an `x` of rank 3, a `gate` of rank 2 is `[batch, channels]`.
     """
-    return definitions.gated_residual(x, gate, branch, rounding, out_dtype)
+    return definitions.gated_residual._call((x, gate, branch, rounding, out_dtype), out)
 
 
 def layer_norm(
@@ -166,12 +188,14 @@ def layer_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-6,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `(x - mean) / sqrt(variance + eps) * weight + bias` in the type of `x`.
 
     The statistics are over the last dimension.
     """
-    return definitions.layer_norm(x, weight, bias, as_option("eps", eps))
+    return definitions.layer_norm._call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def rms_norm(
@@ -179,12 +203,14 @@ def rms_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-6,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `x / sqrt(mean(x * x) + eps) * weight + bias` in the type of `x`.
 
     The mean is over the last dimension.
     """
-    return definitions.rms_norm(x, weight, bias, as_option("eps", eps))
+    return definitions.rms_norm._call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def layer_norm_modulate(
@@ -197,13 +223,14 @@ def layer_norm_modulate(
     eps: float = 1e-6,
     rounding: Rounding = "once",
     out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `modulate(layer_norm(x, weight, bias, eps), scale, shift)`.
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.layer_norm_modulate(
-        x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype
+    return definitions.layer_norm_modulate._call(
+        (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
 
 
@@ -217,18 +244,15 @@ def rms_norm_modulate(
     eps: float = 1e-6,
     rounding: Rounding = "once",
     out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Returns `modulate(rms_norm(x, weight, bias, eps), scale, shift)`.
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.rms_norm_modulate(
-        x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype
+    return definitions.rms_norm_modulate._call(
+        (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
-
-
-def _call(out: Tensor | None, function: Fused[Tensor], *args: object) -> Tensor:
-    return function(*args) if out is None else function._into(out, *args)
 
 
 def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> Tensor:
@@ -238,7 +262,7 @@ def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> 
             check_storage(x)
         # The gradient needs the values that are about to be lost.
         return out.copy_(function(x.clone(), option))
-    return function._into(out, x, option)
+    return function._call((x, option), out)
 
 
 def check_limit(limit: float) -> None:

@@ -94,8 +94,14 @@ class Fused(Generic[_Result]):
         """Is pickled and copied by name, as a function is."""
         return self._function.__qualname__
 
-    def _call(self, args: tuple[Any, ...]) -> _Result:
-        """As `__call__`, without the time that Python takes to call an object."""
+    def _call(self, args: tuple[Any, ...], out: Any = None) -> _Result:
+        """As `__call__`, without the time that Python takes to call an object.
+
+        `out` takes the only result, as the `out=` of PyTorch's ops does.
+        """
+        if out is not None:
+            self._into_all((out,), args)
+            return out  # type: ignore[no-any-return]
         if not is_intercepted():
             try:
                 result: _Result | None = self._shortcuts.take(args)
@@ -124,11 +130,6 @@ class Fused(Generic[_Result]):
             return self._inline(args, keywords)
         results = call(*self._bind_for_dispatcher(args, keywords))
         return results[0] if len(results) == 1 else tuple(results)  # type: ignore[return-value]
-
-    def _into(self, out: Tensor, *args: Any) -> Tensor:
-        """Writes the only result into `out`, as the `out=` of PyTorch's ops does."""
-        self._into_all((out,), args)
-        return out
 
     def _into_all(self, outs: tuple[Tensor, ...], args: Sequence[Any]) -> None:
         is_plain, is_recorded = not is_intercepted(), False
@@ -215,7 +216,8 @@ class Fused(Generic[_Result]):
         shapes = check_arguments(program, describe(tensors))
         if backward:
             wrt = [i for i, tensor in enumerate(tensors) if tensor.requires_grad]
-            program = differentiate(program, tuple(wrt or range(len(tensors))))
+            floats = [i for i, each in enumerate(tensors) if each.is_floating_point()]
+            program = differentiate(program, tuple(wrt or floats))
         return write_module(load(program), shapes)
 
 

@@ -8,7 +8,7 @@ import torch
 
 # Of an encoded graph. Exported programs hold those, so whatever an earlier reader
 # would get wrong takes a new version, and `decode` goes on reading the earlier ones.
-VERSION = 1
+VERSION = 2
 
 ELEMENTS = {
     torch.float16: "f16",
@@ -17,10 +17,12 @@ ELEMENTS = {
     torch.float64: "f64",
     torch.bool: "i1",
     torch.int32: "i32",
+    torch.int64: "i64",
     torch.float8_e4m3fn: "f8E4M3FN",
     torch.float8_e5m2: "f8E5M2",
 }
 FLOAT_TYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+INTEGER_TYPES = {torch.int32, torch.int64}
 FP8_TYPES = {torch.float8_e4m3fn, torch.float8_e5m2}
 DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
 
@@ -28,7 +30,19 @@ DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
 CONVERT = "convert"
 # Inserts a dimension of extent 1. The attribute is its place, counted from the end.
 UNSQUEEZE = "unsqueeze"
+# These work on the last dimension. The attribute is "start:stop", or a layout.
+SLICE = "slice"
+CONCAT = "concat"
+DOUBLE = "double"
+# Sums over the last dimension, or with the attribute "all" over all but the batch.
+SUM = "sum"
+# 0 where an integer is the attribute, and otherwise 1.
+DIFFERS = "differs"
 SPLIT = "act.split"
+SOFTMAX = "act.softmax"
+LOG_SOFTMAX = "act.log_softmax"
+CROSS_ENTROPY = "act.cross_entropy"
+ROPE = "act.rope"
 LAYER_NORM = "act.layer_norm"
 RMS_NORM = "act.rms_norm"
 QUANTIZE = "act.quantize"

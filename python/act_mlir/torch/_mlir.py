@@ -9,7 +9,18 @@ from typing import NamedTuple
 
 import act_mlir
 
-from ._graph import CONVERT, LIVE_ROWS, UNSQUEEZE, Graph, Node
+from ._graph import (
+    CONCAT,
+    CONVERT,
+    DIFFERS,
+    DOUBLE,
+    LIVE_ROWS,
+    SLICE,
+    SUM,
+    UNSQUEEZE,
+    Graph,
+    Node,
+)
 from ._shapes import Shape, Shapes
 
 
@@ -85,6 +96,15 @@ class _Writer:
         is_uniform = [value.type for value in values] == [result.type] * len(operands)
         if node.op == UNSQUEEZE:
             self._write_unsqueeze(values[0], result, int(node.attribute))
+        elif node.op == SLICE:
+            self._write_slice(values[0], result, int(node.attribute.split(":")[0]))
+        elif node.op == CONCAT:
+            op = f"tensor.concat dim({len(shape) - 1}) {_names(values)}"
+            self._write(f"{result.name} = {op} : ({_types(values)}) -> {result.type}")
+        elif node.op == DOUBLE:
+            self._write_double(values[0], result, node.attribute)
+        elif node.op == SUM:
+            self._write_sum(values[0], result)
         elif node.op == CONVERT and values[0].type == result.type:
             return values[:1]
         elif is_uniform and node.op.startswith(("arith.", "math.")):
@@ -115,6 +135,54 @@ class _Writer:
         text = f"tensor.dim {tensor.name}, {index.name} : {tensor.type}"
         return self._define(text, "index").name
 
+    def _extents(self, tensor: _Value) -> list[str]:
+        """Returns a number or the name of a value for each."""
+        return [
+            self._extent(tensor, dim) if extent == "?" else extent
+            for dim, extent in enumerate(tensor.shape or ())
+        ]
+
+    def _empty(self, like: _Value, extents: Sequence[str]) -> _Value:
+        dynamic = ", ".join(each for each in extents if each.startswith("%"))
+        name = self._define(f"tensor.empty({dynamic}) : {like.type}", "").name
+        return like._replace(name=name)
+
+    def _write_slice(self, source: _Value, result: _Value, start: int) -> None:
+        assert result.shape is not None
+        *rows, width = self._extents(source)
+        if result.shape[-1] == "?":
+            first = self._define(f"arith.constant {start} : index", "").name
+            width = self._define(f"arith.subi {width}, {first} : index", "").name
+        else:
+            width = result.shape[-1]
+        self._write(
+            f"{result.name} = tensor.extract_slice {source.name}"
+            f"{[*[0] * len(rows), start]} [{', '.join([*rows, width])}] "
+            f"{[1] * len(result.shape)} : {source.type} to {result.type}"
+        )
+
+    def _write_double(self, source: _Value, result: _Value, layout: str) -> None:
+        *rows, width = self._extents(source)
+        if width.startswith("%"):
+            width = self._define(f"arith.addi {width}, {width} : index", "").name
+        parts = [source, source, self._empty(result, [*rows, width])]
+        op = f"act.split_vjp {_names(parts)} {layout}"
+        self._write(f"{result.name} = {op} : ({_types(parts)}) -> {result.type}")
+
+    def _write_sum(self, source: _Value, result: _Value) -> None:
+        """Sums over the last dimensions, which `result` lacks."""
+        extents, rank = self._extents(source), len(result.shape or ())
+        zero, init = (
+            self._constant(0.0, result.element),
+            self._empty(result, extents[:rank]),
+        )
+        fill = f"linalg.fill ins({_declare([zero])}) outs({_declare([init])})"
+        zeros = result._replace(name=self._define(f"{fill} -> {init.type}", "").name)
+        self._write(
+            f"{result.name} = linalg.reduce {{ arith.addf }} ins({_declare([source])}) "
+            f"outs({_declare([zeros])}) dimensions = {[*range(rank, len(extents))]}"
+        )
+
     def _convert(self, value: _Value, element: str) -> _Value:
         """Converts a scalar to or from the type that an op computes in."""
         if value.element == element:
@@ -136,11 +204,7 @@ class _Writer:
         return result
 
     def _write_unsqueeze(self, source: _Value, result: _Value, place: int) -> None:
-        assert source.shape is not None
-        extents = [
-            self._extent(source, dim) if extent == "?" else extent
-            for dim, extent in enumerate(source.shape)
-        ]
+        extents = self._extents(source)
         place += len(extents) + 1
         # The new dimension shares a group with its neighbour.
         groups = [[dim + (dim >= place)] for dim in range(len(extents))]
@@ -160,6 +224,15 @@ class _Writer:
         values = [self._constant(each, compute) for each in operands]
         if node.op == CONVERT:
             return self._convert(self._convert(values[0], compute), node.elements[0])
+        if node.op == DIFFERS:
+            (label,) = values
+            if label.element != "i64":
+                label = self._define(f"arith.extsi {label.name} : i32 to i64", "i64")
+            other = self._define(f"arith.constant {node.attribute} : i64", "i64")
+            differs = self._define(
+                f"arith.cmpi ne, {_names([label, other])} : i64", "i1"
+            )
+            return self._convert(differs, node.elements[0])
         kept = 1 if node.op == "arith.select" else 0
         values[kept:] = [self._convert(value, compute) for value in values[kept:]]
         if node.op == "arith.cmpf":

@@ -11,19 +11,20 @@ from typing import NamedTuple
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-from ._graph import (
-    LAYER_NORM,
-    LIVE_ROWS,
-    QUANTIZE,
-    RMS_NORM,
-    SPLIT,
-    UNSQUEEZE,
-    Graph,
-    Node,
-)
+from . import _graph as ops
+from ._graph import Graph, Node
 
 # The number of a parameter, and one of its dimensions.
 Dimension = tuple[int, int]
+
+_ON_ROWS = {
+    ops.LAYER_NORM,
+    ops.RMS_NORM,
+    ops.QUANTIZE,
+    ops.SOFTMAX,
+    ops.LOG_SOFTMAX,
+    ops.ROPE,
+}
 
 
 class Extent(NamedTuple):
@@ -79,24 +80,55 @@ class Shapes:
         shapes = self._get(node.operands)
         if not shapes:
             return [None]
-        if node.op == UNSQUEEZE:
+        if node.op == ops.UNSQUEEZE:
             place = len(shapes[0]) + 1 + int(node.attribute)
             return [(*shapes[0][:place], Extent(1), *shapes[0][place:])]
-        if node.op == SPLIT:
+        if node.op == ops.SPLIT:
             return [(*shapes[0][:-1], self._halve(shapes[0][-1]))] * 2
-        if node.op == LIVE_ROWS:
+        if node.op == ops.LIVE_ROWS:
             return [self._mask(*shapes)]
+        if node.op in (ops.SLICE, ops.CONCAT, ops.DOUBLE):
+            return [(*shapes[0][:-1], self._resize(node, [s[-1] for s in shapes]))]
+        if node.op == ops.SUM:
+            return [shapes[0][: self._graph.batch_rank if node.attribute else -1]]
+        if node.op == ops.CROSS_ENTROPY:
+            return [self._label(*shapes)]
         shape = tuple(map(self._meet, zip(*shapes, strict=True)))
-        if node.op not in (LAYER_NORM, RMS_NORM, QUANTIZE):
+        if node.op not in _ON_ROWS:
             return [shape]
         # The other operands broadcast to the first, and not it to them.
         for extents in zip(shapes[0], shape, strict=True):
             self._check_equal(*extents, "match")
-        if node.op != QUANTIZE:
+        if node.op == ops.ROPE:
+            self._halve(shape[-1], "a rotated")
+        elif node.op != ops.QUANTIZE:
             self.indivisible |= shape[-1].sources
         elif len(node.elements) == 2:
             return [shape, (*shape[:-1], self._count_scales(shape[-1], node))]
         return [shape]
+
+    def _resize(self, node: Node, widths: Sequence[Extent]) -> Extent:
+        first = widths[0]
+        sources = first.sources.union(*(each.sources for each in widths))
+        self.indivisible |= sources
+        if node.op != ops.SLICE:
+            return Extent(first.size + widths[-1].size, sources)
+        start, stop = (int(each or 0) for each in node.attribute.split(":"))
+        torch._check(
+            first.size >= max(start, stop),
+            lambda: (
+                f"{self._graph.name}(): 'rotary_dim' {max(start, stop)} must be at "
+                f"most the width, but got {self._describe(first)}"
+            ),
+        )
+        return Extent(stop - start) if stop else Extent(first.size - start, sources)
+
+    def _label(self, logits: Shape, labels: Shape) -> Shape:
+        rows = list(zip(logits[:-1], labels[:-1], strict=True))
+        for extents in rows:
+            self._check_equal(*extents, "match")
+        self.indivisible |= logits[-1].sources
+        return (*map(self._meet, rows), Extent(1))
 
     def _count_scales(self, width: Extent, node: Node) -> Extent:
         self.indivisible |= width.sources
@@ -121,11 +153,11 @@ class Shapes:
         experts = map(self._meet, zip(leading, counts, strict=True))
         return (*experts, *shape[len(counts) :])
 
-    def _halve(self, width: Extent) -> Extent:
+    def _halve(self, width: Extent, kind: str = "a packed") -> Extent:
         torch._check(
             width.size % 2 == 0,
             lambda: (
-                f"{self._graph.name}(): a packed width must be even, "
+                f"{self._graph.name}(): {kind} width must be even, "
                 f"but got {self._describe(width)}"
             ),
         )

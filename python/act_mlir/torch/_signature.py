@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ._graph import ELEMENTS, FLOAT_TYPES, Graph, Parameter
+from ._graph import ELEMENTS, FLOAT_TYPES, INTEGER_TYPES, Graph, Parameter
 from ._trace import Trace, Value, refuse_type
 
 # An argument of these types is an option: the function is traced for its value.
@@ -77,7 +77,7 @@ def _check(function: str, names: Sequence[str], kinds: Sequence[Kind]) -> None:
             raise NotImplementedError(
                 f"{function}(): argument '{name}' must not be sparse or nested"
             )
-        if kind[0] == "tensor" and kind[1] not in (*FLOAT_TYPES, torch.int32):
+        if kind[0] == "tensor" and kind[1] not in FLOAT_TYPES | INTEGER_TYPES:
             refuse_type(function, name, kind[1])
     if all(kind[0] != "tensor" for kind in kinds):
         raise TypeError(f"{function}(): argument '{names[0]}' must be a Tensor")

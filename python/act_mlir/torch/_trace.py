@@ -11,6 +11,7 @@ from ._graph import (
     CONVERT,
     ELEMENTS,
     FLOAT_TYPES,
+    INTEGER_TYPES,
     LIVE_ROWS,
     SPLIT,
     UNSQUEEZE,
@@ -43,10 +44,13 @@ class Trace:
         dtypes: Sequence[torch.dtype],
         rank: int | None,
         attribute: str = "",
+        integers: Sequence["Value"] = (),
     ) -> list["Value"]:
+        """Records an op. `integers` are operands too, and follow the others."""
         if op != LIVE_ROWS:
             for operand in operands:
                 self._check_operand(operand)
+        operands = [*operands, *integers]
         elements = tuple(ELEMENTS[dtype] for dtype in dtypes)
         self.nodes.append(Node(op, tuple(v.id for v in operands), elements, attribute))
         first = self._size
@@ -73,14 +77,14 @@ class Trace:
             raise NotImplementedError(
                 f"{self.name}(): quantised values and scales can only be returned"
             )
-        if value.dtype == torch.int32:
+        if value.dtype in INTEGER_TYPES:
             refuse_type(self.name, self._parameters[int(value.id)].name, value.dtype)
 
 
 def refuse_type(function: str, name: str, dtype: torch.dtype) -> NoReturn:
     raise NotImplementedError(
         f"{function}(): argument '{name}' must be float16, bfloat16, float32 or "
-        f"float64, or int32 if it counts rows, not {dtype}"
+        f"float64, or an integer type if it counts rows or holds labels, not {dtype}"
     )
 
 

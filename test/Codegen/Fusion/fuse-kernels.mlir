@@ -35,7 +35,7 @@ func.func @independent_results(%x: !t) -> (!t, !t) {
 }
 
 // CHECK-LABEL:   @slices_move_to_arguments
-// CHECK-COUNT-2: tensor.extract_slice %arg0
+// CHECK-COUNT-2: act.extract_view %arg0
 // CHECK:         act.kernel
 func.func @slices_move_to_arguments(%x: !packed) -> !t {
   %h = act.gelu %x : !packed

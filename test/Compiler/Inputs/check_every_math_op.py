@@ -1,4 +1,4 @@
-"""Requires of each `math` op a diagnostic at that op, or PTX that calls nothing."""
+"""Requires of each `math` op PTX that calls nothing."""
 
 import re
 import subprocess
@@ -33,26 +33,10 @@ def write_function(op: str, type: str) -> str:
       return %y : T }}\n""".replace("T", type)
 
 
-cases = [(op, type) for op in BODIES for type in ["bf16", "f32", "f64"]]
-functions = [write_function(*case) for case in cases]
-lowering = subprocess.run(
-    ["act-opt", "--split-input-file", "--act-to-nvvm-pipeline"],
-    input="// -----\n".join(functions),
-    capture_output=True,
-    text=True,
-    check=False,
-)
-
-accepted = []
-for (op, type), function in zip(cases, functions, strict=True):
-    if f"func.func @{op}_{type}(" in lowering.stdout:
-        accepted.append(function)
-    else:
-        diagnostic = rf":\d+:\d+: error: 'math.{op}' op on '({type}|f32|i32)' cannot be"
-        assert re.search(diagnostic, lowering.stderr), (op, type, lowering.stderr)
-print(f"{len(accepted)} of {len(cases)} are lowered")
-
+functions = [
+    write_function(op, type) for op in BODIES for type in ["bf16", "f32", "f64"]
+]
 command = ["act-compile", "-", "--emit=ptx", "-o", "-"]
-ptx = subprocess.check_output(command, input="".join(accepted), text=True)
+ptx = subprocess.check_output(command, input="".join(functions), text=True)
 assert ".entry exp_f64" in ptx
 assert not re.search(r"\.extern|\bcall\b", ptx)

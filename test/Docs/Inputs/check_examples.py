@@ -92,7 +92,8 @@ def verify_ir(text: str) -> None:
     while True:
         arguments = ", ".join(f"{name}: {type_}" for name, type_ in types.items())
         function = f"func.func @example({arguments}) {{\n{text}return\n}}"
-        module = text if "func.func" in text else function
+        is_whole = "func.func" in text or (text.startswith("#") and not free)
+        module = text if is_whole else function
         done = subprocess.run("act-opt", input=module, capture_output=True, text=True)
         if not done.returncode:
             return

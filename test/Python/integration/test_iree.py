@@ -54,6 +54,10 @@ def layer_norm(x, weight, bias):
     return rms_norm(x - x.mean(-1, keepdim=True), weight, bias)
 
 
+def rope(x, cos, sin):
+    return x * cos + torch.cat([-x[..., 32:], x[..., :32]], -1) * sin
+
+
 CASES = {
     "golu": Case(
         "golu",
@@ -72,6 +76,12 @@ CASES = {
     "modulate": Case("modulate", lambda x, a, b: x * (1 + a) + b, [FULL, ROW, ROW]),
     "layer_norm": Case("layer_norm", layer_norm, [FULL, COLUMNS, COLUMNS]),
     "rms_norm": Case("rms_norm", rms_norm, [FULL, COLUMNS, COLUMNS]),
+    "softmax": Case("softmax", lambda x: x.softmax(-1), [FULL]),
+    "log_softmax": Case("log_softmax", lambda x: x.log_softmax(-1), [FULL]),
+    "logsumexp": Case(
+        "logsumexp", lambda x: x.logsumexp(-1, True), [FULL], "", [(3, 5, 1)]
+    ),
+    "rope": Case("rope", rope, [FULL, ROW, ROW]),
     "halves": Case(
         "split", lambda x: x.chunk(2, -1), [FULL], "layout(halves)", [HALF, HALF]
     ),

@@ -15,7 +15,7 @@
 // ERROR: result 1: largest error 0.000 ULP of f32
 
 // RUN: not %{run} --input float.npy 2>&1 | FileCheck %s --check-prefix=FLOAT
-// FLOAT: the array has the type '<f8'; an i32 argument needs integers
+// FLOAT: the array has the type '<f8'; an integer argument needs integers or booleans
 
 // RUN: not %{run} --input large.npy 2>&1 | FileCheck %s --check-prefix=LARGE
 // LARGE: the array holds -2147483649, which does not fit in i32

@@ -200,7 +200,7 @@ TEST(Artifact, NamesTheFieldThatIsMalformed) {
       {"\"sm_90\"", "90", "/chip is not a string"},
       {"\"functions\": [", "\"functions\": [7,", "/functions/0 is not an obj"},
       {"[[1]]", "[1]", "/result_extents/0 is not an array"},
-      {"\"bf16\"", "\"i8\"", "/arguments/0/type names the unknown type 'i8'"},
+      {"\"bf16\"", "\"i4\"", "/arguments/0/type names the unknown type 'i4'"},
       {"true", "1", "/arguments/1/scalar is not true or false"},
       {"[-1]", "[1.5]", "/shape/0 is not a signed"},
       {"[-1]", "[9223372036854775808]", "/shape/0 is not a signed"},

@@ -174,7 +174,9 @@ TEST_P(Indexing, Insertions) {
             "'tensor.insert_slice' needs the end of its slice to lie within "
             "dimension 1 of its operand 1: 4 versus 3");
   EXPECT_ENDS(pack({2, 2}, {1, 4}), "2 versus 1");
-  EXPECT_ENDS(pack({2, 2}, {3, 4}), "packing .*: 2 versus 3");
+  // What no insertion covers is zero.
+  expectValues(source, {part, part, part, count({3, 4})},
+               {0, 1, 0, 1, 2, 3, 2, 3, 0, 0, 0, 0});
   EXPECT_ENDS(pack({2, 1}, {2, 4}), "argument 1 and its slice: 1 versus 2");
   EXPECT_ENDS(pack({2, 3}, {2, 4}), "argument 1 and its slice: 3 versus 2");
 }
@@ -269,12 +271,17 @@ TEST_P(Indexing, GroupsInAMap) {
 }
 
 TEST_P(Indexing, OtherIndicesDoNotCompile) {
-  for (const char *index :
-       {"1, j", "i, j + 1", "i, i + j", "i, j * 2", "i, j mod 2"})
+  for (const char *index : {"i, j + 1", "i, i + j", "i, j * 2", "i, j mod 2"})
     EXPECT_ERROR(compile(gather(index)), "this linalg op cannot be compiled");
-  EXPECT_ERROR(
-      compile(define({"!v"}, "%y = tensor.extract %a0[%c1] : !v", "f32")),
-      "'tensor.extract' op cannot be compiled");
+}
+
+TEST_P(Indexing, SingleElements) {
+  std::string source = define({"!v"}, R"(
+    %second = tensor.extract %a0[%c1] : !v
+    %y = tensor.splat %second : tensor<2xf32>)",
+                              "tensor<2xf32>");
+  expectValues(source, {count({3})}, {1, 1});
+  EXPECT_ENDS(refuse(source, {count({1})}, {2}), "2 versus 1");
 }
 
 TEST_P(Indexing, ConstantTensors) {

@@ -103,6 +103,20 @@ std::vector<MathOp> getFunctions() {
           predicate("isnan", LIBRARY(isnan))};
 }
 
+std::vector<MathOp> getDerivedFunctions() {
+  return {unary("tan", LIBRARY(tan)),
+          unary("asin", LIBRARY(asin)),
+          unary("acos", LIBRARY(acos)),
+          unary("sinh", LIBRARY(sinh)),
+          unary("cosh", LIBRARY(cosh)),
+          unary("asinh", LIBRARY(asinh)),
+          unary("acosh", LIBRARY(acosh)),
+          unary("atanh", LIBRARY(atanh)),
+          unary("cbrt", LIBRARY(cbrt)),
+          {"atan2", "%y = math.atan2 %a0, %a1 : tensor<?xT>",
+           [](Real y, Real x, Real) { return std::atan2(y, x); }}};
+}
+
 std::vector<MathOp> getTrigonometry() {
   return {unary("sin", LIBRARY(sin)), unary("cos", LIBRARY(cos)),
           unary("atan", LIBRARY(atan))};
@@ -330,7 +344,8 @@ TEST_P(Math, PowersInF32) { checkF32(getConstantPowers()); }
 TEST_P(Math, TrigonometryInF32) { checkF32(getTrigonometry()); }
 
 TEST_P(Math, FunctionsAndPowersInF64) {
-  for (const std::vector<MathOp> &ops : {getFunctions(), getConstantPowers()})
+  for (const std::vector<MathOp> &ops :
+       {getFunctions(), getTrigonometry(), getConstantPowers()})
     for (const MathOp &op : ops)
       check(op, kF64, draw(kF64));
 }
@@ -338,6 +353,12 @@ TEST_P(Math, FunctionsAndPowersInF64) {
 TEST_P(Math, OpsOfSeveralOperands) {
   for (const MathOp &op : getOpsOfSeveral())
     for (ElementType type : kAllTypes)
+      check(op, type, draw(type));
+}
+
+TEST_P(Math, DerivedFunctions) {
+  for (const MathOp &op : getDerivedFunctions())
+    for (ElementType type : {kBF16, kF32, kF64})
       check(op, type, draw(type));
 }
 

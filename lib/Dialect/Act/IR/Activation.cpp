@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::act;
@@ -28,9 +29,18 @@ act::detail::resolveWrt(std::optional<ArrayRef<int64_t>> wrt,
     return llvm::to_vector(*wrt);
   SmallVector<int64_t> tensors;
   for (auto [index, type] : llvm::enumerate(inputs.getTypes()))
-    if (isa<TensorType>(type))
+    if (isa<TensorType>(type) && isa<FloatType>(getElementTypeOrSelf(type)))
       tensors.push_back(index);
   return tensors;
+}
+
+bool act::hasRowResults(FormulaOpInterface op) {
+  return op->hasTrait<OnePerRow>() && !op.getShapeSource(0);
+}
+
+bool act::needsPairs(FormulaOpInterface op) {
+  auto map = dyn_cast<MapOp>(*op);
+  return map ? !map.getOps<TurnOp>().empty() : op->hasTrait<OnPairs>();
 }
 
 SmallVector<Scalar> act::detail::addDefaults(ArrayRef<InputInfo> infos,
@@ -70,16 +80,15 @@ act::detail::findNegativeConstant(FormulaOpInterface op) {
   return std::nullopt;
 }
 
-Scalar
-act::detail::buildGradient(ArrayRef<InputInfo> infos, ArrayRef<Scalar> elements,
-                           unsigned wrt,
-                           function_ref<Scalar(ArrayRef<Scalar>)> formula) {
+Scalar act::detail::buildGradient(
+    ArrayRef<InputInfo> infos, ArrayRef<Scalar> elements, unsigned wrt,
+    function_ref<Scalar(ArrayRef<Scalar>)> formula, bool isPerRow) {
   auto function = [&](ArrayRef<Scalar> inputs) {
     return SmallVector<Scalar>{formula(inputs)};
   };
   // Every op that Scalar.h offers to formulas has a rule, so this cannot fail.
   return *pullBack(function, addDefaults(infos, elements.drop_front()), wrt,
-                   elements.front());
+                   elements.front(), isPerRow);
 }
 
 /// Creates the VJP op `name` with the attributes of `model`.
@@ -116,6 +125,8 @@ act::detail::reifyFormulaShapes(FormulaOpInterface op, OpBuilder &builder,
     Value source = op.getShapeSource(result.getResultNumber());
     SmallVector<OpFoldResult> extents = reifyBroadcastShape(
         builder, op.getLoc(), source ? ValueRange(source) : op->getOperands());
+    if (hasRowResults(op))
+      extents.back() = builder.getIndexAttr(1);
     shapes.push_back(
         fitExtentsToType(builder, op.getLoc(), extents, result.getType()));
   }

@@ -42,7 +42,8 @@ void KernelOp::build(OpBuilder &builder, OperationState &state,
   build(builder, state,
         llvm::filter_to_vector(outputs.getTypes(), llvm::IsaPred<TensorType>),
         inputs, counts, outputs, builder.getAffineMapArrayAttr(maps),
-        /*target=*/nullptr, /*wave=*/nullptr, /*variants=*/nullptr);
+        /*sections=*/nullptr, /*concurrent=*/false, /*target=*/nullptr,
+        /*wave=*/nullptr, /*variants=*/nullptr);
 }
 
 void KernelOp::getEffects(
@@ -59,6 +60,28 @@ void KernelOp::getEffects(
 
 unsigned KernelOp::getNumLoops() {
   return cast<AffineMapAttr>(getMaps()[0]).getValue().getNumDims();
+}
+
+unsigned KernelOp::getNumRowLoops() {
+  return getSections() ? getNumLoops() - llvm::sum_of(*getSections())
+                       : std::max(getNumLoops(), 1U) - 1;
+}
+
+SmallVector<unsigned> KernelOp::getSectionLoops(unsigned section) {
+  unsigned first = getNumRowLoops();
+  if (!getSections())
+    return llvm::to_vector(llvm::seq(first, getNumLoops()));
+  first += llvm::sum_of(getSections()->take_front(section));
+  return llvm::to_vector(
+      llvm::seq<unsigned>(first, first + (*getSections())[section]));
+}
+
+std::optional<unsigned> KernelOp::findSection(AffineMap map) {
+  for (unsigned section : llvm::seq(getNumSections()))
+    for (unsigned loop : getSectionLoops(section))
+      if (map.isFunctionOfDim(loop))
+        return section;
+  return std::nullopt;
 }
 
 AffineMap KernelOp::getMap(OpOperand &operand) {
@@ -97,8 +120,7 @@ bool KernelOp::isSummary(OpOperand &output) {
   return (hasReduction(ReductionScope::Row) ||
           hasReduction(ReductionScope::Group)) &&
          !getReduction(output) &&
-         !getMap(output).getResultPosition(
-             getAffineDimExpr(getNumLoops() - 1, getContext()));
+         (!findSection(getMap(output)) || getGroupSize(getMap(output)) != 1);
 }
 
 bool KernelOp::hasReduction(ReductionScope scope) {
@@ -107,7 +129,7 @@ bool KernelOp::hasReduction(ReductionScope scope) {
 }
 
 bool KernelOp::isRowWise() {
-  return getCounts() ||
+  return getCounts() || getSections() ||
          llvm::any_of(getMaps().getAsValueRange<AffineMapAttr>(),
                       [](AffineMap map) { return getGroupSize(map) != 1; }) ||
          hasReduction(ReductionScope::Row) ||
@@ -119,14 +141,27 @@ bool KernelOp::needsWholeRows() {
          (hasReduction(ReductionScope::Output) && isRowWise());
 }
 
+bool KernelOp::sumsWithinRows() {
+  return isRowWise() &&
+         llvm::any_of(getOutputsMutable(), [&](OpOperand &output) {
+           AffineMap map = getMap(output);
+           return getReduction(output) &&
+                  !llvm::all_of(
+                      getSectionLoops(findSection(map).value_or(0)),
+                      [&](unsigned loop) { return map.isFunctionOfDim(loop); });
+         });
+}
+
 static LogicalResult verifyOperand(KernelOp op, OpOperand &operand,
                                    llvm::SmallBitVector &indexed) {
   auto refuse = [&] {
     return op.emitOpError() << "operand " << operand.getOperandNumber() << " ";
   };
   auto type = cast<ShapedType>(operand.get().getType());
-  if (!type.getElementType().isIntOrFloat() ||
-      type.getElementTypeBitWidth() % 8 != 0)
+  Type element = type.getElementType();
+  if (!element.isIntOrFloat() ||
+      (element.getIntOrFloatBitWidth() % 8 != 0 &&
+       !(element.isInteger(1) && isa<TensorType>(type))))
     return refuse() << "must hold numbers of whole bytes";
   if (isa<TensorType>(type) != (op.getNumResults() != 0))
     return op.emitOpError("must take tensors alone, or memrefs alone");
@@ -135,13 +170,18 @@ static LogicalResult verifyOperand(KernelOp op, OpOperand &operand,
       map.getNumResults() != type.getRank())
     return refuse() << "needs a map from " << op.getNumLoops() << " loops to "
                     << type.getRank() << " indices";
+  SmallVector<unsigned> columns =
+      op.getSectionLoops(op.findSection(map).value_or(0));
+  for (unsigned loop : llvm::seq(op.getNumRowLoops(), op.getNumLoops()))
+    if (map.isFunctionOfDim(loop) && !llvm::is_contained(columns, loop))
+      return refuse() << "belongs to two sections";
   for (auto [dim, index] : llvm::enumerate(map.getResults())) {
     if (auto loop = dyn_cast<AffineDimExpr>(index))
       indexed.set(loop.getPosition());
     else if (index != 0 && getGroupSize(index) == 1)
       return refuse() << "has an index that is no loop, group or 0";
     else if (index != 0 && (dim + 1 != map.getNumResults() ||
-                            !index.isFunctionOfDim(op.getNumLoops() - 1)))
+                            !index.isFunctionOfDim(columns.back())))
       return refuse() << "may divide only the last loop into groups, in its "
                          "last dimension";
   }
@@ -152,11 +192,17 @@ LogicalResult KernelOp::verify() {
   if (getOutputs().empty() ||
       getMaps().size() != getInputs().size() + getOutputs().size())
     return emitOpError("needs an output, and a map for each input and output");
+  if (std::optional<ArrayRef<int64_t>> sections = getSections();
+      sections && (sections->empty() || *llvm::min_element(*sections) < 1 ||
+                   *llvm::max_element(*sections) > getNumLoops() ||
+                   llvm::sum_of(*sections) > getNumLoops()))
+    return emitOpError("needs sections of at least one loop each, and of no "
+                       "more loops than it has");
   if (Value counts = getCounts()) {
     auto type = cast<ShapedType>(counts.getType());
     if (type.getRank() != 1 || !type.getElementType().isSignlessInteger(32))
       return emitOpError("counts must have rank 1 and hold i32");
-    if (getNumLoops() <= kTokenLoop + 1)
+    if (getNumRowLoops() <= kTokenLoop)
       return emitOpError("has counts, and so needs loops over experts, tokens "
                          "and columns");
   }
@@ -168,119 +214,6 @@ LogicalResult KernelOp::verify() {
     return emitOpError() << "has no operand that gives the extent of loop "
                          << indexed.find_first_unset();
   return success();
-}
-
-namespace {
-/// The points over which a value of a kernel's body is the same.
-enum class Uniformity : uint8_t { Row, Group, Point };
-
-/// Follows a kernel's body, and checks what each reduction may depend on.
-class BodyChecker {
-public:
-  explicit BodyChecker(KernelOp op) : op(op) {}
-
-  LogicalResult run();
-
-private:
-  LogicalResult checkReduction(ReduceOp reduction);
-  LogicalResult checkOutput(OpOperand &output);
-
-  KernelOp op;
-  /// Lacks what comes from outside the body, which is uniform.
-  DenseMap<Value, Uniformity> uniformity;
-  DenseSet<Value> needsGroups;
-  std::optional<uint64_t> group;
-  /// The loops with several steps that each output's reduction is over.
-  llvm::SmallBitVector reducedByAll;
-};
-} // namespace
-
-LogicalResult BodyChecker::checkReduction(ReduceOp reduction) {
-  if (reduction.getScope() == ReductionScope::Output) {
-    if (!llvm::all_of(reduction->getUsers(), llvm::IsaPred<YieldOp>))
-      return reduction.emitOpError("over an output can only be yielded");
-    return success();
-  }
-  if (op.getNumLoops() == 0)
-    return reduction.emitOpError("needs a loop to reduce");
-  if (reduction.getScope() == ReductionScope::Row) {
-    if (needsGroups.contains(reduction.getTerm()))
-      return reduction.emitOpError("over a row cannot depend on one over a "
-                                   "group");
-    uniformity[reduction] = Uniformity::Row;
-    return success();
-  }
-  if (group && group != reduction.getGroup())
-    return reduction.emitOpError() << "must have the groups of " << *group
-                                   << " that an earlier one has";
-  group = reduction.getGroup();
-  uniformity[reduction] = Uniformity::Group;
-  needsGroups.insert(reduction);
-  return success();
-}
-
-LogicalResult BodyChecker::checkOutput(OpOperand &output) {
-  auto refuse = [&] {
-    return op.emitOpError() << "operand " << output.getOperandNumber() << " ";
-  };
-  AffineMap map = op.getMap(output);
-  int64_t ownGroup = getGroupSize(map);
-  llvm::SmallBitVector unused = getUnusedDimsBitVector(map);
-  for (auto [loop, extent] : llvm::enumerate(op.getStaticExtents()))
-    unused[loop] = unused[loop] && extent != 1;
-
-  if (op.getReduction(output)) {
-    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
-      return refuse() << "is reduced, and so cannot repeat or divide a loop";
-    if (op.isRowWise() &&
-        ((reducedByAll &= unused).none() || map.getNumResults() == 0 ||
-         !map.getResults().back().isFunctionOfDim(op.getNumLoops() - 1)))
-      return refuse() << "is reduced beside rows or groups, and so must end in "
-                         "the last loop, and share a reduced loop with the "
-                         "other such outputs";
-    return success();
-  }
-  bool isSummary = op.isSummary(output);
-  if (isSummary) {
-    unused.reset(op.getNumLoops() - 1);
-    if (uniformity.lookup(op.getYielded(output)) >
-        (group == uint64_t(ownGroup) ? Uniformity::Group : Uniformity::Row))
-      return refuse() << "has one element for each row or group, but gets a "
-                         "value that varies within one";
-  }
-  if (unused.any() ||
-      (ownGroup != 1 && (!isSummary || group != uint64_t(ownGroup))))
-    return refuse() << "has elements that several points would write; reduce "
-                       "them with 'act.reduce output'";
-  return success();
-}
-
-LogicalResult BodyChecker::run() {
-  for (Value element : op.getBody()->getArguments())
-    uniformity[element] = Uniformity::Point;
-  for (Operation &nested : llvm::drop_end(*op.getBody())) {
-    if (auto reduction = dyn_cast<ReduceOp>(nested)) {
-      if (failed(checkReduction(reduction)))
-        return failure();
-      continue;
-    }
-    if (!isMemoryEffectFree(&nested) || nested.getNumRegions() != 0 ||
-        llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<ShapedType>))
-      return nested.emitOpError("cannot be part of a kernel, which holds only "
-                                "reductions and pure ops on scalars");
-    Uniformity own = Uniformity::Row;
-    for (Value operand : nested.getOperands()) {
-      own = std::max(own, uniformity.lookup(operand));
-      if (needsGroups.contains(operand))
-        needsGroups.insert_range(nested.getResults());
-    }
-    for (Value result : nested.getResults())
-      uniformity[result] = own;
-  }
-  reducedByAll.resize(op.getNumLoops(), true);
-  return success(llvm::all_of(op.getOutputsMutable(), [&](OpOperand &output) {
-    return succeeded(checkOutput(output));
-  }));
 }
 
 /// Verifies the types that `op`'s one block takes and yields.
@@ -303,13 +236,20 @@ LogicalResult KernelOp::verifyRegions() {
   };
   return success(succeeded(verifySignature(*this, getElements(getInputs()),
                                            getElements(getOutputs()))) &&
-                 succeeded(BodyChecker(*this).run()) &&
+                 succeeded(act::detail::verifyBody(*this)) &&
                  succeeded(act::detail::verifyVariants(*this)));
 }
 
 //===----------------------------------------------------------------------===//
-// ReduceOp
+// IndexOp and ReduceOp
 //===----------------------------------------------------------------------===//
+
+LogicalResult IndexOp::verify() {
+  unsigned numLoops = getParentOp().getNumLoops();
+  if (getLoop() >= numLoops)
+    return emitOpError() << "names loop " << getLoop() << " of " << numLoops;
+  return success();
+}
 
 Operation *ReduceOp::getOnlyOp() {
   Block &block = *getBody();
@@ -322,7 +262,9 @@ Operation *ReduceOp::getOnlyOp() {
 }
 
 bool ReduceOp::isExact() {
-  return isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(getOnlyOp());
+  return isa_and_present<arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
+                         arith::MinNumFOp>(getOnlyOp()) ||
+         isa<IntegerType>(getType());
 }
 
 LogicalResult ReduceOp::verifyRegions() {
@@ -335,7 +277,9 @@ LogicalResult ReduceOp::verifyRegions() {
                          << ", but a group is a power of two from "
                          << KernelOp::kLeastGroup << " to "
                          << KernelOp::kLargestGroup;
-  if (!isa<FloatAttr>(getIdentity()))
+  if (getCondition() && getScope() != ReductionScope::Row)
+    return emitOpError("can have a condition only if it is over a row");
+  if (!isa<FloatAttr, IntegerAttr>(getIdentity()))
     return emitOpError("needs a number as its identity");
   if (failed(verifySignature(*this, {getType(), getType()}, getType())))
     return failure();

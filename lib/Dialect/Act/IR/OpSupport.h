@@ -42,7 +42,8 @@ std::optional<NamedOperand> findNegativeConstant(FormulaOpInterface op);
 /// Builds the gradient of input `wrt`. `elements` starts with the cotangent.
 Scalar buildGradient(ArrayRef<InputInfo> infos, ArrayRef<Scalar> elements,
                      unsigned wrt,
-                     function_ref<Scalar(ArrayRef<Scalar>)> formula);
+                     function_ref<Scalar(ArrayRef<Scalar>)> formula,
+                     bool isPerRow);
 
 SmallVector<Value> createVjp(Operation *forward, StringRef name,
                              OpBuilder &builder, ValueRange cotangents,
@@ -67,6 +68,11 @@ Attribute foldFormula(FormulaOpInterface op, unsigned index,
 
 LogicalResult foldFormulas(FormulaOpInterface op, ArrayRef<Attribute> operands,
                            SmallVectorImpl<OpFoldResult> &results);
+
+// Defined in KernelBody.cpp.
+
+/// Checks what each value of the body of `op` may depend on.
+LogicalResult verifyBody(KernelOp op);
 
 // Defined in Schedules.cpp.
 

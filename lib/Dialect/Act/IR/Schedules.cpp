@@ -48,7 +48,8 @@ LogicalResult ScheduleAttr::verify(
     int64_t rows, int64_t lanes, int64_t blockSize, int64_t maxBlockSize,
     int64_t clusterSize, int64_t tileRows, int64_t tileCols,
     StorageKind storage, StorageKind invariants, bool asyncCopy, int64_t stages,
-    int64_t registers, bool wideIndices, int64_t lastLoop, bool, bool) {
+    int64_t registers, bool wideIndices, int64_t lastLoop, bool, bool,
+    DenseI64ArrayAttr sectionVectors, bool joint) {
   Rules rules;
   rules.requireRange("vectors", vectors, 1, 32);
   rules.requireRange("rows", rows, 1, 32);
@@ -147,6 +148,13 @@ LogicalResult ScheduleAttr::verify(
                     invariants == StorageKind::Registers,
                 "storage = reread has one row, one stage and one block, and "
                 "rereads the invariants too");
+  rules.require(bool(sectionVectors),
+                isWarp && lanes == 0 && vectors == 2 && sectionVectors &&
+                    llvm::all_of(sectionVectors.asArrayRef(),
+                                 [](int64_t n) { return n == 1 || n == 2; }),
+                "section_vectors are 1 or 2, in a warp team with two vectors");
+  rules.require(joint, blockSize != 0 && clusterSize == 1,
+                "a joint launch needs block_size, and no clusters");
   if (!rules.broken.empty())
     return emitError() << rules.broken;
   return success();
@@ -179,6 +187,23 @@ static void requireGroups(Rules &rules, KernelOp op, ScheduleAttr schedule) {
   }
 }
 
+/// Adds the rules for rows that have several sections or loops.
+static void requireSections(Rules &rules, KernelOp op, ScheduleAttr schedule) {
+  rules.require(true,
+                schedule.getAccess() != AccessKind::Shifted &&
+                    schedule.getTeam() != TeamKind::Tile &&
+                    !schedule.getDirectSums(),
+                "a kernel with sections has no tiles, shifted access or "
+                "direct_sums");
+  rules.require(op.getNumSections() > 1, !schedule.getAsyncCopy(),
+                "async_copy is for rows of one section");
+  rules.require(op.sumsWithinRows(),
+                schedule.getTeam() == TeamKind::Block &&
+                    schedule.getLanes() == 0 && schedule.getTileRows() == 1 &&
+                    schedule.getRows() == 1,
+                "sums within rows need a block team for each row");
+}
+
 /// Adds the rules that give every variant the order of sums that `last` has.
 static void requireOrder(Rules &rules, ScheduleAttr schedule,
                          ScheduleAttr last) {
@@ -204,6 +229,7 @@ static std::string findMismatch(KernelOp op, VariantAttr variant,
   ScheduleAttr schedule = variant.getSchedule();
   TargetAttr target = op.getTargetAttr();
   bool hasSums = op.hasReduction(ReductionScope::Output);
+  bool isFinish = schedule.getTeam() == TeamKind::Parts;
   bool isPlainMap = !hasSums && !op.isRowWise();
   Rules rules;
   rules.require(true, schedule.takesWholeRows() == op.needsWholeRows(),
@@ -234,12 +260,19 @@ static std::string findMismatch(KernelOp op, VariantAttr variant,
                     (!previous || previous.getSchedule().getLastLoop() != -1) &&
                     !schedule.getDirectSums(),
                 "last_loop is for the first variants of a kernel with sums");
+  if (op.getSections())
+    requireSections(rules, op, schedule);
+  rules.require(
+      bool(schedule.getSectionVectors()),
+      schedule.getSectionVectors() && !op.hasReduction(ReductionScope::Group) &&
+          schedule.getSectionVectors().size() == op.getNumSections(),
+      "section_vectors needs an entry for each section, and no groups");
   if (!schedule.takesWholeRows())
     requireGroups(rules, op, schedule);
-  if (hasSums)
+  if (hasSums && !op.sumsWithinRows())
     requireOrder(rules, schedule, last.getSchedule());
   rules.require(variant == last,
-                !variant.getGuard() &&
+                !variant.getGuard() && (!schedule.getJoint() || isFinish) &&
                     schedule.getAccess() == AccessKind::Strided &&
                     schedule.getWideIndices() && !schedule.getDirectSums() &&
                     schedule.getLastLoop() == -1 &&

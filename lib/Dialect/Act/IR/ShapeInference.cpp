@@ -78,14 +78,21 @@ static LogicalResult infer(QuantizeOp::Adaptor op, TypeRange types,
 template <typename Adaptor>
 using CotangentOf = decltype(std::declval<Adaptor>().getCotangent());
 
+template <typename Op>
+using ApplyFormulaOf = decltype(&Op::applyFormula);
+
 /// Infers for the two ops of an `Act_Activation` record.
 template <typename Adaptor>
-static LogicalResult infer(Adaptor op, TypeRange types, Shapes &shapes) {
+static LogicalResult inferFormula(Adaptor op, TypeRange types, Shapes &shapes,
+                                  bool isPerRow) {
   if constexpr (llvm::is_detected<CotangentOf, Adaptor>::value)
     return inferLike(types.drop_front(),
                      act::detail::resolveWrt(op.getWrt(), op.getInputs()),
                      shapes);
-  shapes.emplace_back(getBroadcastShape(types));
+  SmallVector<int64_t> shape = getBroadcastShape(types);
+  if (isPerRow && !shape.empty())
+    shape.back() = 1;
+  shapes.emplace_back(shape);
   return success();
 }
 
@@ -115,8 +122,14 @@ struct Model : InferShapedTypeOpInterface::ExternalModel<Model<Op>, Op> {
     typename Op::Adaptor adaptor(operands.getValues(), attributes, properties,
                                  regions);
     FailureOr<SmallVector<Type>> types = getKnownTypes(operands);
-    if (failed(types) || types->empty() ||
-        failed(infer(adaptor, *types, shapes)))
+    auto inferAny = [&] {
+      if constexpr (llvm::is_detected<ApplyFormulaOf, Op>::value)
+        return inferFormula(adaptor, *types, shapes,
+                            Op::template hasTrait<OnePerRow>());
+      else
+        return infer(adaptor, *types, shapes);
+    };
+    if (failed(types) || types->empty() || failed(inferAny()))
       return emitOptionalError(loc, "cannot infer the shapes of '",
                                Op::getOperationName(),
                                "' from unranked or invalid operands");

@@ -164,9 +164,10 @@ LogicalResult MapOp::verifyRegions() {
     if (!isMemoryEffectFree(&op) || op.getNumRegions() != 0)
       return op.emitOpError("cannot be part of a formula, which has neither "
                             "side effects nor regions");
-  if (!getBody()->getOps<MeanOp>().empty() &&
-      getBroadcastShape(getOperandTypes()).empty())
-    return emitOpError("takes a mean along the last dimension, but has rank 0");
+  for (Operation &op : *getBody())
+    if (op.hasTrait<SeesRow>() && getBroadcastShape(getOperandTypes()).empty())
+      return emitOpError() << "has rank 0, and so no row for '" << op.getName()
+                           << "'";
   return success();
 }
 

@@ -22,6 +22,11 @@ bool act::detail::isFiniteAndNonNegative(Attribute attr) {
   return value.isFinite() && (value.isZero() || !value.isNegative());
 }
 
+bool act::detail::isFraction(Attribute attr) {
+  double value = cast<FloatAttr>(attr).getValueAsDouble();
+  return value >= 0 && value <= 1;
+}
+
 LogicalResult
 act::detail::verifyBroadcast(Operation *op, ValueRange operands,
                              function_ref<std::string(unsigned)> getName,
@@ -59,10 +64,10 @@ static LogicalResult verifyInputs(Operation *op, ArrayRef<InputInfo> infos,
                                   ValueRange inputs, StringRef position) {
   unsigned numRequired = act::detail::getNumRequired(infos);
   auto getName = [&](unsigned i) { return infos[i].name.str(); };
-  bool isNorm = op->hasTrait<Norm>();
+  bool hasRows = op->hasTrait<OnRows>();
   SmallVector<size_t> counts;
   for (size_t count : llvm::seq_inclusive<size_t>(numRequired, infos.size()))
-    if (isNorm || count == numRequired || count == infos.size())
+    if (hasRows || count == numRequired || count == infos.size())
       counts.push_back(count);
 
   if (!llvm::is_contained(counts, inputs.size())) {
@@ -74,24 +79,45 @@ static LogicalResult verifyInputs(Operation *op, ArrayRef<InputInfo> infos,
     llvm::interleave(counts, listNames, [&] { diagnostic << ") or ("; });
     return diagnostic << ")" << position << ", but has " << inputs.size();
   }
-  if (!isNorm)
+  for (auto [info, type] : llvm::zip(infos, inputs.getTypes())) {
+    if (info.isLabel == isa<FloatType>(getElementTypeOrSelf(type)))
+      return op->emitOpError() << info.name << " must hold "
+                               << (info.isLabel ? "integers" : "floats")
+                               << ", but has type " << type;
+    ArrayRef<int64_t> shape = getShape(type);
+    if (info.isLabel && (shape.size() != getShape(inputs[0].getType()).size() ||
+                         shape.empty() || shape.back() != 1))
+      return op->emitOpError()
+             << info.name << " must have the rank of x, and extent 1 in the "
+             << "last dimension, but has type " << type;
+  }
+  if (!hasRows)
     return act::detail::verifyBroadcast(op, inputs, getName);
   if (getShape(inputs.front().getType()).empty())
-    return op->emitOpError() << "normalises the last dimension, but x has type "
-                             << inputs.front().getType();
-  return act::detail::verifyBroadcast(op, inputs, getName, numRequired);
+    return op->emitOpError()
+           << "works along the last dimension, but x has type "
+           << inputs.front().getType();
+  return act::detail::verifyBroadcast(op, inputs, getName,
+                                      /*firstColumnwise=*/1);
 }
 
 /// Checks that `type`, of the value called `name`, fits the broadcast inputs.
 static LogicalResult verifyFullShape(Operation *op, StringRef name, Type type,
                                      TypeRange inputs) {
   Type expected = getElementTypeOrSelf(type);
+  SmallVector<int64_t> shape = getBroadcastShape(inputs);
+  bool isPerRow = op->hasTrait<OnePerRow>();
+  if (isPerRow)
+    shape.back() = 1;
   if (llvm::any_of(inputs, llvm::IsaPred<TensorType>) || isa<TensorType>(type))
-    expected = RankedTensorType::get(getBroadcastShape(inputs), expected);
-  if (succeeded(verifyCompatibleShape(type, expected)))
+    expected = RankedTensorType::get(shape, expected);
+  if (succeeded(verifyCompatibleShape(type, expected)) &&
+      (!isPerRow || getShape(type).back() == 1))
     return success();
   return op->emitOpError() << name << " has type " << type
-                           << " but the operands broadcast to " << expected;
+                           << " but the operands "
+                           << (isPerRow ? "have rows for " : "broadcast to ")
+                           << expected;
 }
 
 LogicalResult act::detail::verifyActivation(Operation *op,

@@ -10,8 +10,9 @@
 // last. A vanishing factor thus meets the unbounded one that it must absorb
 // before anything else does, where reverse mode would have formed 0 * inf.
 //
-// Only means are passed in reverse. Each is a variable of its own, and the mean
-// of its gradient is the cotangent of its operand.
+// Only the ops that see a whole row are passed in reverse. Each is a variable
+// of its own, and its adjoint turns its gradient into a cotangent of its
+// operand.
 //
 //===----------------------------------------------------------------------===//
 
@@ -141,6 +142,9 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
   // A tie goes to the first operand, so a clamp passes the gradient at its
   // bound.
   auto isNotFirst = [&] { return compare(CmpFPredicate::UNE, y, x); };
+  auto sign = [](Scalar z) {
+    return z.constant(1).apply<math::CopySignOp>(z.getValue());
+  };
   std::optional<Tangent> piecewise =
       TypeSwitch<Operation *, std::optional<Tangent>>(op)
           .Case<arith::MinimumFOp, arith::MaximumFOp>([&](auto) {
@@ -158,6 +162,11 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
           .Case([&](arith::SelectOp) {
             Value yes = arith::ConstantIntOp::create(builder, 1, /*width=*/1);
             return tangent.where(index == 1 ? x : x.apply<arith::XOrIOp>(yes));
+          })
+          .Case([&](math::CopySignOp) {
+            return isFirst ? tangent.withSlope(
+                                 t * select(x == 0, x, sign(x) * sign(y)))
+                           : Tangent();
           })
           .Case<math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
                 math::TruncOp>([](auto) { return Tangent(); })
@@ -212,6 +221,26 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
           .Case([&](math::SinOp) { return t * x.apply<math::CosOp>(); })
           .Case([&](math::CosOp) { return -t * x.apply<math::SinOp>(); })
           .Case([&](math::AtanOp) { return t / (1 + x * x); })
+          .Case([&](math::TanOp) { return t * (1 + y * y); })
+          .Case([&](math::AsinOp) { return t * rsqrt((1 - x) * (1 + x)); })
+          .Case([&](math::AcosOp) { return -t * rsqrt((1 - x) * (1 + x)); })
+          .Case([&](math::SinhOp) { return t * x.apply<math::CoshOp>(); })
+          .Case([&](math::CoshOp) { return t * x.apply<math::SinhOp>(); })
+          .Case([&](math::AsinhOp) {
+            // The square of a larger x might overflow, and 1 is lost beside it.
+            return t * select(abs(x) > 0x1p30, 1 / abs(x), rsqrt(x * x + 1));
+          })
+          .Case([&](math::AcoshOp) { return t * rsqrt(x - 1) * rsqrt(x + 1); })
+          .Case([&](math::AtanhOp) { return t / ((1 - x) * (1 + x)); })
+          .Case([&](math::CbrtOp) { return t / (3 * y * y); })
+          .Case([&](math::Atan2Op) {
+            Scalar size = max(abs(x), abs(operands[1]));
+            Scalar a = x / size, b = operands[1] / size;
+            return t * ((isFirst ? b : -a) / (a * a + b * b) / size);
+          })
+          .Case([&](arith::RemFOp) {
+            return isFirst ? t : -t * (x / operands[1]).apply<math::TruncOp>();
+          })
           .Case([&](math::PowFOp) {
             if (!isFirst)
               return t * damp(x.apply<math::LogOp>(), y);
@@ -234,7 +263,7 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
 }
 
 /// Returns the sum of `cotangents[i]` times the derivative of `outputs[i]`,
-/// which `ops` compute, with respect to `variable`. Means are held fixed. The
+/// which `ops` compute, with respect to `variable`. Rows are held fixed. The
 /// sum is null if no output depends on `variable`.
 static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
                                        Scalar variable,
@@ -243,7 +272,7 @@ static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
   DenseMap<Value, Terms> tangents;
   tangents[variable].add({variable.constant(1)});
   for (Operation *op : ops) {
-    if (isa<MeanOp>(op) ||
+    if (op->hasTrait<SeesRow>() ||
         llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
       continue;
     Terms sum;
@@ -267,34 +296,66 @@ static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
   return gradient.materialize();
 }
 
-/// As `differentiate`, but lets the means vary too.
+/// Returns the cotangent of the operand of `op`, which sees its row. The
+/// gradient of its result is `ofPoints` at each point, and `ofRow` once for the
+/// row. Either may be null.
+static Scalar applyAdjoint(Operation *op, Scalar ofPoints, Scalar ofRow) {
+  Scalar x = (ofPoints ? ofPoints : ofRow).getBuilder().wrap(op->getOperand(0));
+  if (auto rotation = dyn_cast<TurnOp>(op))
+    return -turn(ofPoints, rotation.getLayout());
+
+  bool isMean = isa<MeanOp>(op);
+  Scalar total = ofRow && isMean ? divideByCount(ofRow, width(x)) : ofRow;
+  if (ofPoints) {
+    Scalar own =
+        isMean ? buildFactoredMean(ofPoints) : buildFactoredSum(ofPoints);
+    total = total ? total + own : own;
+  }
+  if (isa<LogSumExpOp>(op))
+    total = total * (1 / sumExp(x));
+  return isa<SumExpOp, LogSumExpOp>(op) ? exp(x - peak(x)) * total : total;
+}
+
+/// As `differentiate`, but lets the rest of the row vary too.
 static FailureOr<Scalar> differentiateRows(ArrayRef<Operation *> ops,
                                            Scalar variable,
                                            SmallVector<Scalar> outputs,
-                                           SmallVector<Scalar> cotangents) {
+                                           SmallVector<Scalar> cotangents,
+                                           bool arePerRow) {
   ScalarBuilder &builder = variable.getBuilder();
-  SmallVector<Operation *> means =
-      llvm::filter_to_vector(ops, llvm::IsaPred<MeanOp>);
-  for (Operation *op : llvm::reverse(means)) {
-    FailureOr<Scalar> gradient =
-        differentiate(ops, builder.wrap(op->getResult(0)), outputs, cotangents);
-    if (failed(gradient))
+  SmallVector<Scalar> rowOutputs, rowCotangents;
+  if (arePerRow) {
+    std::swap(outputs, rowOutputs);
+    std::swap(cotangents, rowCotangents);
+  }
+  SmallVector<Operation *> linear = llvm::filter_to_vector(
+      ops, llvm::IsaPred<MeanOp, SumOp, SumExpOp, LogSumExpOp, TurnOp>);
+  for (Operation *op : llvm::reverse(linear)) {
+    Scalar result = builder.wrap(op->getResult(0));
+    FailureOr<Scalar> ofPoints =
+        differentiate(ops, result, outputs, cotangents);
+    if (failed(ofPoints))
       return failure();
-    if (!*gradient)
+    FailureOr<Scalar> ofRow = Scalar();
+    if (arePerRow)
+      ofRow = differentiate(ops, result, rowOutputs, rowCotangents);
+    if (failed(ofRow))
+      return failure();
+    if (!*ofPoints && !*ofRow)
       continue;
     outputs.push_back(builder.wrap(op->getOperand(0)));
-    cotangents.push_back(buildFactoredMean(*gradient));
+    cotangents.push_back(applyAdjoint(op, *ofPoints, *ofRow));
   }
   FailureOr<Scalar> gradient =
       differentiate(ops, variable, outputs, cotangents);
-  if (failed(gradient) || !*gradient || means.empty())
+  if (failed(gradient) || !*gradient || linear.empty())
     return gradient;
   return collectRowTerms(*gradient);
 }
 
 FailureOr<Scalar> act::pullBack(ScalarFunction function,
                                 ArrayRef<Scalar> inputs, unsigned wrt,
-                                ArrayRef<Scalar> cotangents) {
+                                ArrayRef<Scalar> cotangents, bool arePerRow) {
   // The input may be a constant, or the same value as another input. A stand-in
   // keeps it a variable of its own until the derivative is built.
   Scalar input = inputs[wrt];
@@ -308,8 +369,8 @@ FailureOr<Scalar> act::pullBack(ScalarFunction function,
       llvm::to_vector(llvm::make_pointer_range(llvm::make_range(
           std::next(variable->getIterator()), builder.getInsertionPoint())));
 
-  FailureOr<Scalar> gradient = differentiateRows(ops, arguments[wrt], outputs,
-                                                 llvm::to_vector(cotangents));
+  FailureOr<Scalar> gradient = differentiateRows(
+      ops, arguments[wrt], outputs, llvm::to_vector(cotangents), arePerRow);
   Value result = gradient.value_or(Scalar());
   if (result == variable.getResult(0))
     result = input;

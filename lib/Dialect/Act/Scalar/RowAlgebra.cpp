@@ -49,10 +49,12 @@ bool Expander::isUniform(Value value) {
   if (auto known = uniformity.find(value); known != uniformity.end())
     return known->second;
   Operation *op = value.getDefiningOp();
-  bool result = op && (isa<MeanOp>(op) ||
-                       llvm::all_of(op->getOperands(), [&](Value operand) {
-                         return isUniform(operand);
-                       }));
+  bool result =
+      op && (op->hasTrait<SeesRow>()
+                 ? op->hasTrait<UniformInRow>()
+                 : llvm::all_of(op->getOperands(), [&](Value operand) {
+                     return isUniform(operand);
+                   }));
   return uniformity[value] = result;
 }
 
@@ -93,12 +95,18 @@ Terms Expander::expandOp(Operation *op) {
   return terms;
 }
 
+/// Returns whether `op` multiplies a row by the factor that keeps it in range.
+static bool isRescaling(Operation *op) {
+  auto factor = op->getOperands().back().getDefiningOp<RescaleOp>();
+  return factor && factor.getOperand() == op->getOperand(0);
+}
+
 Terms Expander::expand(Value value) {
   if (isUniform(value))
     return {{builder.wrap(value)}};
   // A difference stays whole, so that `x - mean(x)` cancels before it is used.
   Operation *op = value.getDefiningOp();
-  if (!isRealArithmetic(op) || isa<arith::SubFOp>(op))
+  if (!isRealArithmetic(op) || isa<arith::SubFOp>(op) || isRescaling(op))
     return {keepWhole(value)};
   if (auto known = expansions.find(value); known != expansions.end())
     return known->second;
@@ -122,8 +130,10 @@ static Scalar multiplyInTurn(Scalar mean, Value coefficient, int depth = 0) {
 }
 
 /// Returns the sum, over the terms of `x`, of `build` of the coefficient and
-/// the product of the factors. A uniform term stays as it is.
-static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar, Scalar)> build) {
+/// the product of the factors. A uniform term is only multiplied by `count`, if
+/// there is one.
+static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar, Scalar)> build,
+                       Scalar count = {}) {
   ScalarBuilder &builder = x.getBuilder();
   Terms terms = Expander(builder).expand(x);
   // With the uniform term first, each further one is one multiply-add.
@@ -139,6 +149,8 @@ static Scalar mapTerms(Scalar x, function_ref<Scalar(Scalar, Scalar)> build) {
       product = product ? product * factor : factor;
     Scalar value =
         product ? build(term.coefficient, product) : term.coefficient;
+    if (count && !product)
+      value = value * count;
     sum = sum ? value + sum : value;
   }
   return sum;
@@ -148,6 +160,13 @@ Scalar act::buildFactoredMean(Scalar x) {
   return mapTerms(x, [](Scalar coefficient, Scalar product) {
     return multiplyInTurn(mean(product), coefficient);
   });
+}
+
+Scalar act::buildFactoredSum(Scalar x) {
+  auto build = [](Scalar coefficient, Scalar product) {
+    return multiplyInTurn(sum(product), coefficient);
+  };
+  return mapTerms(x, build, width(x));
 }
 
 Scalar act::collectRowTerms(Scalar x) {

@@ -23,6 +23,9 @@ namespace mlir::act {
 /// varies.
 Scalar buildFactoredMean(Scalar x);
 
+/// The same for its sum.
+Scalar buildFactoredSum(Scalar x);
+
 /// Returns `x` as a sum of uniform factors times what varies, with like terms
 /// collected.
 Scalar collectRowTerms(Scalar x);

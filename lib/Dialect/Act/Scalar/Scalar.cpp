@@ -177,6 +177,10 @@ Scalar act::operator&(Scalar lhs, Scalar rhs) {
   return lhs.apply<arith::AndIOp>(rhs.getValue());
 }
 
+Scalar act::operator|(Scalar lhs, Scalar rhs) {
+  return lhs.apply<arith::OrIOp>(rhs.getValue());
+}
+
 Scalar act::select(Scalar condition, Scalar ifTrue, Scalar ifFalse) {
   return condition.apply<arith::SelectOp>(ifTrue.getValue(),
                                           ifFalse.getValue());
@@ -211,10 +215,54 @@ Scalar act::exp(Scalar x) { return x.apply<ExpOp>(); }
 Scalar act::sigmoid(Scalar x) { return x.apply<SigmoidOp>(); }
 Scalar act::normalCdf(Scalar x) { return x.apply<NormalCdfOp>(); }
 Scalar act::normalPdf(Scalar x) { return x.apply<NormalPdfOp>(); }
-Scalar act::mean(Scalar x) { return x.apply<MeanOp>(); }
 
 Scalar act::damp(Scalar value, Scalar factor) {
   if (Scalar product = multiplyByUnit(value, factor))
     return product;
   return value.apply<DampOp>(factor.getValue());
+}
+
+Scalar act::mean(Scalar x) { return x.apply<MeanOp>(); }
+Scalar act::sum(Scalar x) { return x.apply<SumOp>(); }
+Scalar act::peak(Scalar x) { return x.apply<PeakOp>(); }
+Scalar act::sumExp(Scalar x) { return x.apply<SumExpOp>(); }
+Scalar act::logSumExp(Scalar x) { return x.apply<LogSumExpOp>(); }
+
+Scalar act::rescale(Scalar x, Scalar square) {
+  return x.apply<RescaleOp>(square.getValue());
+}
+
+Scalar act::turn(Scalar x, SplitLayout layout) {
+  return x.apply<TurnOp>(layout);
+}
+
+Scalar act::width(Scalar like) {
+  ScalarBuilder &builder = like.getBuilder();
+  return builder.wrap(arith::UIToFPOp::create(builder, like.getType(),
+                                              WidthOp::create(builder)));
+}
+
+static Scalar compareLabel(Scalar label, arith::CmpIPredicate predicate,
+                           Value other) {
+  ScalarBuilder &builder = label.getBuilder();
+  Value wide = label;
+  if (wide.getType() != other.getType())
+    wide = arith::ExtSIOp::create(builder, other.getType(), wide);
+  return builder.wrap(arith::CmpIOp::create(builder, predicate, wide, other));
+}
+
+Scalar act::isThisColumn(Scalar label) {
+  return compareLabel(label, arith::CmpIPredicate::eq,
+                      ColumnOp::create(label.getBuilder()));
+}
+
+Scalar act::isAnyColumn(Scalar label) {
+  return compareLabel(label, arith::CmpIPredicate::ult,
+                      WidthOp::create(label.getBuilder()));
+}
+
+Scalar act::isLabel(Scalar label, int64_t number) {
+  return compareLabel(
+      label, arith::CmpIPredicate::eq,
+      arith::ConstantIntOp::create(label.getBuilder(), number, /*width=*/64));
 }

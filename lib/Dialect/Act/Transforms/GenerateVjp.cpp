@@ -10,6 +10,7 @@
 
 #include "OpVjp.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -196,9 +197,15 @@ LogicalResult GenerateVjpPass::generate(func::FuncOp function) {
   rewriter.setInsertionPointToEnd(block);
   for (Operation &op : function.front().without_terminator())
     rewriter.clone(op, mapping);
-  SmallVector<Value> outputs =
-      llvm::map_to_vector(function.front().getTerminator()->getOperands(),
-                          [&](Value value) { return mapping.lookup(value); });
+  // A terminator follows the results through the rewriting.
+  Operation *terminator = rewriter.clone(function.front().back(), mapping);
+  normalizeTensorOps(*block);
+  for (auto generic : block->getOps<linalg::GenericOp>())
+    if (isMap(generic))
+      passCaptures(generic);
+  SmallVector<Value> outputs = terminator->getOperands();
+  terminator->erase();
+
   SmallVector<Value> variables = llvm::map_to_vector(
       *positions, [&](int64_t index) { return arguments[index]; });
 

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "LaunchChecker.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "act/Support/Limits.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -36,6 +37,8 @@ public:
   void checkInsertion(tensor::InsertSliceOp insert);
   void checkElement(OpOperand &tensor, ValueRange indices);
   void checkExpansion(tensor::ExpandShapeOp expansion);
+  void checkConcatenation(tensor::ConcatOp concat);
+  void checkReshape(tensor::ReshapeOp reshape);
   void checkPadding(tensor::PadOp pad);
   void checkIndexingMaps(linalg::LinalgOp linalgOp);
 
@@ -53,7 +56,7 @@ private:
   OpFoldResult unlessEmpty(OpFoldResult count, OpFoldResult number,
                            int64_t fallback);
   void checkRange(const Range &range, const Extent &extent);
-  void checkPacking(tensor::InsertSliceOp second);
+  OpFoldResult multiply(ArrayRef<OpFoldResult> sizes);
 };
 } // namespace
 
@@ -148,40 +151,21 @@ void IndexChecker::checkSlice(OffsetSizeAndStrideOpInterface slice,
     checkRange({offset, size, stride}, getExtent(whole, dim));
 }
 
-static Value skipCasts(Value tensor) {
-  while (auto cast = tensor.getDefiningOp<tensor::CastOp>())
-    tensor = cast.getSource();
-  return tensor;
-}
-
-/// Two parts that are put side by side into an empty tensor are never stored
-/// there for an op that uses it. That op reads all its rows from the parts.
-void IndexChecker::checkPacking(tensor::InsertSliceOp second) {
-  auto first =
-      skipCasts(second.getDest()).getDefiningOp<tensor::InsertSliceOp>();
-  int64_t rank = second.getType().getRank();
-  if (!first || rank == 0 || first.getType().getRank() != rank ||
-      !skipCasts(first.getDest()).getDefiningOp<tensor::EmptyOp>())
-    return;
-  for (tensor::InsertSliceOp part : {first, second})
-    for (int64_t dim : llvm::seq(rank - 1))
-      if (getConstantIntValue(part.getMixedOffsets()[dim]).value_or(0) != 0)
-        return;
-  for (tensor::InsertSliceOp part : {first, second})
-    for (int64_t dim : llvm::seq(rank - 1))
-      requireEqual({{part.getMixedSizes()[dim], "each part of a packing"},
-                    getExtent(second.getDestMutable(), dim)});
-}
-
 void IndexChecker::checkInsertion(tensor::InsertSliceOp insert) {
   checkSlice(insert, insert.getDestMutable());
+  // The result is computed in pieces that end where the slice starts, even if
+  // that is empty.
+  for (auto [dim, offset] : llvm::enumerate(insert.getMixedOffsets()))
+    if (Extent extent = getExtent(insert.getDestMutable(), dim);
+        !isZeroInteger(offset) && isOneInteger(insert.getMixedStrides()[dim]))
+      require(offset, Predicate::sle, extent.value,
+              "the start of its slice to lie within " + extent.name);
   llvm::SmallBitVector dropped = insert.getDroppedDims();
   unsigned sourceDim = 0;
   for (auto [dim, size] : llvm::enumerate(insert.getMixedSizes()))
     if (!dropped[dim])
       requireEqual({getExtent(insert.getSourceMutable(), sourceDim++),
                     {size, "its slice"}});
-  checkPacking(insert);
 }
 
 void IndexChecker::checkElement(OpOperand &tensor, ValueRange indices) {
@@ -199,9 +183,8 @@ void IndexChecker::checkExpansion(tensor::ExpandShapeOp expansion) {
   checkSizes(sizes);
   for (auto [dim, group] :
        llvm::enumerate(expansion.getReassociationIndices())) {
-    OpFoldResult product = constant(1);
-    for (int64_t part : group)
-      product = compute<arith::MulIOp>(product, sizes[part]);
+    OpFoldResult product =
+        multiply(ArrayRef(sizes).slice(group.front(), group.size()));
     requireEqual({getExtent(expansion.getSrcMutable(), dim),
                   {product, "the product of those that it is expanded to"}});
   }
@@ -212,18 +195,72 @@ void IndexChecker::checkExpansion(tensor::ExpandShapeOp expansion) {
   }
 }
 
-/// A padding of nothing is simplified to a cast.
+OpFoldResult IndexChecker::multiply(ArrayRef<OpFoldResult> sizes) {
+  OpFoldResult product = constant(1);
+  for (OpFoldResult size : sizes)
+    product = compute<arith::MulIOp>(product, size);
+  return product;
+}
+
+void IndexChecker::checkConcatenation(tensor::ConcatOp concat) {
+  SmallVector<OpFoldResult> sizes;
+  for (unsigned dim : llvm::seq<unsigned>(concat.getRank())) {
+    SmallVector<Extent> extents;
+    for (OpOperand &part : concat->getOpOperands())
+      extents.push_back(getExtent(part, dim));
+    if (dim == concat.getDim()) {
+      OpFoldResult total = constant(0);
+      for (const Extent &extent : extents)
+        total = compute<arith::AddIOp>(total, extent.value);
+      extents = {{total, "its operands together"}};
+    }
+    sizes.push_back(extents.front().value);
+    addDeclared(extents, concat, dim);
+    requireEqual(extents);
+  }
+  checkSizes(sizes);
+}
+
+void IndexChecker::checkReshape(tensor::ReshapeOp reshape) {
+  std::optional<SmallVector<OpFoldResult>> sizes =
+      getReshapedExtents(builder, reshape);
+  if (!sizes)
+    return;
+  checkSizes(*sizes);
+  SmallVector<OpFoldResult> given = llvm::map_to_vector(
+      llvm::seq(reshape.getSource().getType().getRank()), [&](int64_t dim) {
+        return getExtent(reshape.getSourceMutable(), dim).value;
+      });
+  require(multiply(given), Predicate::eq, multiply(*sizes),
+          "as many elements in its source as in its shape");
+  for (auto [dim, size] : llvm::enumerate(*sizes)) {
+    SmallVector<Extent> extents = {{size, "its shape"}};
+    addDeclared(extents, reshape, dim);
+    requireEqual(extents);
+  }
+}
+
 void IndexChecker::checkPadding(tensor::PadOp pad) {
+  SmallVector<OpFoldResult> sizes;
   for (auto [dim, low, high] :
        llvm::enumerate(pad.getMixedLowPad(), pad.getMixedHighPad())) {
     Extent source = getExtent(pad.getSourceMutable(), dim);
+    for (OpFoldResult side : {low, high}) {
+      require(constant(0), Predicate::sle, side,
+              "0 to be at most its padding of " + source.name);
+      require(side, Predicate::sle, constant(kMaxElements),
+              "its padding of " + source.name + " to be at most 2^" +
+                  Twine(kMaxElementsLog2));
+    }
     OpFoldResult padding = compute<arith::AddIOp>(low, high);
     SmallVector<Extent> extents = {
         {compute<arith::AddIOp>(source.value, padding),
          source.name + ", padded,"}};
+    sizes.push_back(extents.front().value);
     addDeclared(extents, pad, dim);
     requireEqual(extents);
   }
+  checkSizes(sizes);
 }
 
 /// Checks the indices that are constant or count groups. An index that is a
@@ -296,6 +333,8 @@ LogicalResult act::insertIndexChecks(Operation *op, ExtentTracer &tracer) {
         checker.checkElement(element.getDestMutable(), element.getIndices());
       })
       .Case([&](tensor::ExpandShapeOp cut) { checker.checkExpansion(cut); })
+      .Case([&](tensor::ConcatOp all) { checker.checkConcatenation(all); })
+      .Case([&](tensor::ReshapeOp shape) { checker.checkReshape(shape); })
       .Case([&](tensor::PadOp pad) { checker.checkPadding(pad); })
       .Case([&](linalg::LinalgOp loops) { checker.checkIndexingMaps(loops); });
   return checker.getStatus();

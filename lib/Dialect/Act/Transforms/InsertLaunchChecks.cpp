@@ -36,6 +36,7 @@ public:
   /// `result`, unless it is null, has the shape that the operands broadcast to.
   void checkBroadcast(Value result);
   void checkScalars(FormulaOpInterface formula);
+  void checkPairs();
   void checkSplit(OpOperand &packed, ArrayRef<Value> parts);
   void checkQuantize(QuantizeOp quantize);
   void checkExperts(LiveRowsOp live);
@@ -54,7 +55,7 @@ void Checker::checkBroadcast(Value result) {
         extents.push_back(
             getExtent(operand, dim + getShape(type).size() - rank));
     }
-    if (result)
+    if (result && !(op->hasTrait<OnePerRow>() && dim + 1 == rank))
       addDeclared(extents, result, dim);
     requireEqual(extents);
   }
@@ -76,6 +77,23 @@ void Checker::checkScalars(FormulaOpInterface formula) {
         "a " + name + " that is neither negative nor NaN in argument " +
             Twine(argument.getArgNumber()));
   }
+}
+
+void Checker::checkPairs() {
+  // An operand that is broadcast along the rows does not give their width.
+  OpOperand *widest = nullptr;
+  for (OpOperand &operand : op->getOpOperands())
+    if (ArrayRef<int64_t> shape = getShape(operand.get().getType());
+        !shape.empty() &&
+        (!widest || getShape(widest->get().getType()).back() == 1))
+      widest = &operand;
+  Extent width =
+      getExtent(*widest, getShape(widest->get().getType()).size() - 1);
+  Value half = builder.createOrFold<arith::DivUIOp>(
+      materialize(width.value), arith::ConstantIndexOp::create(builder, 2));
+  require(width.value, arith::CmpIPredicate::eq,
+          getAsOpFoldResult(builder.createOrFold<arith::AddIOp>(half, half)),
+          "an even width, but " + width.name + " is odd");
 }
 
 void Checker::checkSplit(OpOperand &packed, ArrayRef<Value> parts) {
@@ -170,6 +188,8 @@ static LogicalResult insertChecks(Operation *op, ExtentTracer &tracer) {
         checker.checkBroadcast(formula.getShapeSource(0) ? Value()
                                                          : op->getResult(0));
         checker.checkScalars(formula);
+        if (needsPairs(formula))
+          checker.checkPairs();
       })
       .Case([&](SplitOp split) {
         checker.checkSplit(split.getPackedMutable(),
@@ -182,13 +202,9 @@ static LogicalResult insertChecks(Operation *op, ExtentTracer &tracer) {
       .Case([&](QuantizeOp quantize) { checker.checkQuantize(quantize); })
       .Case([&](LiveRowsOp live) { checker.checkExperts(live); })
       .Case([&](linalg::LinalgOp linalgOp) { checker.checkLoops(linalgOp); })
-      .Case([&](tensor::ConcatOp concat) {
-        // This one is simplified to a cast.
-        if (concat.getInputs().size() == 1)
-          checker.checkSameShape();
-      })
       .Default([&](Operation *) {
-        if (isa<tensor::CastOp>(op) || op->hasTrait<OpTrait::Elementwise>())
+        if (isa<tensor::CastOp, linalg::SoftmaxOp>(op) ||
+            op->hasTrait<OpTrait::Elementwise>())
           checker.checkSameShape();
       });
   return success(succeeded(checker.getStatus()) &&

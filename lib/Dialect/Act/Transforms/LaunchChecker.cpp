@@ -13,6 +13,7 @@
 
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -77,6 +78,10 @@ OpFoldResult ExtentTracer::trace(ImplicitLocOpBuilder &builder, Value tensor,
     return builder.getIndexAttr(type.getDimSize(dim));
   Operation *op = tensor.getDefiningOp();
   unsigned position = type.getDynamicDimIndex(dim);
+  auto traceValue = [&](Value other, unsigned own) {
+    return getValueOrCreateConstantIndexOp(builder, tensor.getLoc(),
+                                           trace(builder, other, own));
+  };
   Value extent;
   if (auto empty = dyn_cast_if_present<tensor::EmptyOp>(op)) {
     extent = empty.getDynamicSizes()[position];
@@ -91,9 +96,23 @@ OpFoldResult ExtentTracer::trace(ImplicitLocOpBuilder &builder, Value tensor,
     ReassociationIndices group = collapse.getReassociationIndices()[dim];
     for (int64_t part : group)
       extent = builder.createOrFold<arith::MulIOp>(
-          extent,
-          getValueOrCreateConstantIndexOp(
-              builder, op->getLoc(), trace(builder, collapse.getSrc(), part)));
+          extent, traceValue(collapse.getSrc(), part));
+  } else if (auto concat = dyn_cast_if_present<tensor::ConcatOp>(op)) {
+    if (dim != concat.getDim())
+      return trace(builder, concat.getInputs().front(), dim);
+    extent = arith::ConstantIndexOp::create(builder, 0);
+    for (Value part : concat.getInputs())
+      extent =
+          builder.createOrFold<arith::AddIOp>(extent, traceValue(part, dim));
+  } else if (auto pad = dyn_cast_if_present<tensor::PadOp>(op)) {
+    extent = traceValue(pad.getSource(), dim);
+    for (OpFoldResult side :
+         {pad.getMixedLowPad()[dim], pad.getMixedHighPad()[dim]})
+      extent = builder.createOrFold<arith::AddIOp>(
+          extent, getValueOrCreateConstantIndexOp(builder, op->getLoc(), side));
+  } else if (auto reshape = dyn_cast_if_present<tensor::ReshapeOp>(op);
+             reshape && getReshapedExtents(builder, reshape)) {
+    return (*getReshapedExtents(builder, reshape))[dim];
   } else {
     extent = tensor::DimOp::create(builder, tensor, dim);
   }

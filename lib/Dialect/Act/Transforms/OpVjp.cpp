@@ -17,7 +17,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -31,8 +30,10 @@ Value act::buildZerosLike(OpBuilder &builder, Value like) {
       builder, loc, builder.getZeroAttr(getElementTypeOrSelf(like)));
   if (!isa<TensorType>(like.getType()))
     return zero;
-  return tensor::SplatOp::create(builder, loc, zero,
-                                 tensor::getMixedSizes(builder, loc, like));
+  // Not every host compiler takes a tensor.splat with dynamic extents.
+  Value empty = tensor::EmptyOp::create(
+      builder, loc, tensor::getMixedSizes(builder, loc, like), zero.getType());
+  return linalg::FillOp::create(builder, loc, zero, empty).getResult(0);
 }
 
 /// Creates an act.map for the gradients of `inputs[wrt]`. `function` gives one
@@ -75,15 +76,15 @@ static FailureOr<MapOp> createMap(OpBuilder &builder, Location loc,
   return map;
 }
 
-/// As `createMap`, but an input on which no output depends gets a null
-/// gradient. Zeros would turn into NaN at an infinite derivative further back.
-static FailureOr<SmallVector<Value>>
-buildMap(OpBuilder &builder, Location loc, ArrayRef<Value> cotangents,
-         ValueRange inputs, ArrayRef<int64_t> wrt, ScalarFunction function) {
+FailureOr<SmallVector<Value>>
+act::buildScalarVjp(OpBuilder &builder, Location loc,
+                    ArrayRef<Value> cotangents, ValueRange inputs,
+                    ArrayRef<int64_t> wrt, ScalarFunction function) {
   FailureOr<MapOp> map =
       createMap(builder, loc, cotangents, inputs, wrt, function);
   if (failed(map))
     return failure();
+  // Zeros would turn into NaN at an infinite derivative further back.
   SmallVector<int64_t> reached;
   for (auto [index, gradient] :
        llvm::zip_equal(wrt, map->getBody()->getTerminator()->getOperands()))
@@ -118,10 +119,8 @@ static void absorbOverflow(MapOp map) {
                               cotangent, gradient));
 }
 
-/// Applies the elementwise `op` to scalars. Every float in it becomes `like`'s
-/// type, since a gradient is computed in one type and rounded once.
-static SmallVector<Scalar>
-applyToScalars(Operation *op, ArrayRef<Scalar> operands, Scalar like) {
+SmallVector<Scalar>
+act::applyToScalars(Operation *op, ArrayRef<Scalar> operands, Scalar like) {
   if (isa<arith::ExtFOp, arith::TruncFOp, tensor::SplatOp>(op))
     return {operands.front()};
   ScalarBuilder &builder = like.getBuilder();
@@ -141,9 +140,8 @@ applyToScalars(Operation *op, ArrayRef<Scalar> operands, Scalar like) {
   return results;
 }
 
-/// Returns those of `outputs` that have a cotangent.
-static SmallVector<Scalar> selectUsed(ArrayRef<Scalar> outputs,
-                                      ArrayRef<Value> cotangents) {
+SmallVector<Scalar> act::selectUsed(ArrayRef<Scalar> outputs,
+                                    ArrayRef<Value> cotangents) {
   SmallVector<Scalar> used;
   for (auto [output, cotangent] : llvm::zip_equal(outputs, cotangents))
     if (cotangent)
@@ -151,141 +149,9 @@ static SmallVector<Scalar> selectUsed(ArrayRef<Scalar> outputs,
   return used;
 }
 
-static Scalar findFloat(ArrayRef<Scalar> scalars) {
+Scalar act::findFloat(ArrayRef<Scalar> scalars) {
   return *llvm::find_if(
       scalars, [](Scalar scalar) { return isa<FloatType>(scalar.getType()); });
-}
-
-/// Returns whether `op` only broadcasts its inputs and maps them by a body that
-/// captures nothing but constants.
-static bool isBroadcastingMap(linalg::LinalgOp op) {
-  auto keepsOrder = [](AffineMap map) {
-    SmallVector<unsigned> loops;
-    for (AffineExpr expr : map.getResults())
-      if (auto loop = dyn_cast<AffineDimExpr>(expr))
-        loops.push_back(loop.getPosition());
-    return map.isProjectedPermutation()
-               ? llvm::is_sorted(loops)
-               : map.getNumResults() == map.getNumDims() &&
-                     llvm::all_of(llvm::enumerate(map.getResults()),
-                                  [](auto result) {
-                                    return result.value() == 0 ||
-                                           result.value() ==
-                                               getAffineDimExpr(
-                                                   result.index(),
-                                                   result.value().getContext());
-                                  });
-  };
-  auto isSelfContained = [&](Operation &nested) {
-    return nested.getNumRegions() == 0 && !isa<arith::BitcastOp>(nested) &&
-           llvm::all_of(nested.getOperands(), [&](Value operand) {
-             return operand.getParentBlock() == op.getBlock() ||
-                    operand.getDefiningOp<arith::ConstantOp>();
-           });
-  };
-  return op.hasPureTensorSemantics() && op.isAllParallelLoops() &&
-         !op.hasIndexSemantics() &&
-         llvm::all_of(op.getIndexingMapsArray(), keepsOrder) &&
-         llvm::all_of(*op.getBlock(), isSelfContained) &&
-         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
-           return op.getMatchingIndexingMap(&init).isIdentity() &&
-                  !op.payloadUsesValueFromOperand(&init);
-         });
-}
-
-/// Returns the reassociation that gives an operand indexed by `map` a unit
-/// dimension for each loop that it lacks.
-static SmallVector<ReassociationIndices> getUnitGroups(AffineMap map) {
-  SmallVector<ReassociationIndices> groups(map.getNumResults());
-  unsigned dim = 0;
-  for (unsigned loop : llvm::seq(map.getNumDims())) {
-    if (dim + 1 < groups.size() && map.getDimPosition(dim + 1) == loop)
-      ++dim;
-    groups[dim].push_back(loop);
-  }
-  return groups;
-}
-
-static FailureOr<SmallVector<Value>> buildLinalgVjp(OpBuilder &builder,
-                                                    linalg::LinalgOp op,
-                                                    ArrayRef<Value> cotangents,
-                                                    ArrayRef<int64_t> wrt) {
-  Location loc = op.getLoc();
-  // act.map broadcasts between equal ranks only.
-  SmallVector<Value> inputs;
-  for (OpOperand *operand : op.getDpsInputOperands()) {
-    Value input = operand->get();
-    AffineMap map = op.getMatchingIndexingMap(operand);
-    if (map.getNumResults() != 0 && map.getNumResults() != map.getNumDims()) {
-      SmallVector<int64_t> shape(map.getNumDims(), 1);
-      for (auto [dim, extent] : llvm::enumerate(op.getShape(operand)))
-        shape[map.getDimPosition(dim)] = extent;
-      input = tensor::ExpandShapeOp::create(
-          builder, loc, cast<ShapedType>(input.getType()).clone(shape), input,
-          getUnitGroups(map));
-    }
-    inputs.push_back(input);
-  }
-
-  auto function = [&](ArrayRef<Scalar> elements) {
-    Scalar like = findFloat(elements);
-    DenseMap<Value, Scalar> values;
-    for (auto [argument, element] :
-         llvm::zip(op.getBlock()->getArguments(), elements))
-      values[argument] = element;
-    auto getOperands = [&](Operation &nested) {
-      return llvm::map_to_vector(nested.getOperands(), [&](Value operand) {
-        if (values.contains(operand))
-          return values.lookup(operand);
-        return applyToScalars(operand.getDefiningOp(), {}, like).front();
-      });
-    };
-    for (Operation &nested : op.getBlock()->without_terminator())
-      for (auto [result, scalar] :
-           llvm::zip(nested.getResults(),
-                     applyToScalars(&nested, getOperands(nested), like)))
-        values[result] = scalar;
-    return selectUsed(getOperands(*op.getBlock()->getTerminator()), cotangents);
-  };
-
-  // The inits give only their shapes, and so get no gradient.
-  ArrayRef<int64_t> inputWrt = wrt.take_while(
-      [&](int64_t index) { return index < op.getNumDpsInputs(); });
-  SmallVector<Value> gradients(wrt.size());
-  if (inputWrt.empty())
-    return gradients;
-  FailureOr<SmallVector<Value>> built =
-      buildMap(builder, loc, cotangents, inputs, inputWrt, function);
-  if (failed(built))
-    return failure();
-  for (auto [index, value, gradient] : llvm::zip(inputWrt, *built, gradients)) {
-    gradient = value;
-    if (auto expansion = inputs[index].getDefiningOp<tensor::ExpandShapeOp>();
-        value && expansion && inputs[index] != op->getOperand(index))
-      gradient = tensor::CollapseShapeOp::create(
-          builder, loc, value, expansion.getReassociationIndices());
-  }
-  return gradients;
-}
-
-/// Returns the gradient of an op that changes only the type of its operand, or
-/// null if `op` is another kind.
-static Value buildReshapeVjp(OpBuilder &builder, Operation *op,
-                             Value cotangent) {
-  Location loc = op->getLoc();
-  Value source = op->getOperand(0);
-  if (isa<tensor::CastOp>(op))
-    return tensor::CastOp::create(builder, loc, source.getType(), cotangent);
-  if (auto expansion = dyn_cast<tensor::ExpandShapeOp>(op))
-    return tensor::CollapseShapeOp::create(builder, loc, source.getType(),
-                                           cotangent,
-                                           expansion.getReassociationIndices());
-  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-    return tensor::ExpandShapeOp::create(
-        builder, loc, source.getType(), cotangent,
-        collapse.getReassociationIndices(),
-        tensor::getMixedSizes(builder, loc, source));
-  return nullptr;
 }
 
 FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
@@ -294,7 +160,7 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   Location loc = op->getLoc();
   if (auto formula = dyn_cast<FormulaOpInterface>(op);
       formula && !isa<VjpProviderOpInterface>(op)) {
-    return buildMap(
+    return buildScalarVjp(
         builder, loc, cotangents, op->getOperands(), wrt,
         [&](ArrayRef<Scalar> elements) {
           SmallVector<Scalar> outputs;
@@ -307,6 +173,8 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
         });
   }
 
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return buildGenericVjp(builder, generic, cotangents, wrt);
   bool hasFloatResults = llvm::all_of(op->getResultTypes(), [](Type type) {
     return isa<FloatType>(getElementTypeOrSelf(type));
   });
@@ -320,11 +188,11 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
       dense.push_back(given ? given : buildZerosLike(builder, result));
     return provider.buildVjp(builder, dense, wrt);
   }
-  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-      linalgOp && isBroadcastingMap(linalgOp))
-    return buildLinalgVjp(builder, linalgOp, cotangents, wrt);
-  if (Value gradient = buildReshapeVjp(builder, op, cotangents.front()))
-    return SmallVector<Value>{gradient};
+  SmallVector<Value> ofView = llvm::map_to_vector(wrt, [&](int64_t index) {
+    return buildViewVjp(builder, op, cotangents.front(), index);
+  });
+  if (ofView.front())
+    return ofView;
 
   bool isSplat = isa<tensor::SplatOp>(op);
   if (!isSplat &&
@@ -333,7 +201,7 @@ FailureOr<SmallVector<Value>> act::buildOpVjp(OpBuilder &builder, Operation *op,
   // A splat's other operands are its extents.
   ValueRange inputs =
       isSplat ? op->getOperands().take_front() : op->getOperands();
-  FailureOr<SmallVector<Value>> gradients = buildMap(
+  FailureOr<SmallVector<Value>> gradients = buildScalarVjp(
       builder, loc, cotangents, inputs, wrt, [&](ArrayRef<Scalar> elements) {
         return selectUsed(applyToScalars(op, elements, findFloat(elements)),
                           cotangents);

@@ -9,7 +9,7 @@ func.func @operands(%x: tensor<4x8xf32>) {
 // -----
 
 func.func @no_rows(%x: tensor<f32>) {
-  // expected-error @+1 {{normalises the last dimension, but x has type 'tensor<f32>'}}
+  // expected-error @+1 {{works along the last dimension, but x has type 'tensor<f32>'}}
   %y = act.rms_norm %x : tensor<f32>
   return
 }
@@ -17,7 +17,7 @@ func.func @no_rows(%x: tensor<f32>) {
 // -----
 
 func.func @no_rows_in_vjp(%x: f32) {
-  // expected-error @+1 {{normalises the last dimension, but x has type 'f32'}}
+  // expected-error @+1 {{works along the last dimension, but x has type 'f32'}}
   %dx = act.layer_norm_vjp %x, %x wrt [0] : f32
   return
 }
@@ -65,7 +65,7 @@ func.func @mean_outside_map(%x: f32) {
 // -----
 
 func.func @mean_without_rows(%x: f32) {
-  // expected-error @+1 {{takes a mean along the last dimension, but has rank 0}}
+  // expected-error @+1 {{has rank 0, and so no row for 'act.scalar.mean'}}
   %y = act.map %x like [0] : (f32) -> f32 {
   ^bb0(%element: f32):
     %mean = act.scalar.mean %element : f32

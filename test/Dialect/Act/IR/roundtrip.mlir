@@ -157,3 +157,77 @@ func.func @kernel(%x: memref<2x?x64xf32>, %counts: memref<2xi32>, %y: memref<2x?
   }
   return
 }
+
+// CHECK-LABEL: @rows
+func.func @rows(%x: tensor<?x8xf16>, %one: tensor<?x1xf16>, %labels: tensor<?x1xi64>) {
+  // CHECK: act.softmax %arg0 : tensor<?x8xf16>
+  %0 = act.softmax %x : tensor<?x8xf16>
+  // CHECK: act.softmax_vjp %arg0, %arg0 : tensor<?x8xf16>
+  %1 = act.softmax_vjp %x, %x : tensor<?x8xf16>
+  // CHECK: act.log_softmax %arg0 : tensor<?x8xf16>
+  %2 = act.log_softmax %x : tensor<?x8xf16>
+  // CHECK: act.log_softmax_vjp %arg0, %arg0 : tensor<?x8xf16>
+  %3 = act.log_softmax_vjp %x, %x : tensor<?x8xf16>
+  // CHECK: act.logsumexp %arg0 : (tensor<?x8xf16>) -> tensor<?x1xf32>
+  %4 = act.logsumexp %x : (tensor<?x8xf16>) -> tensor<?x1xf32>
+  // CHECK: act.logsumexp_vjp %arg1, %arg0 : (
+  %5 = act.logsumexp_vjp %one, %x : (tensor<?x1xf16>, tensor<?x8xf16>) -> tensor<?x8xf16>
+  // CHECK: act.cross_entropy %arg0, %arg2 ignore_index(0) smoothing(5.000000e-01) : (
+  %6 = act.cross_entropy %x, %labels ignore_index(0) smoothing(0.5)
+      : (tensor<?x8xf16>, tensor<?x1xi64>) -> tensor<?x1xf32>
+  // CHECK: act.cross_entropy_vjp %arg1, %arg0, %arg2 wrt [0] : (
+  %7 = act.cross_entropy_vjp %one, %x, %labels wrt [0]
+      : (tensor<?x1xf16>, tensor<?x8xf16>, tensor<?x1xi64>) -> tensor<?x8xf16>
+  // CHECK: act.rope %arg0, %arg0, %arg0 layout(interleaved) : tensor<?x8xf16>
+  %8 = act.rope %x, %x, %x layout(interleaved) : tensor<?x8xf16>
+  // CHECK: act.rope_vjp %arg0, %arg0, %arg0, %arg0 wrt [0] : tensor<?x8xf16>
+  %9 = act.rope_vjp %x, %x, %x, %x wrt [0] : tensor<?x8xf16>
+  return
+}
+
+// CHECK-LABEL: @scalars_of_rows
+func.func @scalars_of_rows(%x: tensor<?x8xf32>) {
+  %y = act.map %x like [0] : (tensor<?x8xf32>) -> tensor<?x8xf32> {
+  ^bb0(%element: f32):
+    // CHECK: act.scalar.sum %arg1 : f32
+    %0 = act.scalar.sum %element : f32
+    // CHECK: act.scalar.peak %arg1 : f32
+    %1 = act.scalar.peak %element : f32
+    // CHECK: act.scalar.sum_exp %arg1 : f32
+    %2 = act.scalar.sum_exp %element : f32
+    // CHECK: act.scalar.log_sum_exp %arg1 : f32
+    %3 = act.scalar.log_sum_exp %element : f32
+    // CHECK: act.scalar.rescale %arg1, %{{.*}} : f32
+    %4 = act.scalar.rescale %element, %0 : f32
+    // CHECK: act.scalar.turn %arg1 layout(halves) : f32
+    %5 = act.scalar.turn %element layout(halves) : f32
+    // CHECK: act.scalar.column
+    %6 = act.scalar.column
+    // CHECK: act.scalar.width
+    %7 = act.scalar.width
+    act.yield %5 : f32
+  }
+  return
+}
+
+// CHECK-LABEL: @views
+func.func @views(%x: tensor<?x8xf32>, %n: index) {
+  // CHECK: act.extract_view %arg0 from [0, 1] along [0, 1, 1] [%arg1, 2, 3] [1, 4, 1] : tensor<?x8xf32> to
+  %0 = act.extract_view %x from [0, 1] along [0, 1, 1] [%n, 2, 3] [1, 4, 1]
+      : tensor<?x8xf32> to tensor<?x2x3xf32>
+  // CHECK: act.insert_view %{{.*}} into %arg0 from [0, 0] along [0, 1, 1] [%arg1, 2, 3] [1, 3, 1]
+  %1 = act.insert_view %0 into %x from [0, 0] along [0, 1, 1] [%n, 2, 3] [1, 3, 1]
+      : tensor<?x2x3xf32> into tensor<?x8xf32>
+  return
+}
+
+// CHECK-LABEL: @kernel_index
+func.func @kernel_index(%y: memref<?xi64>) {
+  act.kernel outs(%y : memref<?xi64>) maps [affine_map<(i) -> (i)>] {
+    // CHECK: act.index 0
+    %i = act.index 0
+    %n = arith.index_cast %i : index to i64
+    act.yield %n : i64
+  }
+  return
+}

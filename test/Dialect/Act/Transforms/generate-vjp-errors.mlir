@@ -1,9 +1,9 @@
 // RUN: act-opt %s --split-input-file --act-generate-vjp --verify-diagnostics
 
-func.func @scalar_rule(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{'math.tan' op has no derivative rule}}
-  %y = math.tan %x : tensor<4xf32>
-  return %y : tensor<4xf32>
+func.func @scalar_rule(%x: tensor<4xf16>) -> tensor<4xbf16> {
+  // expected-error @+1 {{'arith.bitcast' op has no derivative rule}}
+  %y = arith.bitcast %x : tensor<4xf16> to tensor<4xbf16>
+  return %y : tensor<4xbf16>
 }
 
 // -----

@@ -27,11 +27,12 @@ def Act_Dialect : Dialect {
 
     **Shapes.** The tensor operands of an op have the same rank, or rank 0. A
     static extent of 1 broadcasts. A dynamic extent never does, and is checked
-    at launch. The weight and the bias of a norm may also have rank 1.
+    at launch. In an op on rows, the operands after the first may also have
+    rank 1.
 
     **Gradients.** Each activation and norm has a `_vjp` op, which takes the
     cotangents, then the forward op's operands and clauses. `wrt [i, ...]`
-    counts forward operands and defaults to every tensor operand. Each gradient
+    counts forward operands and defaults to every float tensor. Each gradient
     has the type of its operand, and is summed over whatever was broadcast.
 
     **Syntax.** The functional type always parses. When operands and results all
@@ -54,10 +55,15 @@ def Act_Dialect : Dialect {
     "::mlir::act::TargetAttr":$target,
     "::mlir::act::LaunchAttr":$launch,
     "::mlir::UnitAttr":$result,
+    "::mlir::UnitAttr":$boolean,
     "::mlir::IntegerAttr":$live_rows);
   let hasConstantMaterializer = 1;
   let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
+}
+
+class Act_Trait<string name> : NativeOpTrait<name> {
+  let cppNamespace = Act_Dialect.cppNamespace;
 }
 
 class Act_Op<string mnemonic, list<Trait> traits = []>
@@ -70,6 +76,8 @@ def Act_Tensor : Type<RankedTensorOf<Act_FloatTypes>.predicate,
 
 def Act_Value : AnyTypeOf<!listconcat([Act_Tensor], Act_FloatTypes),
     "ranked tensor or scalar of f16, bf16, f32 or f64">;
+
+def Act_ComputeType : AnyTypeOf<[F32, F64], "f32 or f64">;
 
 class Act_Enum<string name, string summary, list<I32EnumAttrCase> cases>
     : I32EnumAttr<name, summary, cases> {

@@ -18,7 +18,7 @@ def Act_FormulaOpInterface : OpInterface<"FormulaOpInterface"> {
   let description = [{
     An op that evaluates scalar formulas at each point of its operands'
     broadcast shape. A result with a smaller shape is the sum of its formula
-    over the points that fall on each element. Through `act.scalar.mean`, a
+    over the points that fall on each element. Through `act.scalar.mean` and its like, a
     formula may use all the points of a row.
   }];
   let methods = [

@@ -15,7 +15,10 @@ include "act/Dialect/Act/IR/ActivationOps.td"
 include "act/Dialect/Act/IR/KernelOps.td"
 include "act/Dialect/Act/IR/NormOps.td"
 include "act/Dialect/Act/IR/QuantizeOps.td"
+include "act/Dialect/Act/IR/RowOps.td"
+include "act/Dialect/Act/IR/RowScalarOps.td"
 include "act/Dialect/Act/IR/ScalarOps.td"
 include "act/Dialect/Act/IR/StructureOps.td"
+include "act/Dialect/Act/IR/ViewOps.td"
 
 #endif // ACT_DIALECT_ACT_IR_ACTOPS_TD

@@ -15,15 +15,27 @@ include "act/Dialect/Act/IR/ActBase.td"
 include "act/Dialect/Act/IR/ActInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
+// These are described in ActOps.h.
+def Act_OnRows : Act_Trait<"OnRows">;
+def Act_OnPairs : Act_Trait<"OnPairs">;
+def Act_OnePerRow : Act_Trait<"OnePerRow">;
+
 // An operand of an activation. Those with a default are optional: they come
-// last, and except in a norm together or not at all.
+// last, and except in an op on rows together or not at all.
 class Act_Input<string inputName, string defaultLiteral = "",
-                bit mustBeNonNegative = false> {
+                bit mustBeNonNegative = false, bit holdsLabels = false> {
   string name = inputName;
+  bit isLabel = holdsLabels;
   string initializer = "{\"" # name # "\", " #
       !if(!empty(defaultLiteral), "std::nullopt", defaultLiteral) # ", " #
-      !if(mustBeNonNegative, "true", "false") # "}";
+      !if(mustBeNonNegative, "true", "false") # ", " #
+      !if(holdsLabels, "true", "false") # "}";
 }
+
+// An operand with an integer for each row.
+class Act_Label<string name> : Act_Input<name, holdsLabels = true>;
+
+def Act_ValueOrLabels : AnyTypeOf<[Act_Value, RankedTensorOf<[I32, I64]>]>;
 
 // An attribute that the formula takes as a `type`, from the call `accessor`.
 class Act_Clause<string clauseKeyword, string type, string accessor,
@@ -64,6 +76,8 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
                           list<Act_Input> inputs,
                           list<Act_Clause> clauses = [],
                           list<Trait> opTraits = []> {
+  defvar inputType = !if(!empty(!filter(input, inputs, input.isLabel)),
+                         Act_Value, Act_ValueOrLabels);
   defvar clauseArguments = !dag(ins, !foreach(clause, clauses, clause.attr),
                                 !foreach(clause, clauses, clause.keyword));
   defvar clauseFormats = !foreach(clause, clauses, clause.format);
@@ -91,7 +105,7 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
       opTraits # [DeclareOpInterfaceMethods<Act_VjpProviderOpInterface>]> {
     let summary = opSummary;
     let description = opDescription;
-    let arguments = !con((ins Variadic<Act_Value>:$inputs), clauseArguments);
+    let arguments = !con((ins Variadic<inputType>:$inputs), clauseArguments);
     let results = (outs Act_Value:$result);
     let assemblyFormat = "$inputs " #
         !if(!empty(clauses), "", "oilist(" # !interleave(clauseFormats, "|") # ")") #
@@ -134,7 +148,7 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
     let description = "Takes the cotangent, then the operands of `act." #
         mnemonic # "`. The gradients are derived from that op's formula.";
     let arguments = !con(
-        (ins Act_Value:$cotangent, Variadic<Act_Value>:$inputs),
+        (ins Act_Value:$cotangent, Variadic<inputType>:$inputs),
         clauseArguments, (ins OptionalAttr<DenseI64ArrayAttr>:$wrt));
     let results = (outs Variadic<Act_Value>:$gradients);
     let assemblyFormat = "$cotangent `,` $inputs oilist(" #
@@ -165,7 +179,8 @@ multiclass Act_Activation<string mnemonic, string opSummary, code opDescription,
       Scalar $cppClass::buildFormula(unsigned index, ArrayRef<Scalar> elements) {
         return detail::buildGradient(
             }] # forwardInputs # [{, elements, getDifferentiatedInputs()[index],
-            [&](ArrayRef<Scalar> inputs) { return applyFormula(inputs); });
+            [&](ArrayRef<Scalar> inputs) { return applyFormula(inputs); },
+            hasTrait<OnePerRow>());
       }
       LogicalResult $cppClass::fold(FoldAdaptor adaptor,
                                     SmallVectorImpl<OpFoldResult> &results) {

@@ -164,7 +164,11 @@ def Act_ScheduleAttr : Act_StructAttr<"Schedule", "schedule"> {
                      "last">:$last_loop,
     Act_Flag<"Sums of one part are rounded and stored at once">:$direct_sums,
     Act_Flag<"The launch may begin before the kernel ahead of it has "
-             "ended">:$early_start);
+             "ended">:$early_start,
+    OptionalParameter<"DenseI64ArrayAttr", "In place of `vectors`, 1 or 2 for "
+                      "each section of a row">:$section_vectors,
+    Act_Flag<"One launch runs this and the concurrent kernels, if their "
+             "variants at this position suit them too">:$joint);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// The width of every schedule that reduces rows or groups, or that stages
@@ -180,6 +184,9 @@ def Act_ScheduleAttr : Act_StructAttr<"Schedule", "schedule"> {
 
     bool takesWholeRows() const {
       return getTeam() == TeamKind::Warp || getTeam() == TeamKind::Block;
+    }
+    int64_t getVectors(unsigned section) const {
+      return getSectionVectors() ? getSectionVectors()[section] : getVectors();
     }
     int64_t getMostThreads() const {
       return std::max(getBlockSize(), getMaxBlockSize());

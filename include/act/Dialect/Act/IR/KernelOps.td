@@ -33,8 +33,15 @@ def KernelOp : Op<Act_Dialect, "kernel", [
 
     Unlike a generic, the body may combine values of several points by
     `act.reduce`, and go on with the result. An output whose map lacks the last
-    loop holds one value for each row or group, computed from such results
-    alone.
+    loop holds one value for each row or group.
+
+    A row runs along the last loop, unless `sections` says otherwise. With
+    `sections [2]` it runs along the last two. With `sections [1, 1]` each of the
+    last two is a section of the row, with its own length: no operand and no
+    value belongs to both, but they share the row's statistics.
+
+    A `concurrent` kernel needs nothing of the one before it, nor of those that
+    that one is concurrent with. They may share a launch.
 
     With `counts`, the first two loops are experts and tokens, and only the
     tokens below an expert's count are read or written.
@@ -61,15 +68,19 @@ def KernelOp : Op<Act_Dialect, "kernel", [
       Optional<Act_KernelOperand>:$counts,
       Variadic<Act_KernelOperand>:$outputs,
       AffineMapArrayAttr:$maps,
+      OptionalAttr<DenseI64ArrayAttr>:$sections,
+      UnitAttr:$concurrent,
       OptionalAttr<Act_TargetAttr>:$target,
       OptionalAttr<Act_WaveAttr>:$wave,
       OptionalAttr<TypedArrayAttrBase<Act_VariantAttr, "variants">>:$variants);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
+    (`concurrent` $concurrent^)?
     (`ins` `(` $inputs^ `:` type($inputs) `)`)?
     (`counts` `(` $counts^ `:` type($counts) `)`)?
     `outs` `(` $outputs `:` type($outputs) `)` `maps` $maps
+    (`sections` $sections^)?
     attr-dict-with-keyword $region (`->` type($results)^)?
     (`target` qualified($target)^)? (`wave` $wave^)?
     (`variants` custom<Variants>($variants)^)?
@@ -91,6 +102,13 @@ def KernelOp : Op<Act_Dialect, "kernel", [
     MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
 
     unsigned getNumLoops();
+    /// Returns the number of loops before the sections.
+    unsigned getNumRowLoops();
+    unsigned getNumSections() { return getSections() ? getSections()->size() : 1; }
+    SmallVector<unsigned> getSectionLoops(unsigned section);
+    /// Returns the section whose loops `map` uses, if it uses any.
+    std::optional<unsigned> findSection(AffineMap map);
+
     /// `operand` is an input, the counts or an output.
     AffineMap getMap(OpOperand &operand);
     /// Has `ShapedType::kDynamic` where no operand's type says.
@@ -105,12 +123,25 @@ def KernelOp : Op<Act_Dialect, "kernel", [
 
     bool hasReduction(ReductionScope scope);
     /// Returns whether it has reductions of rows or groups, operands in groups,
-    /// or counts. Its last loop must then stay its last.
+    /// sections or counts. Its loops must then stay in their order.
     bool isRowWise();
     /// Returns whether a team must take whole rows.
     bool needsWholeRows();
+    /// Returns whether its outputs are reduced over some loops of a row, and
+    /// not over others.
+    bool sumsWithinRows();
   }];
 }
+
+def IndexOp : Act_Op<"index", [HasParent<"KernelOp">]> {
+  let summary = "The step of one of a kernel's loops";
+  let arguments = (ins I64Attr:$loop);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$loop attr-dict";
+  let hasVerifier = 1;
+}
+
+def Act_Reducible : AnyTypeOf<[F32, F64, I32, I64]>;
 
 def Act_ReductionScope : Act_Enum<"ReductionScope", "points that are combined", [
   I32EnumAttrCase<"Row", 0, "row">,
@@ -132,9 +163,13 @@ def ReduceOp : Act_Op<"reduce", [
 
     | Scope | Combines the points | The result |
     |---|---|---|
-    | `row` | That differ only in the last loop | Is known at each of them |
+    | `row` | Of one row, or of its section `in n` | Is known in all of the row |
     | `group(n)` | Of one group of `n` along the last loop | The same. No `row` reduction may depend on it. |
     | `output` | That write one element of an output | Can only be yielded to that output |
+
+    The result of a `row` reduction is unspecified unless its `when` holds, so
+    that it need not be computed. That condition may depend on other such
+    results, but on no input.
 
     ```mlir
     %amax = act.kernel ins(%x : tensor<?x256xf32>) outs(%empty : tensor<?x2xf32>)
@@ -150,15 +185,17 @@ def ReduceOp : Act_Op<"reduce", [
     } -> tensor<?x2xf32>
     ```
   }];
-  let arguments = (ins AnyTypeOf<[F32, F64]>:$term,
+  let arguments = (ins Act_Reducible:$term,
+                       Optional<I1>:$condition,
                        Act_ReductionScopeAttr:$scope,
                        OptionalAttr<I64Attr>:$group,
+                       DefaultValuedAttr<I64Attr, "0">:$section,
                        TypedAttrInterface:$identity);
-  let results = (outs AnyTypeOf<[F32, F64]>:$result);
+  let results = (outs Act_Reducible:$result);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
-    `` $scope (`(` $group^ `)`)? $term `from` $identity attr-dict-with-keyword
-    $combiner
+    `` $scope (`(` $group^ `)`)? $term (`in` $section^)?
+    (`when` $condition^)? `from` $identity attr-dict-with-keyword $combiner
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{

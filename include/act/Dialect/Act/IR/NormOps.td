@@ -13,10 +13,6 @@
 
 include "act/Dialect/Act/IR/Activation.td"
 
-def Act_NormTrait : NativeOpTrait<"Norm"> {
-  let cppNamespace = Act_Dialect.cppNamespace;
-}
-
 def Act_EpsilonAttr : ConfinedAttr<F64Attr, [AttrConstraint<
     CPred<"::mlir::act::detail::isFiniteAndNonNegative($_self)">,
     "that is finite and not negative">]>;
@@ -29,7 +25,7 @@ def Act_EpsilonClause : Act_Clause<"epsilon", "double",
 multiclass Act_Norm<string mnemonic, string summary, code description> {
   defm NAME : Act_Activation<mnemonic, summary, description,
       [Act_Input<"x">, Act_Input<"weight", "1.0">, Act_Input<"bias", "0.0">],
-      [Act_EpsilonClause], [Act_NormTrait]>;
+      [Act_EpsilonClause], [Act_OnRows]>;
 }
 
 defm LayerNorm : Act_Norm<"layer_norm", "Layer normalisation", [{
@@ -43,8 +39,8 @@ defm LayerNorm : Act_Norm<"layer_norm", "Layer normalisation", [{
 
     The mean is subtracted before anything is squared, so it may be far larger
     than the deviation. A constant row gives exactly the bias (in `bf16`, up to
-    a width of 65536). Statistics are in the type that the op computes in. In
-    `f32` that suits deviations up to 1e17.
+    a width of 65536). Statistics are in the type that the op computes in. A row
+    whose squares leave that type's range is rescaled, and read once more.
 
     ```mlir
     %y = act.layer_norm %x, %weight, %bias epsilon(1.0e-5)

@@ -15,8 +15,6 @@ include "act/Dialect/Act/IR/ActBase.td"
 include "act/Dialect/Act/IR/ActInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
-def Act_ComputeType : AnyTypeOf<[F32, F64], "f32 or f64">;
-
 // A primitive stays one op until it is known how accurate it must be.
 class Act_PrimitiveOp<string mnemonic, string opSummary>
     : Act_Op<"scalar." # mnemonic,
@@ -51,19 +49,6 @@ def DampOp : Act_Op<"scalar.damp", [SameOperandsAndResultType]> {
   let results = (outs Act_ComputeType:$result);
   let assemblyFormat = "$value `,` $factor attr-dict `:` type($result)";
   let hasFolder = 1;
-}
-
-def MeanOp : Act_Op<"scalar.mean",
-                    [HasParent<"MapOp">, SameOperandsAndResultType]> {
-  let summary = "Mean along the row";
-  let description = [{
-    Gives the mean of its operand over all the points of the enclosing `act.map`
-    that differ from this one only in the last dimension. The norms and their
-    derivatives are written with it.
-  }];
-  let arguments = (ins Act_ComputeType:$operand);
-  let results = (outs Act_ComputeType:$result);
-  let assemblyFormat = "$operand attr-dict `:` type($result)";
 }
 
 #endif // ACT_DIALECT_ACT_IR_SCALAROPS_TD

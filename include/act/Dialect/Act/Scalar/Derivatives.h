@@ -20,12 +20,14 @@ using ScalarFunction = function_ref<SmallVector<Scalar>(ArrayRef<Scalar>)>;
 
 /// Builds the sum of `cotangents[i]` times the derivative of output `i` of
 /// `function` with respect to `inputs[wrt]`. What `function` builds is left in
-/// place, whether or not the derivative uses it. If it takes means, the result
-/// includes what reaches this point from the others of its row.
+/// place, whether or not the derivative uses it. If it sees its row, the result
+/// includes what reaches this point from the others. Outputs that `arePerRow`
+/// count once for the row, and not at each point.
 ///
 /// Fails, with a diagnostic at that op, if an op on the way has no rule.
 FailureOr<Scalar> pullBack(ScalarFunction function, ArrayRef<Scalar> inputs,
-                           unsigned wrt, ArrayRef<Scalar> cotangents);
+                           unsigned wrt, ArrayRef<Scalar> cotangents,
+                           bool arePerRow = false);
 
 } // namespace mlir::act
 

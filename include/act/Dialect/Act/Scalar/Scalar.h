@@ -20,6 +20,7 @@
 namespace mlir::act {
 
 class ScalarBuilder;
+enum class SplitLayout : uint32_t;
 
 /// A value and the builder on which operations with it are created.
 class Scalar {
@@ -114,6 +115,7 @@ Scalar operator==(Scalar x, double c);
 Scalar isNaN(Scalar x);
 Scalar isInfinite(Scalar x);
 Scalar operator&(Scalar lhs, Scalar rhs);
+Scalar operator|(Scalar lhs, Scalar rhs);
 Scalar select(Scalar condition, Scalar ifTrue, Scalar ifFalse);
 
 /// These three keep NaN.
@@ -132,7 +134,22 @@ Scalar sigmoid(Scalar x);
 Scalar normalCdf(Scalar x);
 Scalar normalPdf(Scalar x);
 Scalar damp(Scalar value, Scalar factor);
+
+/// What a formula knows of its row, which RowScalarOps.td describes.
 Scalar mean(Scalar x);
+Scalar sum(Scalar x);
+Scalar peak(Scalar x);
+Scalar sumExp(Scalar x);
+Scalar logSumExp(Scalar x);
+Scalar rescale(Scalar x, Scalar square);
+Scalar turn(Scalar x, SplitLayout layout);
+/// Returns the width of the row, in the type of `like`.
+Scalar width(Scalar like);
+
+/// These give an i1 for an integer `label`.
+Scalar isThisColumn(Scalar label);
+Scalar isAnyColumn(Scalar label);
+Scalar isLabel(Scalar label, int64_t number);
 
 } // namespace mlir::act
 

@@ -21,10 +21,11 @@ def GenerateVjpPass : Pass<"act-generate-vjp", "::mlir::ModuleOp"> {
     so the forward function saves nothing. Run the pass on `@f_vjp` for second
     derivatives.
 
-    Act ops, elementwise `arith` and `math` ops, `tensor.splat`, `tensor.cast`,
-    and `linalg` ops that only broadcast and map are differentiated. Calls are
-    not: run `--inline` first. An op without a rule is an error, but only if a
-    gradient passes through it.
+    Act ops, elementwise `arith` and `math` ops, views, and the `linalg` ops that
+    `--act-normalize-tensor-ops` takes are differentiated. A reduction's maximum
+    or minimum shares its gradient evenly among ties. Calls are not
+    differentiated: run `--inline` first. An op without a rule is an error, but
+    only if a gradient passes through it.
 
     ```mlir
     func.func @f(%x: tensor<?xbf16>) -> tensor<?xbf16> {
@@ -44,7 +45,34 @@ def GenerateVjpPass : Pass<"act-generate-vjp", "::mlir::ModuleOp"> {
     ListOption<"wrt", "wrt", "int64_t",
                "The arguments to differentiate; by default, the float tensors">,
   ];
-  let dependentDialects = ["::mlir::act::ActDialect"];
+  let dependentDialects = [
+    "::mlir::act::ActDialect",
+    "::mlir::linalg::LinalgDialect",
+  ];
+}
+
+def NormalizeTensorOpsPass
+    : Pass<"act-normalize-tensor-ops", "::mlir::func::FuncOp"> {
+  let summary = "Leave maps, reductions, slices and reshapes";
+  let description = [{
+    A `linalg` op that computes terms, reduces them and lays out the result
+    becomes one generic for each of those steps. Its unused results go. Any
+    associative `arith` op may reduce, from any initial tensor; terms of under 32
+    bits are combined in 32, and rounded once. A product of matrices is left
+    alone.
+
+    `tensor.concat` and `tensor.pad` become insertions, `tensor.reshape` a
+    collapse and an expansion, and `linalg.softmax` becomes `act.softmax`.
+
+    ```mlir
+    %s = linalg.generic ins(%x) outs(%zeros : tensor<?x1xbf16>) ...  // out + x * x
+    // becomes a map (x * x, to f32), a sum, and a map (to bf16, with the unit dimension)
+    ```
+  }];
+  let dependentDialects = [
+    "::mlir::act::ActDialect",
+    "::mlir::linalg::LinalgDialect",
+  ];
 }
 
 def CheckLimitsPass : Pass<"act-check-limits", "::mlir::ModuleOp"> {

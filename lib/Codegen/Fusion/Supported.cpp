@@ -1,0 +1,161 @@
+//===- Supported.cpp ------------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Refuses the types and ops that cannot be compiled.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Supported.h"
+
+#include "../Math/Conversions.h"
+#include "Access.h"
+#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/Transforms/Generics.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+static bool isStorable(Type type) {
+  return isActFloat(type) || isFloat8(type) ||
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                             type.getIntOrFloatBitWidth()));
+}
+
+static LogicalResult verifySignature(func::FuncOp function) {
+  auto verifyTypes = [&](StringRef role, TypeRange types) -> LogicalResult {
+    for (auto [index, type] : llvm::enumerate(types))
+      if (isa<RankedTensorType>(type)
+              ? !isStorable(getElementTypeOrSelf(type))
+              : !isActFloat(type) && !type.isSignlessInteger(64))
+        return emitError(function.getLoc())
+               << role << " " << index << " of @" << function.getName()
+               << " has type " << type
+               << ", but a compiled function takes and returns only ranked "
+                  "tensors and scalars of f16, bf16, f32, f64 or i64; tensors "
+                  "may "
+                  "also be f8E4M3FN, f8E5M2, i1, i8, i16 or i32";
+    return success();
+  };
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc())
+           << "@" << function.getName()
+           << " has branches, but a compiled function has one block";
+  return success(
+      succeeded(verifyTypes("argument", function.getArgumentTypes())) &&
+      succeeded(verifyTypes("result", function.getResultTypes())));
+}
+
+static bool isScalarArithmetic(Operation *op) {
+  return isa_and_present<arith::ArithDialect, math::MathDialect>(
+             op->getDialect()) &&
+         llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
+         llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
+}
+
+static LogicalResult verifyGeneric(linalg::GenericOp generic) {
+  if (generic.getNumResults() == 0 ||
+      (!isMap(generic) && !getCombiner(generic)))
+    return emitError(generic.getLoc())
+           << "this linalg op cannot be compiled: it must be elementwise, with "
+              "operands that are at most broadcast or transposed, or reduce "
+              "whole "
+              "dimensions of an input with one associative arith op, which "
+              "--act-normalize-tensor-ops takes apart; a product of matrices "
+              "stays "
+              "with the host";
+  for (auto gather : generic.getBody()->getOps<tensor::ExtractOp>())
+    return emitError(gather.getLoc())
+           << "a gather cannot be compiled: the indices of 'tensor.extract' "
+              "must be the same for all elements";
+  for (Operation &nested : generic.getBody()->without_terminator())
+    if (!isScalarArithmetic(&nested) && !isa<linalg::IndexOp>(nested))
+      return emitError(nested.getLoc())
+             << "'" << nested.getName()
+             << "' op cannot be part of a kernel, which holds only scalar "
+                "arith and math ops; --act-approximate-primitives lowers act's "
+                "own";
+  return success();
+}
+
+/// LLVM leaves wider arithmetic to a library, and aborts if a GPU would need
+/// it. Other narrow floats it does not have at all.
+static WalkResult verifyResultTypes(Operation *op) {
+  for (Type type : op->getResultTypes()) {
+    if (type.isIntOrFloat() && type.getIntOrFloatBitWidth() > 64)
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' op gives " << type
+             << ", but a kernel computes in at most 64 bits";
+    if (isa<FloatType>(type) && !isStorable(type))
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' op gives " << type
+             << ", but the floats of a kernel are f16, bf16, f32, f64, "
+                "f8E4M3FN and f8E5M2";
+  }
+  return WalkResult::advance();
+}
+
+static LogicalResult verifyOp(Operation *op) {
+  if (op->walk(verifyResultTypes).wasInterrupted())
+    return failure();
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return verifyGeneric(generic);
+  if (auto named = dyn_cast<linalg::LinalgOp>(op);
+      named && !isa<linalg::FillOp>(op))
+    return emitError(op->getLoc())
+           << "'" << op->getName()
+           << (named.getNumReductionLoops() != 0 && !isa<linalg::ReduceOp>(op)
+                   ? "' op cannot be compiled: products of matrices and "
+                     "convolutions stay with the host"
+                   : "' op is no linalg.generic; run "
+                     "--act-normalize-tensor-ops first");
+
+  auto isPlain = [](Type type) {
+    return !isa<TensorType>(type) ||
+           (isa<RankedTensorType>(type) &&
+            getElementTypeOrSelf(type).isIntOrIndexOrFloat());
+  };
+  bool isSupported =
+      llvm::all_of(op->getResultTypes(), isPlain) &&
+      TypeSwitch<Operation *, bool>(op)
+          .Case([](linalg::FillOp fill) {
+            return fill.hasPureTensorSemantics() &&
+                   fill.value().getType() ==
+                       getElementTypeOrSelf(fill.output());
+          })
+          .Case<cf::AssertOp, func::ReturnOp, tensor::EmptyOp,
+                tensor::ExtractOp, tensor::SplatOp>([](auto) { return true; })
+          .Case([](arith::ConstantOp constant) {
+            auto type = dyn_cast<ShapedType>(constant.getType());
+            return !type || isa<SplatElementsAttr>(constant.getValue()) ||
+                   (isa<DenseElementsAttr>(constant.getValue()) &&
+                    isStorable(type.getElementType()));
+          })
+          .Case([](tensor::DimOp dim) {
+            return uint64_t(dim.getConstantIndex().value_or(-1)) <
+                   uint64_t(dim.getSource().getType().getRank());
+          })
+          .Default([](Operation *other) {
+            return isView(other) || isScalarArithmetic(other);
+          });
+  if (isSupported)
+    return success();
+  return emitError(op->getLoc())
+         << "'" << op->getName()
+         << "' op cannot be compiled: a function may hold act ops, elementwise "
+            "arith, math and linalg ops, reductions and views";
+}
+
+LogicalResult act::verifySupported(func::FuncOp function) {
+  return success(succeeded(verifySignature(function)) &&
+                 llvm::all_of(function.front(), [](Operation &op) {
+                   return succeeded(verifyOp(&op));
+                 }));
+}

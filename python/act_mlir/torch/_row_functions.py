@@ -1,0 +1,97 @@
+"""Softmax, cross-entropy and rotary embedding, and the residual before a norm."""
+
+from typing import Literal, cast
+
+import torch
+from torch import Tensor
+
+from . import _row_definitions as definitions
+from ._signature import as_option
+
+
+def softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Returns `exp(x) / sum(exp(x))` over the last dimension."""
+    return definitions.softmax._call((x,), out)
+
+
+def log_softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Returns `x - log(sum(exp(x)))` over the last dimension."""
+    return definitions.log_softmax._call((x,), out)
+
+
+def cross_entropy(
+    logits: Tensor,
+    target: Tensor,
+    *,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+    out_dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """As `F.cross_entropy`, with the classes in the last dimension of `logits`.
+
+    `target` has a class for each row. One that is out of range gives NaN.
+    """
+    options = (
+        as_option("ignore_index", ignore_index),
+        as_option("label_smoothing", label_smoothing),
+    )
+    return definitions.cross_entropy._call(
+        (logits, target, *options, reduction, out_dtype), out
+    )
+
+
+def rope(
+    x: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    interleaved: bool = False,
+    *,
+    rotary_dim: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Returns `x * cos + rotate_half(x) * sin` in the type of `x`.
+
+    A pair is an element of each half of the last dimension, or if `interleaved` two
+    neighbours. `cos` and `sin` broadcast to `x`, with an element for each column or
+    for each pair. With `rotary_dim`, only so many columns are rotated.
+    """
+    if rotary_dim is not None and (
+        not isinstance(rotary_dim, int) or rotary_dim < 2 or rotary_dim % 2
+    ):
+        raise ValueError(
+            f"argument 'rotary_dim' must be even and positive, not {rotary_dim!r}"
+        )
+    per_pair = False
+    if isinstance(x, Tensor) and isinstance(cos, Tensor) and x.ndim and cos.ndim:
+        width = x.shape[-1]
+        per_pair = bool(
+            cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width)
+        )
+        if rotary_dim == width:
+            rotary_dim = None
+    partial = None if rotary_dim is None else f"{rotary_dim}"
+    return definitions.rope._call(
+        (x, cos, sin, bool(interleaved), partial, per_pair), out
+    )
+
+
+def add_rms_norm(
+    x: Tensor,
+    residual: Tensor,
+    weight: Tensor | None = None,
+    eps: float = 1e-6,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Returns `rms_norm(x + residual, weight, eps=eps)`, and `x + residual`.
+
+    `out` may be `(x, residual)`.
+    """
+    arguments = (x, residual, weight, as_option("eps", eps))
+    if out is None:
+        return cast(tuple[Tensor, Tensor], definitions.add_rms_norm._call(arguments))
+    if not isinstance(out, (tuple, list)) or len(out) != 2:
+        raise TypeError("add_rms_norm(): 'out' must be a pair of tensors")
+    definitions.add_rms_norm._into_all(tuple(out), arguments)
+    return out[0], out[1]

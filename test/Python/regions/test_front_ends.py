@@ -1,0 +1,80 @@
+"""What torch-mlir writes compiles as it is."""
+
+import pytest
+from programs import torch
+from running import assert_near, run
+
+import act_mlir
+
+F = torch.nn.functional
+
+
+def rms_norm(x, weight):
+    return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6) * weight
+
+
+def rope(x, cos, sin):
+    half = x.shape[-1] // 2
+    return x * cos + torch.cat((-x[..., half:], x[..., :half]), dim=-1) * sin
+
+
+X, ROW, TABLE = (2, 5, 3, 64), (64,), (5, 1, 64)
+FUNCTIONS = {
+    "rms_norm": (rms_norm, X, ROW),
+    "nn_rms_norm": (lambda x, weight: F.rms_norm(x, ROW, weight), X, ROW),
+    "layer_norm": (
+        lambda x, weight, bias: F.layer_norm(x, ROW, weight, bias),
+        X,
+        ROW,
+        ROW,
+    ),
+    "softmax": (lambda x: x.softmax(-1), X),
+    "log_softmax": (lambda x: x.log_softmax(-1), X),
+    "variance": (lambda x: x.var(-1, keepdim=True) * x, X),
+    "rope": (rope, X, TABLE, TABLE),
+}
+
+
+def export(function, inputs, is_dynamic):
+    fx = pytest.importorskip("torch_mlir.fx", reason="needs torch-mlir")
+
+    class Module(torch.nn.Module):
+        def forward(self, *arguments):
+            return function(*arguments)
+
+    batch = {0: torch.export.Dim("batch")} if is_dynamic else None
+    shapes = ((batch, *[None] * (len(inputs) - 1)),)
+    module = fx.export_and_import(
+        Module(),
+        *inputs,
+        output_type="linalg-on-tensors",
+        func_name="f",
+        dynamic_shapes=shapes,
+    )
+    return str(module)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_torch_mlirs_output_is_one_kernel(name, is_dynamic):
+    function, *shapes = FUNCTIONS[name]
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape) for shape in shapes]
+    source = export(function, inputs, is_dynamic)
+    exact = [each.double().requires_grad_() for each in inputs]
+    y = function(*exact)
+    done = run(source, "f", inputs, 1, "emulated")
+    assert len(done.launches) == 1, done.remarks
+    assert_near(done, [y.detach()], "f32", 8)
+
+    wrt = [0] if name == "rope" else range(len(inputs))
+    seed = torch.randn(y.shape)
+    done = run(
+        act_mlir.generate_vjp(source, "f", wrt),
+        "f_vjp",
+        [seed, *inputs],
+        len(wrt),
+        "emulated",
+    )
+    assert len(done.main_launches) == 1, done.remarks
+    assert_near(done, torch.autograd.grad(y, [exact[i] for i in wrt], seed), "f32", 16)

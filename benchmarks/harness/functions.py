@@ -160,7 +160,7 @@ FUNCTIONS = {
         "rotary",
         fixed=(2, 3),
     ),
-    "softmax": Function(act.softmax, formulas.softmax, "full", "softmax"),
+    "softmax": Function(act.softmax, formulas.softmax, "scores", "softmax"),
     "cross_entropy": Function(
         partial(act.cross_entropy, reduction="none", out_dtype=torch.float32),
         formulas.cross_entropy,

@@ -51,6 +51,8 @@ def _make_inputs(case: Case, new: Callable[..., Tensor]) -> list[Tensor]:
         match role:
             case "query" | "key":
                 return heads[role == "key"]
+            case "scores":
+                return new(case.shape, 0, 1)
             case "table":
                 # Both elements of a pair have one angle.
                 return new((leading[0], 1, width // 2), 0, 0.7).repeat(1, 1, 2)

@@ -139,6 +139,7 @@ ActError *actProgramLookup(const ActProgram *program, const char *name,
 static std::vector<ActParameter>
 wrap(const std::vector<Parameter> &parameters) {
   std::vector<ActParameter> wrapped;
+  wrapped.reserve(parameters.size());
   for (const Parameter &parameter : parameters) {
     wrapped.push_back({static_cast<ActElementType>(parameter.type),
                        parameter.isScalar, parameter.shape.size(),

@@ -46,6 +46,7 @@ act_add_library(ActCodegen
   Kernel/KernelTable.cpp
   Kernel/Layout.cpp
   Kernel/Outlining.cpp
+  Kernel/Rounds.cpp
   Kernel/Sharing.cpp
   Kernel/Widening.cpp
   MarkLiveRows.cpp

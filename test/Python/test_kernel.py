@@ -88,7 +88,8 @@ def test_scalar_result_has_rank_0(device):
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda x: x.long(), TypeError, "elements are int64"),
+        (lambda x: x.long(), TypeError, "has i64 elements"),
+        (lambda x: x.to(torch.complex64), TypeError, "elements are complex64"),
         (lambda x: x.double(), TypeError, "has f64 elements"),
         (lambda x: x.numpy(), TypeError, "got <class 'numpy.ndarray'>"),
         (lambda x: None, TypeError, "got <class 'NoneType'>"),

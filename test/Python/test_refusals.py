@@ -64,7 +64,8 @@ def test_bad_vjp(function, wrt, message):
     [
         ((X, X), TypeError, "has 3 arguments, but the call has 2"),
         ((X, X.astype("f8"), 1), TypeError, "argument 1 of 'clamped' has f64 elements"),
-        ((X, X.astype("i8"), 1), TypeError, "argument 1 .* elements are int64"),
+        ((X, X.astype("i8"), 1), TypeError, "argument 1 .* has i64 elements"),
+        ((X, X.astype("u8"), 1), TypeError, "argument 1 .* elements are uint64"),
         ((X, X.astype(">f4"), 1), BufferError, "argument 1 .* byte order"),
         ((X, [1.0], 1), TypeError, "argument 1 .* got <class 'list'>"),
         ((X, 1, 1), TypeError, "argument 1 of 'clamped' is a scalar"),

@@ -155,7 +155,7 @@ def SelectTilingPass : Pass<"act-select-tiling", "::mlir::ModuleOp"> {
     |---|---|---|---|
     | `unroll` | Vectors of a thread | Rows in flight | Rows in flight; vectors where a row is read again |
     | `tile-rows` | Rows of a block | Rows of one part | Rows of a team, and of one part |
-    | `tile-cols` | Columns of a block | The same | Not possible |
+    | `tile-cols` | Columns of a block | The same | Columns of a step, in whole warps, if the statistics are only stored |
 
     Only `tile-rows`, `tile-cols` and `wave` can change a bit, and only of a sum
     over rows. Besides, an option that rules out the vectors of a channels-last

@@ -55,8 +55,9 @@ private:
   void finishVectors(const Row &row, int64_t first,
                      ArrayRef<Values> invariants);
   void finishRows(const Rows &rows);
+  void storeResults(Rows &rows);
   /// Takes `rows` from their inputs to their stores.
-  void process(Rows &rows, Index parity);
+  void process(const Rows &rows, Index parity);
   void buildLoop();
 
   const Thread &thread;
@@ -97,7 +98,7 @@ Row Emitter::getRow(Index number) const {
              thread.geometry.locateRow(thread.layout.views, tile, number),
              begin, tile.columnEnd};
   row.slot = begin.constant(0);
-  row.known.resize(kernel.getStatistics().size());
+  row.known.resize(kernel.getKnown().size());
   if (number) {
     row.exists = row.exists & (number < tile.rowEnd);
     row.end = thread.geometry.getRowEnd(tile, number);
@@ -231,8 +232,7 @@ void Emitter::finishRows(const Rows &rows) {
   }
 }
 
-void Emitter::process(Rows &rows, Index parity) {
-  reduceRows(thread, loader, rows, parity);
+void Emitter::storeResults(Rows &rows) {
   if (kernel.sumsWithinRows())
     sumWithinRow(thread, rows.front());
   if (thread.rereads()) {
@@ -258,6 +258,15 @@ void Emitter::process(Rows &rows, Index parity) {
             std::nullopt, row.known,
             SmallVector<Position>(row.origin.begin(), row.origin.end()));
       });
+}
+
+void Emitter::process(const Rows &rows, Index parity) {
+  Values before = sums.totals;
+  sums.totals = reduceRows(thread, loader, rows, parity, [&](Rows &reduced) {
+    sums.totals = before;
+    storeResults(reduced);
+    return sums.totals;
+  });
 }
 
 //===----------------------------------------------------------------------===//

@@ -75,7 +75,7 @@ static Values addOwnParts(ArrayRef<View> views, ArrayRef<Index> positions,
 /// Combines the lanes' totals pairwise, through `cells`. The threads of lane 0
 /// get the results.
 static Values joinLanes(ArrayRef<View> views, ArrayRef<View> cells,
-                        Values totals, Index id, Index log2Lanes,
+                        const Values &totals, Index id, Index log2Lanes,
                         int64_t blockSize) {
   ImplicitLocOpBuilder &builder = id.getBuilder();
   auto publish = [&](ValueRange values) {

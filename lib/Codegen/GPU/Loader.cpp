@@ -141,6 +141,20 @@ Values Loader::getInputs(const Row &row, int64_t i, Values values) const {
   return values;
 }
 
+void Loader::reload(Rows &rows) const {
+  // What was staged is still in its slot.
+  if (!varying.staged.empty())
+    syncWarp(thread.builder);
+  for (Row &row : rows) {
+    unstage(row, varying);
+    for (Vector &vector : row.vectors) {
+      loadVector(thread, row, vector, varying.direct, /*orZeros=*/true);
+      if (!thread.schedule.loopsOverRows())
+        loadVector(thread, row, vector, invariant.direct, /*orZeros=*/true);
+    }
+  }
+}
+
 void Loader::reread(const Row &row, Index from, Index to,
                     function_ref<void(Rows &)> body) const {
   ScheduleAttr schedule = thread.schedule;

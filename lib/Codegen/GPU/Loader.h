@@ -36,6 +36,9 @@ public:
   /// Returns all inputs of vector `i` of `row`, given those.
   Values getInputs(const Row &row, int64_t i, Values invariants) const;
 
+  /// Loads the inputs of `rows` that are held in registers again.
+  void reload(Rows &rows) const;
+
   /// Builds `body` on `row` for each stretch of it from `from` to `to`, loaded.
   void reread(const Row &row, Index from, Index to,
               function_ref<void(Rows &)> body) const;

@@ -35,7 +35,6 @@ private:
     return thread.kernel.getStatistics()[round[i]].combiner;
   }
   Values getIdentities() const;
-  Index isNeeded(const Rows &rows) const;
   void contribute(const Rows &rows, Index firstSegment);
   /// These return the statistics of each row in turn.
   Values reduceHeldRows(const Rows &rows);
@@ -52,23 +51,6 @@ Values RoundBuilder::getIdentities() const {
   return llvm::map_to_vector(llvm::seq(round.size()), [&](size_t i) {
     return getCombiner(i).getIdentity(builder);
   });
-}
-
-/// All threads that meet must agree, so a round that one of their rows needs is
-/// made for all.
-Index RoundBuilder::isNeeded(const Rows &rows) const {
-  Value condition = thread.kernel.getStatistics()[round.front()].condition;
-  Index isAny = Index::getBool(builder, !condition);
-  if (!condition)
-    return isAny;
-  for (const Row &row : rows) {
-    Values lane(thread.kernel.getNumInputs());
-    lane.append(row.known);
-    isAny = isAny |
-            (row.exists & Index(builder, thread.kernel.evaluate(
-                                             builder, lane, condition)[0][0]));
-  }
-  return thread.schedule.sharesWarps() ? isAnyInWarp(isAny) : isAny;
 }
 
 void RoundBuilder::contribute(const Rows &rows, Index firstSegment) {
@@ -119,33 +101,137 @@ Values RoundBuilder::reduceHeldRows(const Rows &rows) {
 }
 
 void RoundBuilder::build(Rows &rows) {
-  Values skipped;
-  for (size_t row = 0; row < rows.size(); ++row)
-    skipped.append(getIdentities());
-  Values results = buildIfElse(
-      isNeeded(rows),
-      [&] {
-        return thread.rereads() ? reduceLongRow(rows.front())
-                                : reduceHeldRows(rows);
-      },
-      skipped);
+  Values results =
+      thread.rereads() ? reduceLongRow(rows.front()) : reduceHeldRows(rows);
   const Value *result = results.begin();
   for (Row &row : rows)
     for (unsigned position : round)
       row.known[position] = *result++;
 }
 
-void act::reduceRows(const Thread &thread, const Loader &loader, Rows &rows,
-                     Index parity) {
+namespace {
+/// Takes rows through the phases of their statistics.
+struct PhaseBuilder {
+  /// `cells` is where the rounds of `phases` start in shared memory.
+  Values build(ArrayRef<Phase> phases, Rows rows, int64_t cells) const;
+
+  Values evaluate(const Row &row, ArrayRef<Value> wanted) const;
+  Index isNeeded(const Phase &phase, const Rows &rows) const;
+  void derive(const Phase &phase, Rows &rows) const;
+  void skip(const Phase &phase, Rows &rows) const;
+
+  const Thread &thread;
+  const Loader &loader;
+  Index firstCell;
+  function_ref<Values(Rows &)> finish;
+};
+} // namespace
+
+Values PhaseBuilder::evaluate(const Row &row, ArrayRef<Value> wanted) const {
+  Values lane(thread.kernel.getNumInputs());
+  lane.append(row.known);
+  return thread.kernel.evaluate(thread.builder, lane, wanted).front();
+}
+
+/// All threads that meet must agree, so a phase that one of their rows needs is
+/// made for all.
+Index PhaseBuilder::isNeeded(const Phase &phase, const Rows &rows) const {
+  Index isAny = Index::getBool(thread.builder, !phase.condition);
+  if (!phase.condition)
+    return isAny;
+  for (const Row &row : rows)
+    isAny = isAny | (row.exists &
+                     Index(thread.builder, evaluate(row, phase.condition)[0]));
+  return thread.schedule.sharesWarps() ? isAnyInWarp(isAny) : isAny;
+}
+
+void PhaseBuilder::derive(const Phase &phase, Rows &rows) const {
+  ArrayRef<Value> known = thread.kernel.getKnown();
+  for (Row &row : rows)
+    for (auto [value, own] :
+         llvm::zip_equal(phase.derived, evaluate(row, phase.derived)))
+      row.known[llvm::find(known, value) - known.begin()] = own;
+}
+
+/// With the condition known to be false, little is left of what is derived.
+void PhaseBuilder::skip(const Phase &phase, Rows &rows) const {
+  const Kernel &kernel = thread.kernel;
+  for (Row &row : rows) {
+    for (auto [value, known] : llvm::zip_equal(kernel.getKnown(), row.known))
+      if (value == phase.condition)
+        known = Index::getBool(thread.builder, false).getValue();
+    for (const Round &round : phase.rounds)
+      for (unsigned position : round)
+        row.known[position] =
+            kernel.getStatistics()[position].combiner.getIdentity(
+                thread.builder);
+  }
+}
+
+Values PhaseBuilder::build(ArrayRef<Phase> phases, Rows rows,
+                           int64_t cells) const {
+  if (phases.empty())
+    return finish(rows);
+  const Phase &phase = phases.consume_front();
+  // Registers that stayed alive through a rare phase would spill in the usual
+  // path too. So the last such phase loads its own, and finishes its rows
+  // itself.
+  bool forks =
+      phase.condition &&
+      thread.schedule.getStorage() == StorageKind::Registers &&
+      llvm::none_of(phases, [](const Phase &later) { return later.condition; });
+
+  // The places of what this phase finds.
+  SmallVector<Value *> found;
+  auto conclude = [&](Rows &own) {
+    derive(phase, own);
+    if (forks)
+      return build(phases, own, cells);
+    Values values;
+    found.clear();
+    for (auto [row, after] : llvm::zip_equal(rows, own))
+      for (auto [place, value] : llvm::zip_equal(row.known, after.known))
+        if (!place && value) {
+          found.push_back(&place);
+          values.push_back(value);
+        }
+    return values;
+  };
+  auto take = [&] {
+    Rows own = rows;
+    for (const Round &round : phase.rounds) {
+      if (forks)
+        loader.reload(own);
+      RoundBuilder builder(thread, loader, round, firstCell + cells);
+      builder.build(own);
+      cells += builder.reduction.getBytes();
+    }
+    if (forks)
+      loader.reload(own);
+    return conclude(own);
+  };
+  auto leave = [&] {
+    Rows own = rows;
+    skip(phase, own);
+    return conclude(own);
+  };
+  Values results = buildIfElse(isNeeded(phase, rows), take, leave);
+  if (forks)
+    return results;
+  for (auto [place, result] : llvm::zip_equal(found, results))
+    *place = result;
+  return build(phases, std::move(rows), cells);
+}
+
+Values act::reduceRows(const Thread &thread, const Loader &loader,
+                       const Rows &rows, Index parity,
+                       function_ref<Values(Rows &)> finish) {
   int64_t lanes = thread.schedule.getWarpLanes();
   Index copy =
       parity * (kWarpSize / lanes) + thread.place.threadId % kWarpSize / lanes;
   Index cells = copy * thread.shared.rowCellsBytes + thread.shared.rowCells;
-  for (const Round &round : thread.kernel.getRounds()) {
-    RoundBuilder builder(thread, loader, round, cells);
-    builder.build(rows);
-    cells = cells + builder.reduction.getBytes();
-  }
+  return PhaseBuilder{thread, loader, cells, finish}.build(
+      thread.kernel.getPhases(), rows, 0);
 }
 
 SmallVector<Values> act::reduceGroups(const Thread &thread, const Row &row,

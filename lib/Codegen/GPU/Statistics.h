@@ -15,10 +15,11 @@
 
 namespace mlir::act {
 
-/// Takes `rows` through each round, and leaves the results in them. `parity`
+/// Takes `rows` through each round, and returns what `finish` then makes of
+/// them. That may be built twice, as the branches of a condition. `parity`
 /// chooses among two sets of cells in shared memory.
-void reduceRows(const Thread &thread, const Loader &loader, Rows &rows,
-                Index parity);
+Values reduceRows(const Thread &thread, const Loader &loader, const Rows &rows,
+                  Index parity, function_ref<Values(Rows &)> finish);
 
 /// Returns the statistics for each of `inputs`, which are those of the vectors
 /// of `row` from `first` on.

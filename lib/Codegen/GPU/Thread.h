@@ -44,7 +44,7 @@ struct Row {
   SmallVector<Vector, 2> vectors = {};
   /// Which of the slots in shared memory it is staged in.
   Index slot = {};
-  /// The statistics so far.
+  /// The statistics so far, and what is derived from them.
   Values known = {};
 };
 

@@ -72,7 +72,7 @@ void act::storeElements(const Thread &thread, const Vector &vector,
 }
 
 void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
-                     ArrayRef<unsigned> chosen) {
+                     ArrayRef<unsigned> chosen, bool orZeros) {
   SmallVector<unsigned> own = llvm::filter_to_vector(chosen, [&](unsigned i) {
     return thread.getOperand(i).isIn(vector.section);
   });
@@ -80,8 +80,8 @@ void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
     return;
   SmallVector<Position> firsts = llvm::map_to_vector(
       own, [&](unsigned i) { return locate(thread, row, i, vector.column); });
-  Values values = buildIfElse(vector.isInside, [&] {
-    Values loaded;
+  Values loaded;
+  auto load = [&] {
     for (auto [i, first] : llvm::zip_equal(own, firsts))
       loaded.push_back(loadElements(
           thread, vector, thread.layout.views[i],
@@ -90,7 +90,15 @@ void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
           },
           thread.getLength(thread.getOperand(i))));
     return loaded;
-  });
+  };
+  auto getZeros = [&] {
+    return Values(llvm::map_range(loaded, [&](Value like) -> Value {
+      return arith::ConstantOp::create(
+          thread.builder, thread.builder.getZeroAttr(like.getType()));
+    }));
+  };
+  Values values = orZeros ? buildIfElse(vector.isInside, load, getZeros)
+                          : buildIfElse(vector.isInside, load);
   for (auto [i, value] : llvm::zip_equal(own, values))
     vector.inputs[i] = value;
 }

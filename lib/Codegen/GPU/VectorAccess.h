@@ -19,9 +19,9 @@ namespace mlir::act {
 Position locate(const Thread &thread, const Row &row, size_t i, Index column);
 
 /// Loads the inputs `chosen` of `vector`. Those that do not exist are
-/// undefined.
+/// zeros or undefined. To ptxas, an undefined register is alive from the start.
 void loadVector(const Thread &thread, const Row &row, Vector &vector,
-                ArrayRef<unsigned> chosen);
+                ArrayRef<unsigned> chosen, bool orZeros = false);
 
 /// Gives the position of the element so many after the first of a vector.
 using LaneLocator = function_ref<Position(Index lane)>;

@@ -73,7 +73,7 @@ public:
       : strip(strip), layout(layout), kernel(*layout.kernel),
         stepWidth(stepWidth), row(row),
         builder(layout.extents.front().getBuilder()),
-        known(kernel.getStatistics().size()) {}
+        known(kernel.getKnown().size()) {}
 
   void build();
 

@@ -189,22 +189,32 @@ void act::buildIf(Index condition, function_ref<void()> body) {
 
 Values act::buildIfElse(Index condition, function_ref<Values()> body,
                         ValueRange fallback) {
+  Values results;
+  return buildIfElse(
+      condition, [&] { return results = body(); },
+      [&] {
+        Values others(fallback);
+        if (others.empty())
+          for (Value result : results)
+            others.push_back(
+                ub::PoisonOp::create(condition.getBuilder(), result.getType()));
+        return others;
+      });
+}
+
+Values act::buildIfElse(Index condition, function_ref<Values()> body,
+                        function_ref<Values()> otherwise) {
   if (matchPattern(condition.getValue(), m_One()))
     return body();
   ImplicitLocOpBuilder &builder = condition.getBuilder();
-  Values results;
-  auto buildThen = [&](OpBuilder &, Location) {
-    results = body();
-    scf::YieldOp::create(builder, results);
-  };
-  auto buildElse = [&](OpBuilder &, Location) {
-    Values others(fallback);
-    if (others.empty())
-      for (Value result : results)
-        others.push_back(ub::PoisonOp::create(builder, result.getType()));
-    scf::YieldOp::create(builder, others);
-  };
-  return scf::IfOp::create(builder, condition.getValue(), buildThen, buildElse)
+  return scf::IfOp::create(
+             builder, condition.getValue(),
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, body());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, otherwise());
+             })
       .getResults();
 }
 

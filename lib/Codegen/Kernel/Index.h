@@ -132,6 +132,8 @@ void buildIf(Index condition, function_ref<void()> body);
 /// that is empty they are poison.
 Values buildIfElse(Index condition, function_ref<Values()> body,
                    ValueRange fallback = {});
+Values buildIfElse(Index condition, function_ref<Values()> body,
+                   function_ref<Values()> otherwise);
 
 /// Builds a loop that carries `values`, and returns their last state.
 Values buildFor(Index begin, Index end, Index step, ValueRange values,

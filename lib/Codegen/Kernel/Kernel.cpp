@@ -15,8 +15,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 
-#include <map>
-
 using namespace mlir;
 using namespace mlir::act;
 using Role = KernelOperand::Role;
@@ -113,7 +111,8 @@ KernelOperand Kernel::describe(Value memref, AffineMap map) const {
   operand.dims.resize(std::max<size_t>(loops.size(), 1));
   operand.group = getGroupSize(map);
   SmallVector<unsigned> columns;
-  if ((operand.section = hasSections() ? op.findSection(map) : std::nullopt)) {
+  operand.section = hasSections() ? op.findSection(map) : std::nullopt;
+  if (operand.section) {
     columns = op.getSectionLoops(*operand.section);
     operand.outerDims.resize(columns.size() - 1);
   }
@@ -174,6 +173,7 @@ Kernel::Kernel(KernelOp op)
                           reduction.getCondition()});
     arguments.push_back(reduction);
   }
+  findPhases();
   for (IndexOp index : op.getBody()->getOps<IndexOp>()) {
     indices.push_back(describe(
         nullptr,
@@ -219,65 +219,19 @@ int64_t Kernel::getInputBytes(InputFilter filter) const {
   return bytes;
 }
 
-DenseSet<Value> Kernel::getSlice(ArrayRef<Value> wanted) const {
-  DenseSet<Value> slice(wanted.begin(), wanted.end());
+DenseSet<Value> Kernel::getSlice(ArrayRef<Value> wanted,
+                                 ArrayRef<Value> lane) const {
+  DenseSet<Value> slice(wanted.begin(), wanted.end()), given;
+  for (auto [argument, value] : llvm::zip(arguments, lane))
+    if (value)
+      given.insert(argument);
   for (Operation &nested : llvm::reverse(*op.getBody()))
     if (!isa<ReduceOp>(nested) &&
-        llvm::any_of(nested.getResults(),
-                     [&](Value result) { return slice.contains(result); }))
+        llvm::any_of(nested.getResults(), [&](Value result) {
+          return slice.contains(result) && !given.contains(result);
+        }))
       slice.insert_range(nested.getOperands());
   return slice;
-}
-
-SmallVector<Round> Kernel::getRounds() const {
-  size_t count = statistics.size();
-  SmallVector<SmallVector<unsigned>> needs(count);
-  for (auto [i, statistic] : llvm::enumerate(statistics)) {
-    DenseSet<Value> slice = getSlice({statistic.term, statistic.condition});
-    for (unsigned earlier : llvm::seq<unsigned>(statistic.group ? 0 : i))
-      if (slice.contains(arguments[numInputs + earlier]))
-        needs[i].push_back(earlier);
-  }
-
-  // Each goes as late as it can, so that its terms are not held for long. Those
-  // with a condition do not count as a round.
-  SmallVector<int> roundsAfter(count, 0);
-  for (unsigned i : llvm::reverse(llvm::seq<unsigned>(count)))
-    for (unsigned earlier : needs[i])
-      roundsAfter[earlier] = std::max(
-          roundsAfter[earlier], roundsAfter[i] + !statistics[i].condition);
-
-  // They go in between, as early as they can.
-  using Time = std::pair<int, unsigned>;
-  SmallVector<Time> times(count, {INT_MIN, 0});
-  std::map<Time, SmallVector<Round, 1>> ordered;
-  for (auto [i, statistic] : llvm::enumerate(statistics)) {
-    if (statistic.group)
-      continue;
-    for (unsigned earlier : needs[i])
-      times[i] =
-          std::max(times[i], {times[earlier].first, times[earlier].second + 1});
-    if (!statistic.condition)
-      times[i] = {-roundsAfter[i], 0};
-    SmallVector<Round, 1> &rounds = ordered[times[i]];
-    Round *round = llvm::find_if(
-        rounds, [&, condition = statistic.condition](const Round &other) {
-          return statistics[other.front()].condition == condition;
-        });
-    (round == rounds.end() ? rounds.emplace_back() : *round).push_back(i);
-  }
-  SmallVector<Round> rounds;
-  for (auto &some : llvm::make_second_range(ordered))
-    rounds.append(some);
-  for (Round &round : rounds)
-    std::reverse(round.begin(), round.end());
-  return rounds;
-}
-
-int64_t Kernel::countUsualRounds() const {
-  return llvm::count_if(getRounds(), [&](const Round &round) {
-    return !statistics[round.front()].condition;
-  });
 }
 
 Value Kernel::findOnlyColumn(unsigned position) const {
@@ -358,12 +312,17 @@ SmallVector<SmallVector<Value>>
 Kernel::evaluate(ImplicitLocOpBuilder &builder,
                  ArrayRef<SmallVector<Value>> lanes, ArrayRef<Value> wanted,
                  int64_t width) const {
-  DenseSet<Value> slice = getSlice(wanted);
+  if (lanes.empty())
+    return {};
+  DenseSet<Value> slice = getSlice(wanted, lanes.front()), missing = slice;
+  for (auto [argument, value] : llvm::zip(arguments, lanes.front()))
+    if (value)
+      missing.erase(argument);
   SmallVector<Operation *> needed;
   for (Operation &nested : *op.getBody())
     if (!isa<ReduceOp, IndexOp>(nested) &&
         llvm::any_of(nested.getResults(),
-                     [&](Value result) { return slice.contains(result); }))
+                     [&](Value result) { return missing.contains(result); }))
       needed.push_back(&nested);
 
   SmallVector<SmallVector<Value>> values;
@@ -371,7 +330,7 @@ Kernel::evaluate(ImplicitLocOpBuilder &builder,
   for (ArrayRef<Value> lane : lanes) {
     IRMapping mapping;
     for (auto [argument, value] : llvm::zip(arguments, lane))
-      if (argument && slice.contains(argument))
+      if (value && slice.contains(argument))
         mapping.map(argument, value);
     for (Operation *op : needed) {
       // What the lanes have in common is built once.

@@ -72,6 +72,14 @@ struct Statistic {
 /// They have one condition.
 using Round = SmallVector<unsigned>;
 
+/// A round, or successive ones with one condition. `derived` has the values
+/// that can then be computed once for the row, and that its elements need.
+struct Phase {
+  SmallVector<Round, 1> rounds;
+  Value condition;
+  SmallVector<Value> derived = {};
+};
+
 /// Says which rows a kernel may touch: those whose token is below the count.
 struct LiveRows {
   /// The position of the input that holds the counts.
@@ -140,7 +148,12 @@ public:
   /// Returns the statistics of whole rows, in as few rounds as can be, each of
   /// which depends on the earlier ones alone.
   SmallVector<Round> getRounds() const;
-  /// Returns the number of those that have no condition.
+  ArrayRef<Phase> getPhases() const { return phases; }
+  /// What a lane knows of its row: the statistics, then the derived values.
+  ArrayRef<Value> getKnown() const {
+    return ArrayRef(arguments).drop_front(numInputs).drop_back(indices.size());
+  }
+  /// Returns the number of rounds that have no condition.
   int64_t countUsualRounds() const;
 
   /// Returns the positions of the others. They have one group size, and no
@@ -172,8 +185,9 @@ public:
   SmallVector<Value> getResults(unsigned section = 0) const;
 
   /// Builds what the values `wanted` of the body need, once for each of
-  /// `lanes`: the inputs, the statistics and the indices, as scalars or as
-  /// vectors of `width` elements. Those that are not needed may be null.
+  /// `lanes`: the inputs, what is known and the indices, as scalars or as
+  /// vectors of `width` elements. Those that are not needed may be null, and so
+  /// may a derived value, which is then computed.
   SmallVector<SmallVector<Value>> evaluate(ImplicitLocOpBuilder &builder,
                                            ArrayRef<SmallVector<Value>> lanes,
                                            ArrayRef<Value> wanted,
@@ -184,8 +198,10 @@ private:
   KernelOperand describe(OpOperand &use) const;
 
   /// Returns `wanted` and the values of the body that they depend on, as far
-  /// back as the inputs and the statistics.
-  DenseSet<Value> getSlice(ArrayRef<Value> wanted) const;
+  /// back as the inputs, the statistics and whatever else `lane` has.
+  DenseSet<Value> getSlice(ArrayRef<Value> wanted,
+                           ArrayRef<Value> lane = {}) const;
+  void findPhases();
 
   mutable KernelOp op;
   bool rowWise;
@@ -196,6 +212,7 @@ private:
   unsigned numInputs = 0;
   SmallVector<Value> results;
   SmallVector<Statistic> statistics;
+  SmallVector<Phase, 0> phases;
   std::optional<LiveRows> liveRows;
   /// The values of the body that a lane holds, in its order. The counts have
   /// none.

@@ -195,6 +195,36 @@ static Value buildIntegerIntrinsic(OpBuilder &builder, Operation *op) {
       .Default(nullptr);
 }
 
+/// A label is compared with each of the columns `first + c` of a vector. They
+/// can share its distance from `first`, and then need 32 bits each.
+static void shareDistance(arith::CmpIOp op) {
+  constexpr int64_t kMostLanes = TargetAttr::kMaxVectorBytes;
+  if (op.getPredicate() != arith::CmpIPredicate::eq ||
+      !op.getLhs().getType().isInteger(64))
+    return;
+  for (auto [column, label] : {std::pair(op.getLhs(), op.getRhs()),
+                               std::pair(op.getRhs(), op.getLhs())}) {
+    Value first;
+    APInt lane;
+    if (!matchPattern(column,
+                      m_Op<arith::IndexCastOp>(m_Op<arith::AddIOp>(
+                          matchers::m_Any(&first), m_ConstantInt(&lane)))) ||
+        !lane.ult(kMostLanes))
+      continue;
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    Value distance = arith::MinUIOp::create(
+        builder,
+        arith::SubIOp::create(
+            builder, label,
+            arith::IndexCastOp::create(builder, label.getType(), first)),
+        arith::ConstantIntOp::create(builder, kMostLanes, 64));
+    op->setOperands(
+        {arith::TruncIOp::create(builder, builder.getI32Type(), distance),
+         arith::ConstantIntOp::create(builder, lane.getZExtValue(), 32)});
+    return;
+  }
+}
+
 static WalkResult selectInstruction(Operation *op) {
   IRRewriter rewriter(op);
   if (auto branch = dyn_cast<scf::IfOp>(op))
@@ -263,6 +293,7 @@ struct PrepareForNvvmPass
                                   "nvptx64-nvidia-cuda", target->getChip(),
                                   "+ptx" + std::to_string(target->getPtx()))));
     module.walk([&](Operation *op) { lowerFloat8(op, *target); });
+    module.walk(shareDistance);
     if (module.walk(selectInstruction).wasInterrupted())
       return failure();
 

@@ -208,15 +208,15 @@ void RowSelector::addAligned() {
   if (isOneInput && rowBytes == 4)
     usual.withRegisters(80);
   else if (isOneInput)
-    usual.withRegisters(64, 512).keeping(
-        kInRegisters, invariantBytes <= 4 ? kInRegisters : kReread);
+    usual.withRegisters(invariantBytes == 4 ? 72 : 64, 512)
+        .keeping(kInRegisters, invariantBytes <= 4 ? kInRegisters : kReread);
   else if (rowBytes <= 4 && invariantBytes == 0 && numRounds == 1)
     usual.withRegisters(40, 512);
   else if (rowBytes <= 4)
     usual.withRegisters(invariantBytes <= 8 ? 64 : 96, 512);
   else
     usual.withRegisters(128, 512);
-  if (!isOneInput)
+  if (!isOneInput && invariantBytes <= 2)
     addHalves("half_warp_rows", usual);
 
   // Where little is written, the loads must go on while the threads meet.
@@ -231,7 +231,11 @@ void RowSelector::addAligned() {
   // Four vectors halve the threads that meet, where a row keeps enough busy.
   bool isLight = rowBytes <= 2 && invariantBytes <= 4;
   bool isPlain = numRounds == 1 && rowBytes + invariantBytes == 4;
-  add("rows", usual, Guard().columns(0, isLight ? 4 * kSegment - 1 : 0));
+  // Two inputs that wait through several rounds would leave few rows in flight.
+  bool isHeldLong =
+      rowBytes == 4 && !isOneInput && invariantBytes == 0 && numRounds > 1;
+  add("rows", usual,
+      Guard().columns(0, isLight || isHeldLong ? 4 * kSegment - 1 : 0));
   if (isLight || isPlain)
     add("wide_rows",
         aligned(4)
@@ -239,9 +243,11 @@ void RowSelector::addAligned() {
             .keeping(kInRegisters, isPlain ? kInRegisters : kReread));
 
   addStreaming();
-  add("staged_rows", aligned(4)
-                         .withRegisters(rowBytes <= 2 ? 32 : 64)
-                         .keeping(kInShared, kReread));
+  // Beside two invariants or an index, 32 registers would spill.
+  if (rowBytes > 2 || (invariantBytes <= 2 && kernel.getIndices().empty()))
+    add("staged_rows", aligned(4)
+                           .withRegisters(rowBytes <= 2 ? 32 : 64)
+                           .keeping(kInShared, kReread));
   if (rowBytes <= 2)
     add("wide_staged_rows",
         aligned(8).withRegisters(64, 768).keeping(kInShared, kReread));
@@ -278,6 +284,9 @@ void RowSelector::addShifted() {
     add("shifted_staged_rows", shifted(8).withRegisters(128).looping(2).keeping(
                                    kInRegisters, kInShared));
   }
+  if (invariantBytes == 0 && rowBytes <= 2)
+    add("shifted_wide_staged_rows",
+        shifted(8).withRegisters(64).keeping(kInShared, kReread));
   if (clusterSize > 1)
     add("shifted_cluster_rows", shifted(4)
                                     .withRegisters(isLight ? 80 : 128, 256)
@@ -341,8 +350,10 @@ void RowSelector::addShiftedWithSums() {
         .keeping(storage, storage);
   };
   add("shifted_narrow_rows", take(2, 168).inWarps());
-  add("shifted_rows", take(2, 168), Guard().columns(0, kRoomyColumns / 2));
-  add("shifted_wide_rows", take(numSums == 1 ? 2 : 1, 128));
+  add("shifted_rows", take(2, 168),
+      Guard().columns(0, kRoomyColumns / (numSums == 1 ? 3 : 2)));
+  add("shifted_wide_rows",
+      numSums == 1 ? take(2, 128).keeping(kInShared, storage) : take(1, 128));
 
   RowSchedule wide = shifted(4).looping(2).keeping(
       numSums == 1 ? storage : kInShared, kInShared);
@@ -359,7 +370,7 @@ void RowSelector::addStreaming() {
     return;
   Guard many = Guard().rows(selection.target.getMultiprocessors());
   for (RowSchedule schedule : {aligned(4), shifted(4)}) {
-    schedule.withRegisters(64, 256).storage = kReread;
+    schedule.withRegisters(64, 128).storage = kReread;
     add(schedule.asyncCopy ? "shifted_streaming_rows" : "streaming_rows",
         schedule, many.columns(schedule.asyncCopy ? kTightColumns : 0));
   }

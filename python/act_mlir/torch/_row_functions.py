@@ -66,9 +66,9 @@ def rope(
     per_pair = False
     if isinstance(x, Tensor) and isinstance(cos, Tensor) and x.ndim and cos.ndim:
         width = x.shape[-1]
-        per_pair = bool(
-            cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width)
-        )
+        # Under `torch.compile`, only a branch settles a comparison of sizes.
+        if cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width):
+            per_pair = True
         if rotary_dim == width:
             rotary_dim = None
     partial = None if rotary_dim is None else f"{rotary_dim}"

@@ -231,7 +231,8 @@ class Program:
         """Returns where the index in `second` is at most that in `first`."""
         steps = torch.meshgrid(*map(torch.arange, x.shape), indexing="ij")
         body = (
-            f"%i = linalg.index {first} : index\n    %j = linalg.index {second} : index\n"
+            f"%i = linalg.index {first} : index\n"
+            f"    %j = linalg.index {second} : index\n"
             "    %y = arith.cmpi sle, %j, %i : index"
         )
         return self.map("i1", steps[second] <= steps[first], body, x)
@@ -294,7 +295,8 @@ class Program:
             [x.is_static[dim] for dim in order],
             lambda y: (
                 f"linalg.transpose ins({x.name} : {x.type}) "
-                f"outs({self._empty(y, extents)} : {y.type}) permutation = {list(order)}"
+                f"outs({self._empty(y, extents)} : {y.type}) "
+                f"permutation = {list(order)}"
             ),
         )
 

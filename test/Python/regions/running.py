@@ -8,7 +8,6 @@ from shutil import which
 from typing import NamedTuple
 
 import numpy as np
-from integration.hosts import compile_with_iree
 from programs import DTYPES, torch
 
 import act_mlir
@@ -26,21 +25,20 @@ class Run(NamedTuple):
         return [each for each in self.launches if "adds the partial sums" not in each]
 
 
-def narrow(arrays):
-    """Gives f64 arrays the type of the arguments of a program in f32."""
-    return [
-        each.astype(np.float32) if each.dtype == np.float64 else each for each in arrays
+def run_in_iree(source, entry, inputs):
+    """The program's floats must be f32. Skips where there is no IREE."""
+    from integration.hosts import compile_with_iree
+
+    arrays = [
+        (each.float() if each.is_floating_point() else each).detach().numpy()
+        for each in inputs
     ]
+    return Run([*map(torch.tensor, compile_with_iree(source)(entry, *arrays))], [], "")
 
 
 def run(source, entry, inputs, num_results, device, options=""):
     if device == "iree":
-        arrays = [each.detach().numpy() for each in inputs]
-        return Run(
-            [*map(torch.tensor, compile_with_iree(source)(entry, *narrow(arrays)))],
-            [],
-            "",
-        )
+        return run_in_iree(source, entry, inputs)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "f.mlir").write_text(source)

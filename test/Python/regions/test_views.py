@@ -14,14 +14,16 @@ def call(signature, body, inputs, device="cpu"):
 MISFITS = {
     "concat": (
         "(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>) -> tensor<?x?xf32>",
-        "%y = tensor.concat dim(1) %a, %b : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>",
+        "%y = tensor.concat dim(1) %a, %b "
+        ": (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>",
         [torch.ones(2, 3), torch.ones(4, 3)],
         "'tensor.concat' needs equal extents .*: 2 versus 4",
     ),
     "reshape": (
         "(%a: tensor<?xf32>) -> tensor<2x3xf32>",
         """%shape = arith.constant dense<[2, 3]> : tensor<2xi64>
-        %y = tensor.reshape %a(%shape) : (tensor<?xf32>, tensor<2xi64>) -> tensor<2x3xf32>""",
+        %y = tensor.reshape %a(%shape)
+            : (tensor<?xf32>, tensor<2xi64>) -> tensor<2x3xf32>""",
         [torch.ones(5)],
         "'tensor.reshape' needs as many elements .*: 5 versus 6",
     ),
@@ -29,7 +31,8 @@ MISFITS = {
         "(%a: tensor<?xf32>, %n: i64) -> tensor<?xf32>",
         """%low = arith.index_cast %n : i64 to index
         %zero = arith.constant 0.0 : f32
-        %y = tensor.pad %a low[%low] high[1] { ^bb0(%i: index): tensor.yield %zero : f32 }
+        %y = tensor.pad %a low[%low] high[1]
+            { ^bb0(%i: index): tensor.yield %zero : f32 }
             : tensor<?xf32> to tensor<?xf32>""",
         [torch.ones(5), -2],
         "'tensor.pad' needs 0 to be at most its padding .*: 0 versus -2",
@@ -105,7 +108,8 @@ def test_reductions_of_integers(element, op, start, reference, device):
     data = data != 0 if element == "i1" else data
     x, y = f"tensor<2x15x{element}>", f"tensor<2x{element}>"
     body = f"""%init = arith.constant dense<{start}> : {y}
-    %y = linalg.reduce {{ arith.{op} }} ins(%a : {x}) outs(%init : {y}) dimensions = [1]"""
+    %y = linalg.reduce {{ arith.{op} }} ins(%a : {x}) outs(%init : {y})
+        dimensions = [1]"""
     done = call(f"(%a: {x}) -> {y}", body, [data], device)
     assert done.results[0].tolist() == reference(data, 1).tolist()
 

@@ -136,7 +136,7 @@ BAD_CALLS = {
     ),
     "counts_type": (
         lambda x: act.quantize(x[None], counts=x[0, :1].long()),
-        NotImplementedError,
+        RuntimeError,
         "'counts'.*int32.*int64",
     ),
     "counts_float": (

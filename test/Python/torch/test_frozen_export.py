@@ -50,12 +50,12 @@ class Gelu(torch.nn.Module):
 
 def test_a_new_export_has_a_version():
     (call,) = list_calls(torch.export.export(Gelu(), (torch.ones(4),)))
-    assert json.loads(call.args[0])["version"] == 1
+    assert json.loads(call.args[0])["version"] == 2
 
 
 # A later version may have any other fields.
-LATER = json.dumps({"version": 2, "name": "gelu", "regions": []})
-REFUSAL = r"gelu\(\): the program has version 2, but .* reads versions up to 1"
+LATER = json.dumps({"version": 3, "name": "gelu", "regions": []})
+REFUSAL = r"gelu\(\): the program has version 3, but .* reads versions up to 2"
 
 
 def test_a_later_export_is_refused(tmp_path):

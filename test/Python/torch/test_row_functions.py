@@ -127,7 +127,7 @@ def test_derivatives(name):
 def test_compile_and_vmap(name, device):
     function, (x, *rest) = getattr(act, name), list_calls(device)[name]
     compiled = torch.compile(
-        lambda x: function(x, *rest), backend="aot_eager", fullgraph=True
+        lambda x: function(x, *rest), backend="aot_eager", fullgraph=True, dynamic=True
     )
     assert_identical(compiled(x), function(x, *rest))
 
@@ -142,8 +142,8 @@ def test_compile_and_vmap(name, device):
 
 
 ARITIES = {
-    1: "gelu silu golu softmax log_softmax rms_norm layer_norm silu_and_mul gelu_and_mul "
-    "gelu_tanh_and_mul swigluoai_and_mul",
+    1: "gelu silu golu softmax log_softmax rms_norm layer_norm silu_and_mul "
+    "gelu_and_mul gelu_tanh_and_mul swigluoai_and_mul",
     2: "silu_mul gelu_mul",
     3: "modulate gated_residual layer_norm_modulate rms_norm_modulate rope",
 }

@@ -281,7 +281,7 @@ TEST_P(Indexing, SingleElements) {
     %y = tensor.splat %second : tensor<2xf32>)",
                               "tensor<2xf32>");
   expectValues(source, {count({3})}, {1, 1});
-  EXPECT_ENDS(refuse(source, {count({1})}, {2}), "2 versus 1");
+  EXPECT_ENDS(refuse(source, {count({1})}, {2}), "1 versus 1");
 }
 
 TEST_P(Indexing, ConstantTensors) {

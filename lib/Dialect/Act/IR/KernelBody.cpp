@@ -139,7 +139,8 @@ LogicalResult BodyChecker::checkOutput(OpOperand &output) {
     for (AffineExpr index : map.getResults())
       if (auto loop = dyn_cast<AffineDimExpr>(index))
         kept.push_back(loop.getPosition());
-    if (!section || (reducedByAll &= unused).none() ||
+    reducedByAll &= unused;
+    if (!section || reducedByAll.none() ||
         ArrayRef(kept).take_back(columns.size()) != ArrayRef(columns))
       return refuse() << "is reduced beside rows or groups, and so must end in "
                          "the last loop, and share a reduced loop with the "

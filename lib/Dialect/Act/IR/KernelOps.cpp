@@ -86,10 +86,11 @@ std::optional<unsigned> KernelOp::findSection(AffineMap map) {
 
 AffineMap KernelOp::getMap(OpOperand &operand) {
   unsigned position = operand.getOperandNumber();
-  if (getCounts() && position >= getInputs().size() &&
-      position-- == getInputs().size())
+  if (getCounts() && position == getInputs().size())
     return AffineMap::get(getNumLoops(), 0,
                           getAffineDimExpr(kExpertLoop, getContext()));
+  if (getCounts() && position > getInputs().size())
+    --position;
   return cast<AffineMapAttr>(getMaps()[position]).getValue();
 }
 

@@ -97,6 +97,10 @@ static LogicalResult verifyInputs(Operation *op, ArrayRef<InputInfo> infos,
     return op->emitOpError()
            << "works along the last dimension, but x has type "
            << inputs.front().getType();
+  if (int64_t width = getShape(inputs.front().getType()).back();
+      op->hasTrait<OnPairs>() && ShapedType::isStatic(width) && width % 2 != 0)
+    return op->emitOpError() << "needs an even last dimension, but x has type "
+                             << inputs.front().getType();
   return act::detail::verifyBroadcast(op, inputs, getName,
                                       /*firstColumnwise=*/1);
 }

@@ -1,0 +1,41 @@
+// RUN: act-opt %s --act-normalize-tensor-ops --convert-act-to-linalg \
+// RUN:     --convert-elementwise-to-linalg --act-approximate-primitives \
+// RUN:     --act-legalize-math --act-fuse-kernels --remarks -o %t 2> %t.remarks
+// RUN: FileCheck %s --implicit-check-not=act.kernel < %t
+// RUN: FileCheck %s --check-prefix=WHY --implicit-check-not="of its own" < %t.remarks
+// RUN: act-opt %t --act-bufferize-results --act-select-tiling \
+// RUN:   | FileCheck %s --check-prefix=JOINT
+
+!q = tensor<?x8x128xf16>
+!k = tensor<?x2x128xf16>
+!table = tensor<128xf16>
+
+// The halves are written side by side, and the norm reads the whole head.
+// CHECK-LABEL: @norm_and_rope
+// CHECK:       act.kernel {{.*}} sections
+func.func @norm_and_rope(%q: !q, %cos: !table, %sin: !table) -> !q {
+  %n = act.rms_norm %q : !q
+  %y = act.rope %n, %cos, %sin : (!q, !table, !table) -> !q
+  return %y : !q
+}
+
+// CHECK-LABEL:   @q_and_k
+// CHECK:         act.kernel ins
+// CHECK:         act.kernel concurrent ins
+// JOINT-LABEL:   @q_and_k
+// JOINT-COUNT-2: <"joint" use <{{.*}}joint = true>>
+func.func @q_and_k(%q: !q, %k: !k, %cos: !table, %sin: !table) -> (!q, !k) {
+  %0 = act.rope %q, %cos, %sin : (!q, !table, !table) -> !q
+  %1 = act.rope %k, %cos, %sin : (!k, !table, !table) -> !k
+  return %0, %1 : !q, !k
+}
+
+// CHECK-LABEL:   @straddling
+// CHECK-COUNT-2: act.kernel
+func.func @straddling(%x: tensor<4x6xf32>, %row: tensor<1x6xf32>) -> tensor<13xf32> {
+  // WHY: this is stored by a kernel of its own, because it is read in parts that straddle
+  %y = act.modulate %x, %row : (tensor<4x6xf32>, tensor<1x6xf32>) -> tensor<4x6xf32>
+  %flat = tensor.collapse_shape %y [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  %some = tensor.extract_slice %flat[2] [13] [1] : tensor<24xf32> to tensor<13xf32>
+  return %some : tensor<13xf32>
+}

@@ -53,18 +53,18 @@ Candidate::Candidate(Piece &founder, unsigned level)
 }
 
 bool Candidate::sharesInput(const Piece &piece) const {
-  auto isFull = [](const Piece &reader, const Node &load) {
+  auto isFull = [](const Piece &reader, const TraceNode &load) {
     return llvm::all_of(reader.rows, [&](unsigned loop) {
       return reader.extents[loop] == 1 || uses(load.access, loop);
     });
   };
   DenseSet<Value> inputs;
-  for (const Node &load : piece.getNodes(Node::Kind::Load))
+  for (const TraceNode &load : piece.getNodes(TraceNode::Kind::Load))
     if (isFull(piece, load))
       inputs.insert(load.value);
   return llvm::any_of(pieces, [&](Piece *member) {
     return llvm::any_of(
-        member->getNodes(Node::Kind::Load), [&](const Node &load) {
+        member->getNodes(TraceNode::Kind::Load), [&](const TraceNode &load) {
           return inputs.contains(load.value) && isFull(*member, load);
         });
   });
@@ -177,7 +177,7 @@ unsigned Levels::visit(Target &target) {
     if (std::exchange(layer, piece.layer) != piece.layer)
       first = numLevels;
     unsigned level = first;
-    for (const Node &load : piece.getNodes(Node::Kind::Load))
+    for (const TraceNode &load : piece.getNodes(TraceNode::Kind::Load))
       if (Target *source = plan.stored.lookup(load.value))
         level = std::max(level, visit(*source));
     levels[&piece] = level;

@@ -49,7 +49,7 @@ private:
   Value buildIndex(Location loc, const Linear &index);
   Value buildReduction(linalg::GenericOp op, Value term, ReductionScope scope,
                        unsigned section = 0, int64_t groupSize = 0);
-  Value build(const Piece &piece, const Node &node, const Access &access,
+  Value build(const Piece &piece, const TraceNode &node, const Access &access,
               ValueRange operands);
   void store(const Piece &piece, Access access, Value element);
 
@@ -186,34 +186,34 @@ Value KernelBuilder::buildReduction(linalg::GenericOp op, Value term,
   return reduction;
 }
 
-Value KernelBuilder::build(const Piece &piece, const Node &node,
+Value KernelBuilder::build(const Piece &piece, const TraceNode &node,
                            const Access &access, ValueRange operands) {
   switch (node.kind) {
-  case Node::Kind::Constant:
+  case TraceNode::Kind::Constant:
     return arith::ConstantOp::create(body, piece.target->value.getLoc(),
                                      node.constant);
-  case Node::Kind::Capture:
+  case TraceNode::Kind::Capture:
     // Equal extents become one value, so that what they go into is shared.
     return node.value.getType().isIndex()
                ? facts.materializeValue(facts.get(node.value))
                : node.value;
-  case Node::Kind::Load: {
+  case TraceNode::Kind::Load: {
     Target *source = plan.stored.lookup(node.value);
     if (source && !source->written)
       source->written = buildEmpty(builder, *source, facts);
     return load(source ? source->written : node.value,
                 facts.getShape(node.value), access);
   }
-  case Node::Kind::Index:
+  case TraceNode::Kind::Index:
     return buildIndex(node.value.getLoc(), access.front());
-  case Node::Kind::Statistic:
+  case TraceNode::Kind::Statistic:
     return buildReduction(
         node.value.getDefiningOp<linalg::GenericOp>(), operands.front(),
         node.group == 0 ? ReductionScope::Row : ReductionScope::Group,
         getSection(piece, node.group == 0 ? ArrayRef(node.loops)
                                           : ArrayRef(piece.columns)),
         node.group);
-  case Node::Kind::Op:
+  case TraceNode::Kind::Op:
     break;
   }
   Operation *copy = body.clone(*node.value.getDefiningOp());
@@ -248,7 +248,7 @@ void KernelBuilder::add(const Piece &piece) {
         access, [&](const Linear &index) { return index.substitute(loops); });
   };
   SmallVector<Value> values;
-  for (const Node &node : piece.nodes) {
+  for (const TraceNode &node : piece.nodes) {
     SmallVector<Value> operands = llvm::map_to_vector(
         node.operands, [&](unsigned i) { return values[i]; });
     values.push_back(build(piece, node, rename(node.access), operands));

@@ -29,16 +29,17 @@ Shape Piece::getExtents(ArrayRef<unsigned> loops) const {
                                 [&](unsigned loop) { return extents[loop]; });
 }
 
-static bool isOfRow(const Node &node) {
-  return node.kind == Node::Kind::Statistic && node.group == 0;
+static bool isOfRow(const TraceNode &node) {
+  return node.kind == TraceNode::Kind::Statistic && node.group == 0;
 }
 
 bool Piece::hasRowStatistics() const { return llvm::any_of(nodes, isOfRow); }
 
 int64_t Piece::getGroup() const {
-  return llvm::max_element(
-             nodes,
-             [](const Node &a, const Node &b) { return a.group < b.group; })
+  return llvm::max_element(nodes,
+                           [](const TraceNode &a, const TraceNode &b) {
+                             return a.group < b.group;
+                           })
       ->group;
 }
 
@@ -54,7 +55,7 @@ SmallVector<LoopList> Piece::getSections() const {
   SmallVector<LoopList> sections;
   if (!columns.empty())
     sections.push_back(columns);
-  for (const Node &node : getNodes(Node::Kind::Statistic))
+  for (const TraceNode &node : getNodes(TraceNode::Kind::Statistic))
     if (LoopList loops(ArrayRef(node.loops));
         node.group == 0 && !llvm::is_contained(sections, loops))
       sections.push_back(loops);
@@ -73,7 +74,7 @@ void Piece::substitute(ArrayRef<unsigned> loops,
     all[loop] = replacement;
   for (Linear &index : destination)
     index = index.substitute(all);
-  for (Node &node : nodes)
+  for (TraceNode &node : nodes)
     for (Linear &index : node.access)
       index = index.substitute(all);
 }
@@ -87,7 +88,7 @@ Piece::findRefinement(ArrayRef<unsigned> loops, const Shape &shape) const {
     while (count <= rest.size() &&
            multiply(rest.take_front(count)) != extents[loop])
       ++count;
-    auto hasGroups = [&](const Node &node) {
+    auto hasGroups = [&](const TraceNode &node) {
       return llvm::any_of(node.access, [&](const Linear &index) {
         return index.find(loop) && index.find(loop)->group != 1;
       });
@@ -105,7 +106,7 @@ Piece::findRefinement(ArrayRef<unsigned> loops, const Shape &shape) const {
 
 void Piece::replaceByParts(ArrayRef<unsigned> loops, ArrayRef<size_t> numParts,
                            ArrayRef<unsigned> parts) {
-  for (Node &node : nodes)
+  for (TraceNode &node : nodes)
     if (ArrayRef(node.loops) == loops)
       node.loops.assign(parts);
   Access replacements;
@@ -158,10 +159,10 @@ bool Piece::merge(unsigned outer, unsigned inner, bool allowsGroups) {
   SmallVector<Access> accesses;
   if (!mergeIn(merged, outer, inner, extents[inner], allowsGroups && !sum))
     return false;
-  for (const Node &node : nodes)
+  for (const TraceNode &node : nodes)
     if (!mergeIn(accesses.emplace_back(node.access), outer, inner,
                  extents[inner],
-                 allowsGroups && node.kind != Node::Kind::Index))
+                 allowsGroups && node.kind != TraceNode::Kind::Index))
       return false;
 
   destination = merged;
@@ -183,8 +184,8 @@ void Piece::mergeAll(LoopList &loops, bool allowsGroups) {
 /// Two pieces that read one tensor then have their loops in the same order,
 /// however they transpose it.
 void Piece::sortLikeInputs(MutableArrayRef<unsigned> loops) const {
-  const Node *leader = nullptr;
-  for (const Node &node : getNodes(Node::Kind::Load))
+  const TraceNode *leader = nullptr;
+  for (const TraceNode &node : getNodes(TraceNode::Kind::Load))
     if (auto argument = dyn_cast<BlockArgument>(node.value);
         argument &&
         llvm::all_of(loops,
@@ -207,7 +208,7 @@ void Piece::sortLikeInputs(MutableArrayRef<unsigned> loops) const {
 // Finding the rows
 //===----------------------------------------------------------------------===//
 
-LoopList Piece::getKept(const Node &statistic) const {
+LoopList Piece::getKept(const TraceNode &statistic) const {
   return llvm::filter_to_vector<4>(own, [&](unsigned loop) {
     return extents[loop] == 1 || uses(statistic.access, loop);
   });
@@ -215,7 +216,7 @@ LoopList Piece::getKept(const Node &statistic) const {
 
 LoopList Piece::getFinestRows() const {
   LoopList finest;
-  for (const Node &node : llvm::make_filter_range(nodes, isOfRow))
+  for (const TraceNode &node : llvm::make_filter_range(nodes, isOfRow))
     if (LoopList kept = getKept(node); kept.size() > finest.size())
       finest = kept;
   return finest;
@@ -230,7 +231,7 @@ void Piece::formGroups() {
 
   Piece grouped = *this;
   std::optional<unsigned> inner;
-  for (Node &node : grouped.nodes) {
+  for (TraceNode &node : grouped.nodes) {
     if (!isOfRow(node) || getKept(node) != finest)
       continue;
     node.group = extents[node.loops.front()].getConstant().value_or(0);
@@ -251,7 +252,7 @@ void Piece::formGroups() {
   }
   unsigned column = grouped.own.back();
   if (grouped.extents[column] != extents[*inner] ||
-      llvm::any_of(grouped.nodes, [&](const Node &node) {
+      llvm::any_of(grouped.nodes, [&](const TraceNode &node) {
         return isOfRow(node) && llvm::is_contained(node.loops, *inner);
       }))
     return;
@@ -265,7 +266,7 @@ StringRef Piece::findObstacle(const Extents &facts) const {
   Polynomial length = multiply(getExtents(columns));
   bool isCovered =
       columns.empty() || (!rows.empty() && columns == LoopList{own.back()});
-  for (const Node &node : llvm::make_filter_range(nodes, isOfRow)) {
+  for (const TraceNode &node : llvm::make_filter_range(nodes, isOfRow)) {
     auto op = node.value.getDefiningOp<linalg::GenericOp>();
     Polynomial numTerms = 1;
     for (auto [dim, extent] :
@@ -311,7 +312,7 @@ DenseMap<Value, StringRef> Piece::arrange(const Extents &facts) {
   }
 
   rows = getFinestRows();
-  for (const Node &node : llvm::make_filter_range(nodes, isOfRow))
+  for (const TraceNode &node : llvm::make_filter_range(nodes, isOfRow))
     if (getKept(node) != rows)
       obstacles[node.value] =
           "it is over other rows than the reduction that it meets";
@@ -330,7 +331,7 @@ DenseMap<Value, StringRef> Piece::arrange(const Extents &facts) {
       replaceByParts(section, *numParts, columns);
   }
   if (StringRef reason = findObstacle(facts); !reason.empty())
-    for (const Node &node : llvm::make_filter_range(nodes, isOfRow))
+    for (const TraceNode &node : llvm::make_filter_range(nodes, isOfRow))
       obstacles[node.value] = reason;
   sortLikeInputs(rows);
   return obstacles;

@@ -27,12 +27,12 @@ struct Piece : Trace {
   Piece(Trace trace, const Domain &domain);
 
   Shape getExtents(ArrayRef<unsigned> loops) const;
-  auto getNodes(Node::Kind kind) const {
+  auto getNodes(TraceNode::Kind kind) const {
     return llvm::make_filter_range(
-        nodes, [kind](const Node &node) { return node.kind == kind; });
+        nodes, [kind](const TraceNode &node) { return node.kind == kind; });
   }
   bool hasStatistics() const {
-    return !getNodes(Node::Kind::Statistic).empty();
+    return !getNodes(TraceNode::Kind::Statistic).empty();
   }
   bool hasRowStatistics() const;
   /// Returns the size of its statistics' groups, or 0.
@@ -77,7 +77,7 @@ private:
   void mergeAll(LoopList &loops, bool allowsGroups);
   void sortLikeInputs(MutableArrayRef<unsigned> loops) const;
 
-  LoopList getKept(const Node &statistic) const;
+  LoopList getKept(const TraceNode &statistic) const;
   /// Returns the loops that are kept by the statistic of rows that keeps most.
   LoopList getFinestRows() const;
   void formGroups();

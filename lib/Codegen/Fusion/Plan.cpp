@@ -100,7 +100,7 @@ Planner::Outcome Planner::makePiece(Value root, const Domain &domain,
     // A sum along a part of a row, whose result the row has no use for, is not
     // worth giving up the row's statistics.
     size_t numSums = context.sums.size();
-    for (const Node &node : piece.getNodes(Node::Kind::Statistic))
+    for (const TraceNode &node : piece.getNodes(TraceNode::Kind::Statistic))
       if (auto op = node.value.getDefiningOp<linalg::GenericOp>();
           !obstacles.contains(node.value) && !reductions.isRepeated(op) &&
           !context.sums.contains(node.value))
@@ -111,7 +111,7 @@ Planner::Outcome Planner::makePiece(Value root, const Domain &domain,
 }
 
 void Planner::keep(Piece piece, Target &target) {
-  for (const Node &load : piece.getNodes(Node::Kind::Load)) {
+  for (const TraceNode &load : piece.getNodes(TraceNode::Kind::Load)) {
     if (load.reason.empty())
       continue;
     Shape shape = facts.getShape(load.value);
@@ -165,7 +165,7 @@ LogicalResult Planner::planMap(Target &target, Value counts, bool isResult) {
   Value value = target.value;
   std::deque<Piece> pieces = cutIntoPieces(value, counts);
   auto loadsItself = [&](const Piece &piece) {
-    const Node &last = piece.nodes.back();
+    const TraceNode &last = piece.nodes.back();
     return last.value == value && !last.reason.empty();
   };
   while (llvm::any_of(pieces, loadsItself)) {

@@ -47,7 +47,7 @@ private:
   using Expansion = std::variant<unsigned, Reshaping, SmallVector<Key, 3>>;
 
   Key getKey(Value value, const Access &access);
-  unsigned add(Node node) {
+  unsigned add(TraceNode node) {
     nodes.push_back(std::move(node));
     return nodes.size() - 1;
   }
@@ -69,7 +69,7 @@ private:
   Shape extents;
   unsigned numOwnLoops;
 
-  std::vector<Node> nodes;
+  std::vector<TraceNode> nodes;
   std::map<Access, unsigned> accessNumbers;
   SmallVector<const Access *> accesses;
   DenseMap<Key, unsigned> known;
@@ -93,13 +93,13 @@ Tracer::Key Tracer::getKey(Value value, const Access &access) {
 }
 
 unsigned Tracer::addConstant(TypedAttr number) {
-  Node node = {Node::Kind::Constant};
+  TraceNode node = {TraceNode::Kind::Constant};
   node.constant = number;
   return add(node);
 }
 
 unsigned Tracer::load(Value tensor, const Access &access, StringRef reason) {
-  Node node = {Node::Kind::Load, tensor, access};
+  TraceNode node = {TraceNode::Kind::Load, tensor, access};
   node.reason = reason;
   return add(node);
 }
@@ -120,9 +120,9 @@ Tracer::Expansion Tracer::expandScalar(Value value, const Access &loops) {
   }
   Operation *op = value.getDefiningOp();
   if (!op || isa<tensor::DimOp>(op))
-    return add({Node::Kind::Capture, value});
+    return add({TraceNode::Kind::Capture, value});
   if (auto index = dyn_cast<linalg::IndexOp>(op))
-    return add({Node::Kind::Index, value, {loops[index.getDim()]}});
+    return add({TraceNode::Kind::Index, value, {loops[index.getDim()]}});
   if (auto element = dyn_cast<tensor::ExtractOp>(op)) {
     Access access;
     for (Value index : element.getIndices())
@@ -257,7 +257,7 @@ Tracer::Expansion Tracer::reduce(linalg::GenericOp op, const Access &access) {
     }
     unsigned node = std::get<unsigned>(term);
     if (!section.empty())
-      node = add({Node::Kind::Statistic,
+      node = add({TraceNode::Kind::Statistic,
                   result,
                   access,
                   {node},
@@ -271,8 +271,10 @@ Tracer::Expansion Tracer::reduce(linalg::GenericOp op, const Access &access) {
                   addConstant(getFillValue(op.getOutputs().front())));
   unsigned total = totals.front();
   for (unsigned next : llvm::drop_begin(totals))
-    total =
-        add({Node::Kind::Op, getCombiner(op)->getResult(0), {}, {total, next}});
+    total = add({TraceNode::Kind::Op,
+                 getCombiner(op)->getResult(0),
+                 {},
+                 {total, next}});
   return total;
 }
 
@@ -293,7 +295,8 @@ Tracer::Outcome Tracer::evaluate(Key root) {
           *operands, [&](Key each) { return known.at(each); });
       bool isOp = !isa<TensorType>(value.getType()) && value.getDefiningOp() &&
                   !value.getDefiningOp<tensor::ExtractOp>();
-      known[key] = isOp ? add({Node::Kind::Op, value, {}, made}) : made.front();
+      known[key] =
+          isOp ? add({TraceNode::Kind::Op, value, {}, made}) : made.front();
       continue;
     }
     Expansion expansion = isa<TensorType>(value.getType())
@@ -343,10 +346,13 @@ std::variant<Trace, Reshaping> act::trace(const TraceContext &context,
   return Tracer(context, request, domain).run(domain.point);
 }
 
-void act::combineWithStart(std::vector<Node> &nodes, linalg::GenericOp op) {
+void act::combineWithStart(std::vector<TraceNode> &nodes,
+                           linalg::GenericOp op) {
   auto term = static_cast<unsigned>(nodes.size() - 1);
-  nodes.push_back({Node::Kind::Constant});
+  nodes.push_back({TraceNode::Kind::Constant});
   nodes.back().constant = getFillValue(op.getOutputs().front());
-  nodes.push_back(
-      {Node::Kind::Op, getCombiner(op)->getResult(0), {}, {term + 1, term}});
+  nodes.push_back({TraceNode::Kind::Op,
+                   getCombiner(op)->getResult(0),
+                   {},
+                   {term + 1, term}});
 }

@@ -18,7 +18,7 @@
 namespace mlir::act {
 
 /// A scalar at each point of some loops.
-struct Node {
+struct TraceNode {
   enum class Kind : uint8_t {
     Constant,
     /// `value` itself: a scalar argument, or an extent.
@@ -50,7 +50,7 @@ struct Trace {
   /// Of the domain's loops, and then of those that statistics run over.
   Shape extents;
   /// Those that the last one needs.
-  std::vector<Node> nodes;
+  std::vector<TraceNode> nodes;
 };
 
 /// What all traces in a function go by.
@@ -78,7 +78,7 @@ std::variant<Trace, Reshaping> trace(const TraceContext &context,
                                      const Domain &domain);
 
 /// Appends to `nodes` the start of the reduction `op` combined with their last.
-void combineWithStart(std::vector<Node> &nodes, linalg::GenericOp op);
+void combineWithStart(std::vector<TraceNode> &nodes, linalg::GenericOp op);
 
 } // namespace mlir::act
 

@@ -286,7 +286,7 @@ void RowSelector::addShifted() {
   }
   if (invariantBytes == 0 && rowBytes <= 2)
     add("shifted_wide_staged_rows",
-        shifted(8).withRegisters(64).keeping(kInShared, kReread));
+        shifted(8).withRegisters(64).keeping(kInShared, kInRegisters));
   if (clusterSize > 1)
     add("shifted_cluster_rows", shifted(4)
                                     .withRegisters(isLight ? 80 : 128, 256)

@@ -73,6 +73,7 @@ def _does_work(name: str, overload: str) -> bool:
     keys = torch.DispatchKey
     return bool(
         op.has_kernel_for_dispatch_key(keys.CPU)
+        or op.has_kernel_for_dispatch_key(keys.CUDA)
         or not op.has_kernel_for_dispatch_key(keys.CompositeImplicitAutograd)
     )
 

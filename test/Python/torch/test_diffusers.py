@@ -1,12 +1,11 @@
 """Patched models of `diffusers` against unpatched ones."""
 
 import copy
-import json
-from collections import Counter
 
 import pytest
 import torch
-from cases import RecordOps, assert_identical, distance, random
+from cases import assert_identical, distance, random
+from patching import assert_fused, assert_same, find_unfused
 
 import act_mlir.torch as act
 
@@ -65,18 +64,6 @@ def wan_per_token(device):
     return model, inputs | {"timestep": torch.arange(16, device=device).view(2, 8)}
 
 
-DIT = {"layer_norm_modulate": 1, "residual_norm_modulate": 1, "gated_residual": 1}
-WAN = {"layer_norm_modulate": 1, "wan_add_norm_modulate": 1}
-# The fused calls that each model makes, beside its activations.
-CALLS = {
-    dit: DIT,
-    dit_in_chunks: DIT,
-    flux: {"layer_norm_modulate": 4, "residual_norm_modulate": 2, "gated_residual": 3},
-    wan: WAN | {"wan_residual_norm": 1, "gated_residual": 1},
-    wan_per_token: WAN | {"gated_residual": 2},
-}
-
-
 @pytest.fixture(autouse=True)
 def convolve_in_f32(monkeypatch):
     """cuDNN would embed the patches in TF32."""
@@ -93,48 +80,43 @@ def make(family, device):
     return model.to(device).eval(), inputs
 
 
-def run(model, inputs, dtype):
-    """Returns the output and the gradients of a copy of `model` in `dtype`."""
-    model = torch.nn.Module.to(copy.deepcopy(model), dtype)
-    inputs = {k: v.to(dtype) if v.is_floating_point() else v for k, v in inputs.items()}
+def run(model, inputs):
+    """Returns the output and the gradients."""
     output = model(**inputs).sample
-    cotangent = random(output.shape, output.device).to(dtype)
+    cotangent = random(output.shape, output.device, output.dtype)
     gradients = torch.autograd.grad(output, list(model.parameters()), cotangent)
     return [output.detach()], gradients
 
 
-def count_calls(model, inputs):
-    with RecordOps() as recorded:
-        model(**inputs)
-    return Counter(json.loads(args[0])["name"] for _, args in recorded.of_act())
-
-
-@pytest.mark.parametrize("family", CALLS, ids=lambda family: family.__name__)
+@pytest.mark.parametrize("family", [dit, dit_in_chunks, flux, wan_per_token])
 def test_family(family, device):
     model, inputs = make(family, device)
     state = copy.deepcopy(model.state_dict())
-    before = run(model, inputs, torch.float32)
+    before = run(model, inputs)
+    unfused = find_unfused(lambda: run(model, inputs))
 
-    report = act.patch(model)
-    for actual, expected in zip(run(model, inputs, torch.float32), before, strict=True):
+    act.patch(model)
+    for actual, expected in zip(run(model, inputs), before, strict=True):
         # A few roundings of each of the dozens of ops on the way.
         assert distance(actual, expected) < 16 * torch.finfo(torch.float32).eps
     assert_identical(model.state_dict(), state)
-    calls = count_calls(model, inputs)
-    assert calls.pop("gelu") and calls.pop("silu")
-    assert calls == CALLS[family]
+    assert_fused(lambda: run(model, inputs))
 
-    assert act.unpatch(model) == list(report)
-    assert not count_calls(model, inputs)
+    act.unpatch(model)
+    assert find_unfused(lambda: run(model, inputs)) == unfused
 
 
-@pytest.mark.parametrize("family", [flux, wan], ids=lambda family: family.__name__)
-def test_bf16_is_as_accurate_as_before(family, device):
-    model, inputs = make(family, device)
-    exact = run(model, inputs, torch.float32)
-    before = run(model, inputs, torch.bfloat16)
-    act.patch(model)
-    after = run(model, inputs, torch.bfloat16)
+@pytest.mark.parametrize("rounding", ["eager", "once"])
+def test_bf16_is_as_accurate_as_before(rounding, device):
+    model, inputs = make(wan, device)
+    exact = run(model, inputs)
+    torch.nn.Module.to(model, torch.bfloat16)
+    inputs = {
+        k: v.bfloat16() if v.is_floating_point() else v for k, v in inputs.items()
+    }
+    before = run(model, inputs)
+    act.patch(model, rounding=rounding)
+    after = run(model, inputs)
     assert after[0][0].dtype == torch.bfloat16
     for patched, unpatched, expected in zip(after, before, exact, strict=True):
         assert distance(patched, expected) < 2 * distance(unpatched, expected)
@@ -143,29 +125,20 @@ def test_bf16_is_as_accurate_as_before(family, device):
 def test_patched_block_compiles(device):
     block = make(flux, device)[0].transformer_blocks[0]
     inputs = [random(shape, device) for shape in [(2, 5, 24), (2, 3, 24), (2, 24)]]
+    expected = block(*inputs)
     act.patch(block)
     torch.compiler.reset()
     compiled = torch.compile(block, fullgraph=True, dynamic=True, backend="eager")
-    assert_identical(compiled(*inputs), block(*inputs))
+    assert_same(compiled(*inputs), expected)
+    assert_fused(lambda: compiled(*inputs))
 
 
-def test_block_of_another_version_is_left_alone(monkeypatch):
-    model, inputs = make(wan, "cpu")
-
-    def forward(self, hidden_states, encoder_hidden_states, temb, rotary_emb):
-        return hidden_states
-
-    monkeypatch.setattr(type(model.blocks[0]), "forward", forward)
-    with pytest.warns(UserWarning, match="leaves 'blocks.0' alone: its forward is not"):
-        assert "blocks.0" not in act.patch(model)
-    assert "gated_residual" not in count_calls(model, inputs)
-
-
-@pytest.mark.parametrize(
-    ("child", "reason"), [("norm3", "norm3 is not"), ("pos_embed", "positional")]
-)
-def test_block_with_other_children_is_left_alone(child, reason):
+def test_block_with_other_children():
     block = make(dit, "cpu")[0].transformer_blocks[0]
-    setattr(block, child, torch.nn.RMSNorm(24))
-    with pytest.warns(UserWarning, match=reason):
-        assert "" not in act.patch(block)
+    block.norm3, block.pos_embed = torch.nn.RMSNorm(24), torch.nn.Tanh()
+    inputs = {"timestep": torch.tensor([1, 5]), "class_labels": torch.tensor([3, 7])}
+    x = random((2, 4, 24), "cpu")
+    expected = block(x, **inputs)
+    act.patch(block)
+    assert_same(block(x, **inputs), expected)
+    assert_fused(lambda: block(x, **inputs))

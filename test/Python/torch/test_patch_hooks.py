@@ -195,6 +195,7 @@ def store_in_fp8(model, device, folder):
 @torch.no_grad()
 def test_offloading_by_diffusers(offload, when, device, tmp_path):
     pytest.importorskip("diffusers")
+    pytest.importorskip("accelerate", reason="diffusers offloads with accelerate")
     plain, patched = (torch.nn.Sequential(make_blocks()) for _ in range(2))
     x = make_rows(device)
     offload(plain, device, tmp_path / "plain")

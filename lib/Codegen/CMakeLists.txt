@@ -65,7 +65,9 @@ act_add_library(ActCodegen
   Select/JointVariants.cpp
   Select/MapVariants.cpp
   Select/Options.cpp
+  Select/RowSumVariants.cpp
   Select/RowVariants.cpp
+  Select/SectionVariants.cpp
   Select/SelectTiling.cpp
   Select/Selection.cpp
   Select/TileVariants.cpp

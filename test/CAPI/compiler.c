@@ -91,7 +91,7 @@ static void testGpu(const ActSource *source) {
     run(&once);
     report("run", once.error);
   }
-  // CHECK-COUNT-2: launch f_vjp_{{.*}} on GPU 0, stream (nil), with 0 attributes
+  // CHECK-COUNT-2: launch f_vjp_{{.*}} on GPU 0, stream (nil), with 1 attributes
   // CHECK-NEXT: run: ok
   actStopBackgroundWork();
   actDeviceDestroy(gpu);

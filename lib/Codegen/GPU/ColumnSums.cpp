@@ -12,6 +12,7 @@
 
 #include "Reductions.h"
 #include "Staging.h"
+#include "Sums.h"
 #include "VectorAccess.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -24,6 +25,27 @@ static void storeSum(const View &view, Value total, Position position) {
   if (Type type = getElementTypeOrSelf(view.base); type != total.getType())
     total = arith::TruncFOp::create(view.offset.getBuilder(), type, total);
   view.store(total, position);
+}
+
+/// Stores the totals of `vector` one by one, in a row that begins at `start`.
+static void storeApart(const Thread &thread, const Vector &vector,
+                       const View &view, Index start, ArrayRef<Value> totals) {
+  for (int64_t lane : llvm::seq<int64_t>(totals.size()))
+    buildIf(thread.hasPartialVectors() ? vector.has(lane)
+                                       : Index::getBool(thread.builder, true),
+            [&] {
+              storeSum(view, totals[lane],
+                       start + (vector.column.widen() + lane) *
+                                   view.strides.back());
+            });
+}
+
+static Values loadApart(const Vector &vector, const View &view, Index start,
+                        int64_t width) {
+  return llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+    Index column = min(vector.column + lane, vector.end - 1);
+    return view.load(start + column.widen() * view.strides.back());
+  });
 }
 
 ColumnSums::ColumnSums(const Thread &thread)
@@ -117,6 +139,8 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
       continue;
     ArrayRef<Value> own = getTotals(i, which);
     buildIf(vector.isInside, [&] {
+      if (Sums::mayBeTransposed(thread.kernel, getSum(which)))
+        return storeApart(thread, vector, view, part, own);
       if (!thread.schedule.getDirectSums())
         return storeElements(
             thread, vector, view,
@@ -126,17 +150,11 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
             own);
       // As a part it would meet the identity again, which may clear the sign of
       // a zero.
-      for (int64_t lane : llvm::seq(width))
-        buildIf(thread.hasPartialVectors() ? vector.has(lane)
-                                           : Index::getBool(builder, true),
-                [&] {
-                  storeSum(view,
-                           combiner.apply(builder,
-                                          combiner.getIdentity(builder),
-                                          own[lane]),
-                           part + (vector.column.widen() + lane) *
-                                      view.strides.back());
-                });
+      storeApart(thread, vector, view, part,
+                 llvm::map_to_vector(own, [&](Value total) {
+                   return combiner.apply(builder, combiner.getIdentity(builder),
+                                         total);
+                 }));
     });
   }
 }
@@ -150,6 +168,9 @@ void ColumnSums::reload(const Row &row) {
         continue;
       MutableArrayRef<Value> own = getTotals(i, which);
       auto load = [&] {
+        if (Sums::mayBeTransposed(thread.kernel, getSum(which)))
+          return loadApart(vector, thread.layout.views[sums[which]],
+                           locateOwnPart(which), width);
         Value loaded = loadElements(
             thread, vector, thread.layout.views[sums[which]],
             [&](Index lane) {

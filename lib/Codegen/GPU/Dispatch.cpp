@@ -212,7 +212,7 @@ LogicalResult Dispatcher::attachSums() {
       count = select(candidate.condition, countParts(candidate), count);
       capacity = max(capacity, countParts(candidate));
     }
-    sums.allocateParts(kernel.getOperands()[sum], count, capacity);
+    sums.allocateParts(kernel, kernel.getOperands()[sum], count, capacity);
   }
 
   Index isTaken = Index::getBool(builder, false);

@@ -36,8 +36,7 @@ public:
   Emitter(const Thread &thread, Index begin)
       : thread(thread), kernel(thread.kernel), schedule(thread.schedule),
         place(thread.place), tile(place.tile), builder(thread.builder),
-        begin(begin), any(getRow(Index())), loader(thread, any), sums(thread),
-        rounds(kernel.getRounds()) {}
+        begin(begin), any(getRow(Index())), loader(thread, any), sums(thread) {}
 
   void build();
 
@@ -59,6 +58,8 @@ private:
   /// Takes `rows` from their inputs to their stores.
   void process(const Rows &rows, Index parity);
   void buildLoop();
+  void prefetchInvariants() const;
+  void prefetchForSuccessor() const;
 
   const Thread &thread;
   const Kernel &kernel;
@@ -70,7 +71,6 @@ private:
   Row any;
   Loader loader;
   ColumnSums sums;
-  SmallVector<Round> rounds;
 };
 } // namespace
 
@@ -121,10 +121,10 @@ Rows Emitter::getRows(Index first, Index stage) const {
 /// rounds computed. What the first did not need is the least to compute again,
 /// so this hides from the optimiser that those inputs are what they were.
 void Emitter::forgetLateInputs(Rows &rows) const {
+  const Round &first = kernel.getPhases().front().rounds.front();
   Value always = place.size.narrow() > 0;
   for (unsigned i : llvm::seq(kernel.getNumInputs())) {
-    if (kernel.needsInput(kernel.getStatistics()[rounds.front().back()].term,
-                          i))
+    if (kernel.needsInput(kernel.getStatistics()[first.back()].term, i))
       continue;
     for (Row &row : rows)
       for (Vector &vector : row.vectors)
@@ -233,6 +233,7 @@ void Emitter::finishRows(const Rows &rows) {
 }
 
 void Emitter::storeResults(Rows &rows) {
+  bool hasRounds = !kernel.getPhases().empty();
   if (kernel.sumsWithinRows())
     sumWithinRow(thread, rows.front());
   if (thread.rereads()) {
@@ -246,12 +247,12 @@ void Emitter::storeResults(Rows &rows) {
         sums.storeParts(stretch.front());
       });
   } else {
-    if (schedule.getStages() > 1 && !sums.totals.empty() && !rounds.empty())
+    if (schedule.getStages() > 1 && !sums.totals.empty() && hasRounds)
       forgetLateInputs(rows);
     finishRows(rows);
   }
   // A summary may overwrite an input, and so comes last.
-  if (!rounds.empty())
+  if (hasRounds)
     for (const Row &row : rows)
       buildIf(row.exists & (place.member == 0), [&] {
         thread.layout.storeSummaries(
@@ -300,7 +301,8 @@ void Emitter::buildLoop() {
   };
   if (!thread.rereads())
     state.append(sums.totals);
-  if (isStaged || carriesInputs)
+  bool holdsInvariants = isStaged || carriesInputs || thread.prefetchesInLoop();
+  if (holdsInvariants)
     loader.requestInvariants();
   for (int64_t stage : llvm::seq(numAhead)) {
     Rows rows = getRows(first + step * stage, zero + stage);
@@ -327,9 +329,11 @@ void Emitter::buildLoop() {
     } else if (!thread.rereads()) {
       // Before the loop, a thread would wait for these before it asked for its
       // first rows.
-      if (!isStaged)
+      if (!holdsInvariants)
         loader.requestInvariants();
       loader.request(rows);
+      if (thread.prefetchesInLoop())
+        loader.prefetch(getRows(first + offset + step, stage));
     }
     if (isStaged)
       loader.receive(rows, numAhead);
@@ -349,6 +353,25 @@ void Emitter::buildLoop() {
   if (!thread.rereads())
     llvm::copy(ArrayRef(state).slice(2, sums.totals.size()),
                sums.totals.begin());
+}
+
+/// A matrix's invariants are not in the cache yet, and are loaded late, one
+/// after another. One team asks for them, since many would queue for the lines.
+void Emitter::prefetchInvariants() const {
+  buildIf(tile.rowTile == 0, [&] { loader.prefetchInvariants(); });
+}
+
+void Emitter::prefetchForSuccessor() const {
+  Place later = place;
+  later.tile = thread.geometry.getTile(place.successor);
+  // The successor's number may have wrapped.
+  later.exists = place.successor - thread.geometry.getNumTiles() < 0;
+  buildIf(later.exists, [&] {
+    Thread successor(thread.layout, thread.geometry, later);
+    Emitter emitter(successor, begin);
+    emitter.prefetchInvariants();
+    loader.prefetch(emitter.getRows(later.tile.rowBegin, any.slot));
+  });
 }
 
 Rows Emitter::load() {
@@ -375,6 +398,12 @@ void Emitter::build() {
       if (!thread.rereads()) {
         loader.requestInvariants();
         loader.request(rows);
+        if (schedule.getTeam() == TeamKind::Block &&
+            (place.successor ||
+             schedule.getInvariants() == StorageKind::Reread))
+          prefetchInvariants();
+        if (place.successor)
+          prefetchForSuccessor();
         loader.receiveInvariants(/*numPending=*/1);
         loader.receive(rows);
       }

@@ -43,6 +43,8 @@ Loader::Loader(const Thread &thread, Row any)
 }
 
 void Loader::load(Row &row, const Inputs &inputs) const {
+  // With more stages, the registers are taken throughout the loop anyway.
+  bool orZeros = thread.prefetchesInLoop();
   Vector *first = nullptr;
   for (Vector &vector : row.vectors) {
     // Where a section's first vector does not exist, none of its others does.
@@ -50,20 +52,28 @@ void Loader::load(Row &row, const Inputs &inputs) const {
       loadVector(thread, row, *(first = &vector), inputs.scalars);
     for (unsigned i : inputs.scalars)
       vector.inputs[i] = first->inputs[i];
-    loadVector(thread, row, vector, inputs.direct);
+    loadVector(thread, row, vector, inputs.direct, orZeros);
   }
 }
 
-void Loader::startCopies(ArrayRef<Row> rows, const Inputs &inputs) const {
+Index Loader::startCopies(ArrayRef<Row> rows, const Inputs &inputs) const {
   // The lanes must have read what these slots held.
   if (thread.schedule.loopsOverRows() || thread.rereads() ||
       thread.schedule.getTeam() == TeamKind::Tile)
     syncWarp(thread.builder);
+  Index hasRest = Index::getBool(thread.builder, false);
   for (const Row &row : rows)
     for (unsigned i : inputs.staged)
-      InputSlot(thread, row, i).startCopy();
+      hasRest = hasRest | InputSlot(thread, row, i).startCopy();
   // nvgpu's op for this cannot be parsed back unless it has operands.
   NVVM::CpAsyncCommitGroupOp::create(thread.builder);
+  return hasRest;
+}
+
+void Loader::loadRests(ArrayRef<Row> rows, const Inputs &inputs) const {
+  for (const Row &row : rows)
+    for (unsigned i : inputs.staged)
+      InputSlot(thread, row, i).loadRest();
 }
 
 void Loader::requestInvariants() {
@@ -73,12 +83,45 @@ void Loader::requestInvariants() {
 }
 
 void Loader::request(Rows &rows) const {
+  // Under one branch, ptxas skips the rests and does not predicate each load.
   if (thread.schedule.getAsyncCopy())
-    return startCopies(rows, varying);
+    return buildIf(startCopies(rows, varying),
+                   [&] { loadRests(rows, varying); });
   for (Row &row : rows)
     load(row, varying);
   if (!varying.transposed.empty())
     loadTransposed(thread, rows, varying.transposed);
+}
+
+/// Returns whether `input` is a part of another input of `kernel`.
+static bool isPartOfInput(const Kernel &kernel, const KernelOperand &input) {
+  auto view = input.memref.getDefiningOp<ExtractViewOp>();
+  return view &&
+         llvm::is_contained(kernel.getOp().getInputs(), view.getSource());
+}
+
+void Loader::prefetch(const Row &row, const Inputs &inputs) const {
+  // Single elements would take a request each.
+  if (!thread.isDense())
+    return;
+  for (const Vector &vector : row.vectors) {
+    buildIf(vector.isInside, [&] {
+      for (unsigned i : llvm::concat<const unsigned>(
+               inputs.direct, inputs.staged, inputs.reread)) {
+        const KernelOperand &input = thread.getOperand(i);
+        if (input.isIn(vector.section) && !isPartOfInput(thread.kernel, input))
+          thread.layout.views[i].prefetch(
+              locate(thread, row, i, vector.column));
+      }
+    });
+  }
+}
+
+void Loader::prefetchInvariants() const { prefetch(any, invariant); }
+
+void Loader::prefetch(const Rows &rows) const {
+  for (const Row &row : rows)
+    prefetch(row, varying);
 }
 
 void Loader::wait(int64_t numPending) const {
@@ -106,6 +149,9 @@ void Loader::unstage(Row &row, const Inputs &inputs) const {
 void Loader::receiveInvariants(int64_t numPending) {
   if (invariant.staged.empty())
     return;
+  // Any earlier, the thread would wait for these before it asked for its rows.
+  if (thread.isShifted())
+    loadRests(any, invariant);
   wait(numPending);
   unstage(any, invariant);
 }

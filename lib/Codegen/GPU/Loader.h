@@ -25,6 +25,10 @@ public:
   void requestInvariants();
   void request(Rows &rows) const;
 
+  /// Ask the L2 cache for the same.
+  void prefetchInvariants() const;
+  void prefetch(const Rows &rows) const;
+
   /// Wait for the copies of all but the latest `numPending` requests, and make
   /// what has arrived ready for use.
   void receiveInvariants(int64_t numPending);
@@ -55,7 +59,10 @@ private:
   };
 
   void load(Row &row, const Inputs &inputs) const;
-  void startCopies(ArrayRef<Row> rows, const Inputs &inputs) const;
+  void prefetch(const Row &row, const Inputs &inputs) const;
+  /// Returns whether the copies leave anything to `loadRests`.
+  Index startCopies(ArrayRef<Row> rows, const Inputs &inputs) const;
+  void loadRests(ArrayRef<Row> rows, const Inputs &inputs) const;
   void wait(int64_t numPending) const;
   void unstage(Row &row, const Inputs &inputs) const;
   void readStaged(const Row &row, int64_t i, const Inputs &inputs,

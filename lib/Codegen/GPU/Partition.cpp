@@ -60,14 +60,17 @@ static Index countTileTeams(const Kernel &kernel, Index numMatrices,
                        max(min(most, oneWave), few), most));
 }
 
-static Index countRowTeams(WaveAttr wave, Index numMatrices, Index numRows,
-                           Index numColumns) {
+static Index countRowTeams(const Kernel &kernel, Index numMatrices,
+                           Index numRows, Index numColumns) {
+  WaveAttr wave = kernel.getOp().getWaveAttr();
   // What the threads of a row could hold: whole warps, or a part of one.
   Index padded = ceilDiv(numColumns, kSegment) * kSegment;
   for (int64_t part = kSegment / 2; part >= kSegment / kWarpSize; part /= 2)
     padded = select(numColumns > part, padded, padded.constant(part));
-  // A multiprocessor has too few threads for all of the narrowest teams.
-  padded = select(numColumns > kSegment / 8, padded, padded * 3 / 2);
+  // A multiprocessor has too few threads for all of the narrowest teams,
+  // which unless the row has sections take one vector a thread.
+  if (kernel.getNumSections() == 1)
+    padded = select(numColumns > kSegment / 8, padded, padded * 3 / 2);
   Index perMultiprocessor = max((padded / 2 + wave.getColumns()) / padded, 1);
   Index resident = select(numColumns > wave.getLongest(),
                           padded.constant(2 * kClusteredMultiprocessors) /
@@ -87,7 +90,13 @@ static Index countRowTeams(WaveAttr wave, Index numMatrices, Index numRows,
 Index act::countTeams(const ScheduledKernel &scheduled, Index numMatrices,
                       Index numRows, Index numColumns) {
   if (scheduled.schedule.takesWholeRows())
-    return countRowTeams(scheduled.kernel.getOp().getWaveAttr(), numMatrices,
-                         numRows, numColumns);
+    return countRowTeams(scheduled.kernel, numMatrices, numRows, numColumns);
   return countTileTeams(scheduled.kernel, numMatrices, numRows, numColumns);
+}
+
+Index act::countTeamsAhead(const ScheduledKernel &scheduled, Index numColumns) {
+  int64_t columnsAhead =
+      scheduled.kernel.getOp().getWaveAttr().getColumns() * kMultiprocessors;
+  return ceilDiv(numColumns.constant(columnsAhead),
+                 max(numColumns * scheduled.schedule.getRows(), 1));
 }

@@ -31,6 +31,10 @@ inline constexpr int64_t kFewTeams = 64;
 Index countTeams(const ScheduledKernel &scheduled, Index numMatrices,
                  Index numRows, Index numColumns);
 
+/// For a schedule that prefetches for a successor, returns how many teams after
+/// its own that one comes.
+Index countTeamsAhead(const ScheduledKernel &scheduled, Index numColumns);
+
 } // namespace mlir::act
 
 #endif // ACT_LIB_CODEGEN_GPU_PARTITION_H

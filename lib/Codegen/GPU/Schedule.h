@@ -67,6 +67,18 @@ public:
   bool isShifted() const { return schedule.getAccess() == AccessKind::Shifted; }
   bool rereads() const { return schedule.getStorage() == StorageKind::Reread; }
 
+  /// A team that holds whole rows, and no later ones, may ask the L2 cache for
+  /// those: for its own next rows if it loops, and otherwise, as its second
+  /// stage, for those of a team that is a wave behind it.
+  bool prefetchesInLoop() const {
+    return schedule.takesWholeRows() && schedule.loopsOverRows() &&
+           schedule.getStages() == 1 && !rereads();
+  }
+  bool prefetchesForSuccessor() const {
+    return schedule.takesWholeRows() && !schedule.loopsOverRows() &&
+           schedule.getStages() > 1 && kernel.getOp().getWave();
+  }
+
   /// Returns whether a row may end inside a vector.
   bool hasPartialVectors() const {
     return schedule.getWidth() > 1 && (isShifted() || !isDense());

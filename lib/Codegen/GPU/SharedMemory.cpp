@@ -54,6 +54,8 @@ SharedLayout::SharedLayout(const ScheduledKernel &scheduled) {
                                 (kWarpSize / schedule.getWarpLanes()));
   }
 
+  int64_t numSlots = schedule.getRows() *
+                     (schedule.loopsOverRows() ? schedule.getStages() : 1);
   int64_t widestSum = 0, exchangeBytes = 0;
   for (const KernelOperand &operand : kernel.getOperands()) {
     bool isInput = operand.role == KernelOperand::Role::Input;
@@ -68,10 +70,8 @@ SharedLayout::SharedLayout(const ScheduledKernel &scheduled) {
                        ? getSlotBytes(scheduled, operand, schedule.getVectors())
                        : 0;
     warpSlotBytes.push_back(slot);
-    warpSlots.push_back(reserve(warpBytes, scheduled.isInvariant(operand)
-                                               ? slot
-                                               : slot * schedule.getStages() *
-                                                     schedule.getRows()));
+    warpSlots.push_back(reserve(
+        warpBytes, scheduled.isInvariant(operand) ? slot : slot * numSlots));
 
     if (!isInput && scheduled.isExchanged(operand))
       exchangeBytes =

@@ -126,49 +126,67 @@ Index InputSlot::getShift() const {
                     getGranule(thread, operand));
 }
 
-void InputSlot::startCopy() const {
-  ImplicitLocOpBuilder &builder = thread.builder;
-  const Place &place = thread.place;
+InputSlot::Span InputSlot::getSpan() const {
   const KernelOperand &operand = thread.getOperand(input);
-  int64_t granule = getGranule(thread, operand);
   int64_t pitch = getPitch(thread, operand);
-  int64_t numVectors = thread.schedule.getVectors();
-
-  Index column = row.begin + place.getSpanOffset();
+  Index column = row.begin + thread.place.getSpanOffset();
   Index shift = getShift();
   Index start = row.origin[input] + column.widen() * pitch - shift.widen();
-  Index count = countColumns(thread, row, column, numVectors);
+  Index count = countColumns(thread, row, column, thread.schedule.getVectors());
   count = select(count > 0, count * pitch + shift, count);
+  if (!thread.isShifted())
+    return {column, start, count, count};
+
+  // Any last granule may be left out, so 32 bits of the distance tell enough.
+  int64_t granule = getGranule(thread, operand);
+  Index last = count & -granule;
+  Index distance = thread.geometry.getEnd(input) - start.narrow() - last;
+  return {column, start, count,
+          select((distance & -granule) == 0, last, count)};
+}
+
+Index InputSlot::startCopy() const {
+  ImplicitLocOpBuilder &builder = thread.builder;
+  const KernelOperand &operand = thread.getOperand(input);
+  int64_t granule = getGranule(thread, operand);
+  Span span = getSpan();
 
   // Other warps will want what is broadcast, so it goes through the L1 cache.
   bool bypassesL1 = operand.usesAllLoops() &&
                     granule * operand.getElementBytes() == kMaxVectorBytes;
-  auto copy = [&](Index first, Index step, Index size) {
-    auto [source, from] = thread.layout.views[input].getWindow(
-        operand.spansLoops()
-            ? locate(thread, row, input,
-                     column + thread.geometry.fit((first + step) / pitch))
-            : Position(start + first.widen(), step),
-        granule);
-    auto [target, to] = slot.getWindow({first.widen(), step}, granule);
-    nvgpu::DeviceAsyncCopyOp::create(
-        builder, builder.getType<nvgpu::DeviceAsyncTokenType>(), target, to,
-        source, from, builder.getIndexAttr(granule), size.getValue(),
-        bypassesL1 ? builder.getUnitAttr() : nullptr);
-  };
-  Index lane = place.getLane().narrow();
-  Index first = lane * granule;
-  for (int64_t i : llvm::seq(numVectors * length / granule)) {
-    Index step = place.spanLanes * (i * granule);
-    buildIf(count - first > step + (granule - 1),
-            [&] { copy(first, step, Index()); });
+  Index first = thread.place.getLane().narrow() * granule;
+  int64_t numCopies =
+      thread.schedule.getVectors() * length / granule + thread.isShifted();
+  for (int64_t i : llvm::seq(numCopies)) {
+    Index step = thread.place.spanLanes * (i * granule);
+    buildIf(span.numCopied - first > step, [&] {
+      auto [source, from] = thread.layout.views[input].getWindow(
+          operand.spansLoops()
+              ? locate(thread, row, input,
+                       span.column +
+                           thread.geometry.fit((first + step) /
+                                               getPitch(thread, operand)))
+              : Position(span.start + first.widen(), step),
+          granule);
+      auto [target, to] = slot.getWindow({first.widen(), step}, granule);
+      nvgpu::DeviceAsyncCopyOp::create(
+          builder, builder.getType<nvgpu::DeviceAsyncTokenType>(), target, to,
+          source, from, builder.getIndexAttr(granule), /*srcElements=*/Value(),
+          bypassesL1 ? builder.getUnitAttr() : nullptr);
+    });
   }
-  if (!thread.isShifted())
-    return;
-  // A copy that has a size takes several more instructions.
-  Index rest = count % granule;
-  buildIf((lane == 0) & (rest != 0),
-          [&] { copy(count - rest, start.constant(0), rest.widen()); });
+  return span.numCopied != span.count;
+}
+
+void InputSlot::loadRest() const {
+  Span span = getSpan();
+  Index own = span.numCopied + thread.place.getLane();
+  int64_t granule = getGranule(thread, thread.getOperand(input));
+  for (int64_t i = 0; i < granule; i += thread.getFewestLanes())
+    buildIf(own + i < span.count, [&] {
+      slot.store(thread.layout.views[input].load({span.start, own + i}),
+                 (own + i).widen());
+    });
 }
 
 /// Returns where this thread's vector `i` lies in the slot of `operand`.

@@ -9,8 +9,10 @@
 //
 // Global memory is accessed in aligned granules of 16 bytes, or of a vector if
 // that is shorter. Where a row starts inside a granule, each vector is cut out
-// of its neighbouring granules. The bytes before that start are read and
-// dropped. No byte after a row's end is read, and none outside it is written.
+// of its neighbouring granules. The other bytes of a row's first and last
+// granule are read and dropped, but none after the input's last element. Those
+// before its first lie in the same allocation, which starts on a granule. No
+// byte outside a row is written.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,8 +29,11 @@ class InputSlot {
 public:
   InputSlot(const Thread &thread, const Row &row, unsigned input);
 
-  /// Starts this lane's share of the copies.
-  void startCopy() const;
+  /// Starts this lane's share of the copies. Returns whether those leave out
+  /// the granule that the input ends in, which `loadRest` then takes by
+  /// elements.
+  Index startCopy() const;
+  void loadRest() const;
 
   /// Returns this thread's vector `i`, as the copy left it or as `write` did.
   Value readCopied(int64_t i) const;
@@ -36,6 +41,15 @@ public:
   void write(int64_t i, Value vector) const;
 
 private:
+  struct Span {
+    Index column;
+    /// The position of its first granule, and the elements from there on.
+    Index start, count;
+    /// Those of them whose granules are copied.
+    Index numCopied;
+  };
+
+  Span getSpan() const;
   /// Returns how many elements into a granule the span starts.
   Index getShift() const;
 

@@ -30,10 +30,17 @@ void Sums::Parts::attachTo(View &view) const {
   view.numParts = count;
   view.partStride = stride;
   view.combiner = combiner;
+  for (Index &own : view.strides)
+    own = own * pitch;
 }
 
-void Sums::allocateParts(const KernelOperand &sum, Index count,
-                         Index capacity) {
+bool Sums::mayBeTransposed(const Kernel &kernel, const KernelOperand &sum) {
+  return kernel.getNumSections() > 1 && kernel.getOp().needsWholeRows() &&
+         !kernel.sumsWithinRows() && !sum.spansLoops();
+}
+
+void Sums::allocateParts(const Kernel &kernel, const KernelOperand &sum,
+                         Index count, Index capacity) {
   ImplicitLocOpBuilder &builder = count.getBuilder();
   SmallVector<Index> extents;
   for (int64_t dim :
@@ -46,7 +53,16 @@ void Sums::allocateParts(const KernelOperand &sum, Index count,
                         sum.getElementType());
   Value base =
       memref::ExtractStridedMetadataOp::create(builder, buffer).getBaseBuffer();
-  parts[sum.memref] = {base, count, size, Index::getBool(builder, false),
+  // The halves of a head are several short sums with thousands of parts. A
+  // block adds those of one element, and would use 4 bytes of each sector.
+  Index isTransposed =
+      Index::getBool(builder, mayBeTransposed(kernel, sum)) & (count > size);
+  Index one = count.constant(1);
+  parts[sum.memref] = {base,
+                       count,
+                       select(isTransposed, one, size),
+                       select(isTransposed, count, one),
+                       Index::getBool(builder, false),
                        sum.combiner};
 }
 

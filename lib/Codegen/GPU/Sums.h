@@ -29,9 +29,14 @@ public:
   /// into results of the function.
   static bool areOnlyRounded(const Kernel &kernel);
 
+  /// Returns whether the parts of each element of `sum` may lie side by side,
+  /// and its columns far apart.
+  static bool mayBeTransposed(const Kernel &kernel, const KernelOperand &sum);
+
   /// Comes before any launch, given the number of the parts and a bound on that
   /// which the extents decide.
-  void allocateParts(const KernelOperand &sum, Index count, Index capacity);
+  void allocateParts(const Kernel &kernel, const KernelOperand &sum,
+                     Index count, Index capacity);
 
   /// Makes the views of the kernel's own sums those of their parts.
   void attachOwnParts(Layout &layout) const;
@@ -56,6 +61,8 @@ private:
     Value base;
     Index count;
     Index stride;
+    /// The factor on the buffer's own strides.
+    Index pitch;
     Index isStoredDirectly;
     Combiner combiner;
 

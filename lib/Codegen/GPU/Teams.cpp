@@ -10,6 +10,8 @@
 
 #include "Teams.h"
 
+#include "Partition.h"
+
 using namespace mlir;
 using namespace mlir::act;
 
@@ -17,6 +19,12 @@ using namespace mlir::act;
 static bool isOneSpan(ScheduleAttr schedule) {
   return schedule.getTeam() != TeamKind::Block &&
          (schedule.getTeam() != TeamKind::Threads || schedule.getLanes() == 0);
+}
+
+/// Returns whether a team with two vectors a thread may have fewer lanes than
+/// the distance between those.
+static bool mayPairNeighbours(ScheduleAttr schedule) {
+  return bool(schedule.getSectionVectors());
 }
 
 Index Place::getLane() const {
@@ -32,6 +40,11 @@ Index Place::getOffsetInSpan(int64_t i, unsigned section) const {
   Index lane = getLane();
   if (!schedule.takesWholeRows() || schedule.getVectors(section) == 1)
     return (lane + spanLanes * i) * schedule.getWidth();
+  // In a row too short for that distance, neighbours are combined first.
+  if (mayPairNeighbours(schedule))
+    return select(size < kDistance, lane * 2 + i,
+                  lane + (lane & -kDistance) + i * kDistance) *
+           schedule.getWidth();
   return (lane + (lane & -kDistance) + spanLanes * (i - i % 2) +
           i % 2 * kDistance) *
          schedule.getWidth();
@@ -60,6 +73,8 @@ Teams::Teams(const Layout &layout, const ScheduledKernel &scheduled)
   default:
     teamSize = Index(builder, schedule.getLanes());
   }
+  if (scheduled.prefetchesForSuccessor())
+    lead = countTeamsAhead(scheduled, geometry.getNumColumns());
 }
 
 void Teams::sizeFlat() {
@@ -87,20 +102,26 @@ void Teams::sizeAcrossBlocks(const Layout &layout) {
     constexpr int64_t kDistance = ScheduleAttr::kPairDistance;
     bool isSingle = schedule.getVectors() == 1;
     int64_t most = isSingle ? kDistance : kWarpSize;
-    int64_t least = isSingle && schedule.getAccess() != AccessKind::Shifted
+    int64_t least = (isSingle && schedule.getAccess() != AccessKind::Shifted) ||
+                            mayPairNeighbours(schedule)
                         ? 1
                         : std::max(schedule.getLanes(), kDistance);
     Index needed = teamSize;
     fits = fits & (needed < most + 1);
+    log2TeamSize = needed.constant(llvm::Log2_64(most));
     teamSize = needed.constant(most);
-    for (int64_t part = most / 2; part >= least; part /= 2)
+    for (int64_t part = most / 2; part >= least; part /= 2) {
+      log2TeamSize = select(needed > part, log2TeamSize,
+                            needed.constant(llvm::Log2_64(part)));
       teamSize = select(needed > part, teamSize, needed.constant(part));
+    }
   }
   numBusy = gridSize * teamSize;
   gridSize = ceilDiv(numBusy, blockSize);
   if (!schedule.getWideIndices())
     fits = fits & (numBusy < kSmallLimit);
-  divisor.emplace(teamSize, geometry.getMagnitude());
+  if (!log2TeamSize)
+    divisor.emplace(teamSize, geometry.getMagnitude());
 }
 
 void Teams::sizeBlocks() {
@@ -153,6 +174,9 @@ Place Teams::locate(Index blockId, Index threadId) const {
     if (getConstantIntValue(geometry.getNumTiles().getValue()) == 1 &&
         schedule.getTeam() == TeamKind::Threads)
       place.member = id;
+    else if (log2TeamSize)
+      std::tie(team, place.member) =
+          std::pair(id >> log2TeamSize, id & (teamSize - 1));
     else
       std::tie(team, place.member) = divisor->divide(id);
     break;
@@ -178,6 +202,8 @@ Place Teams::locate(Index blockId, Index threadId) const {
   if (schedule.getLanes() != 0)
     place.spanLanes = blockId.constant(schedule.getLanes());
   place.tile = geometry.getTile(team);
+  if (lead)
+    place.successor = team + lead;
   return place;
 }
 

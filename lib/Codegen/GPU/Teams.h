@@ -43,6 +43,8 @@ struct Place {
   Index threadId;
   /// For a team that may have several blocks.
   Index clusterSize = {};
+  /// The number of the team whose rows this one prefetches, if it does so.
+  Index successor = {};
 };
 
 /// The host's share of the arithmetic.
@@ -76,11 +78,16 @@ private:
   Index fits;
   /// The threads of one row.
   Index teamSize;
-  /// Divides a thread's number by `teamSize`, or a block's by `clusterSize`.
+  /// For a `warp` team.
+  Index log2TeamSize;
+  /// Divides a thread's number by another `teamSize`, or a block's by
+  /// `clusterSize`.
   std::optional<Divisor> divisor;
   /// What has work: the blocks of a `flat` team, the teams of a block, and
   /// otherwise the threads.
   Index numBusy;
+  /// The teams between one and its successor, or null.
+  Index lead;
 };
 
 } // namespace mlir::act

@@ -46,6 +46,15 @@ static RowParts cutRow(const KernelOperand &sum, ArrayRef<Index> extents,
   return parts;
 }
 
+static Index findEnd(const Layout &layout, unsigned input) {
+  const View &view = layout.views[input];
+  Index end = layout.extents.back() * view.strides.back();
+  for (auto [extent, stride] :
+       llvm::zip(ArrayRef(layout.extents).drop_back(), view.strides))
+    end = end + max((extent - 1) * stride, 0);
+  return end;
+}
+
 TileGeometry::TileGeometry(const Layout &layout,
                            const ScheduledKernel &scheduled)
     : extents(layout.extents),
@@ -93,6 +102,9 @@ TileGeometry::TileGeometry(const Layout &layout,
   tiles.emplace(tileCounts, sharesBlocks ? magnitude : Magnitude::Small);
   rows.emplace(getExtents(rowLoops), magnitude);
 
+  if (scheduled.isShifted())
+    for (unsigned input : llvm::seq(kernel.getNumInputs()))
+      ends.push_back(findEnd(layout, input));
   for (unsigned section :
        llvm::seq(kernel.hasSections() ? kernel.getNumSections() : 0))
     sections.emplace_back(layout.getSection(section), magnitude);

@@ -87,6 +87,10 @@ public:
   /// Returns the column at which `row` ends in `tile`.
   Index getRowEnd(const Tile &tile, Index row) const;
 
+  /// For shifted rows, returns the position that follows the last element of
+  /// `input` in memory.
+  Index getEnd(unsigned input) const { return ends[input]; }
+
   /// Returns the step of each loop of `section` at `column`.
   SmallVector<Index> splitColumn(unsigned section, Index column) const {
     return sections[section].delinearize(column);
@@ -123,6 +127,7 @@ private:
   /// The tiles, as the batch loops, the row tile and the column tile.
   std::optional<Space> tiles;
   std::optional<Space> rows;
+  SmallVector<Index, 0> ends;
   SmallVector<Space, 0> sections;
   DenseMap<Value, RowParts> rowParts;
 };

@@ -373,8 +373,9 @@ void RowLoops::finishRun(Index begin, Index end) {
 }
 
 void RowLoops::build() {
-  for (const Round &round : kernel.getRounds())
-    reduceRow(round);
+  for (const Phase &phase : kernel.getPhases())
+    for (const Round &round : phase.rounds)
+      reduceRow(round);
   for (unsigned which : llvm::seq(kernel.getNumSections()))
     if (kernel.writesColumns(which))
       forEachRun(which, {}, [&](Index begin, Index end, ValueRange) {

@@ -55,7 +55,7 @@ Index act::getNumParts(const Layout &layout, Index largestSum) {
 /// Returns whether the columns of a row have nothing to do with each other,
 /// beyond a group.
 static bool canCutRows(const Kernel &kernel) {
-  return kernel.getRounds().empty() && !kernel.hasSections() &&
+  return kernel.getPhases().empty() && !kernel.hasSections() &&
          llvm::all_of(kernel.getSums(), [&](unsigned sum) {
            return kernel.getOperands()[sum].hasColumns();
          });

@@ -294,7 +294,7 @@ bool Kernel::onlyStoresStatistics() const {
       auto sum = value.getDefiningOp<ReduceOp>();
       others.push_back(output.role == Role::Sum ? sum.getTerm() : value);
     }
-  return getRounds().size() == 1 &&
+  return phases.size() == 1 && phases.front().rounds.size() == 1 &&
          llvm::none_of(getSlice(others), [](Value value) {
            return value.getDefiningOp<ReduceOp>();
          });

@@ -147,7 +147,6 @@ public:
   ArrayRef<Statistic> getStatistics() const { return statistics; }
   /// Returns the statistics of whole rows, in as few rounds as can be, each of
   /// which depends on the earlier ones alone.
-  SmallVector<Round> getRounds() const;
   ArrayRef<Phase> getPhases() const { return phases; }
   /// What a lane knows of its row: the statistics, then the derived values.
   ArrayRef<Value> getKnown() const {
@@ -201,6 +200,7 @@ private:
   /// back as the inputs, the statistics and whatever else `lane` has.
   DenseSet<Value> getSlice(ArrayRef<Value> wanted,
                            ArrayRef<Value> lane = {}) const;
+  SmallVector<Round> findRounds() const;
   void findPhases();
 
   mutable KernelOp op;

@@ -150,6 +150,9 @@ Values act::outline(FunctionOpInterface function,
     auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
     layout->views[i].base = metadata.getBaseBuffer();
     layout->views[i].offset = {builder, metadata.getOffset()};
+    for (auto [loop, stride] : llvm::enumerate(layout->views[i].strides))
+      if (!passesLoop(*layout->kernel, layout->getOperand(i), loop))
+        stride = {builder, 0};
     for (auto [stride, value] :
          llvm::zip(getPassedStrides(*layout, i), metadata.getStrides()))
       if (!getConstantIntValue(stride->getValue()))

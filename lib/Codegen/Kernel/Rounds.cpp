@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::act;
 
-SmallVector<Round> Kernel::getRounds() const {
+SmallVector<Round> Kernel::findRounds() const {
   size_t count = statistics.size();
   SmallVector<SmallVector<unsigned>> needs(count);
   for (auto [i, statistic] : llvm::enumerate(statistics)) {
@@ -61,16 +61,15 @@ SmallVector<Round> Kernel::getRounds() const {
 }
 
 int64_t Kernel::countUsualRounds() const {
-  return llvm::count_if(getRounds(), [&](const Round &round) {
-    return !statistics[round.front()].condition;
-  });
+  return llvm::count_if(phases,
+                        [](const Phase &phase) { return !phase.condition; });
 }
 
 void Kernel::findPhases() {
   // For each value that is the same along the row, the number of phases that it
   // waits for. Those from outside the body wait for none.
   DenseMap<Value, size_t> waits;
-  for (const Round &round : getRounds()) {
+  for (const Round &round : findRounds()) {
     Value condition = statistics[round.front()].condition;
     if (!condition || phases.empty() || phases.back().condition != condition)
       phases.push_back({{}, condition});

@@ -14,6 +14,7 @@
 #include "../Math/ElementaryFunctions.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -225,6 +226,30 @@ static void shareDistance(arith::CmpIOp op) {
   }
 }
 
+/// Upstream's conversion gives an intrinsic that NVPTX drops, and LLVM selects
+/// NVVM's own only from sm_90 on, though every chip has the instruction.
+static void lowerPrefetch(memref::PrefetchOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  LLVMTypeConverter converter(op.getContext());
+  auto convert = [&](Value value) {
+    return UnrealizedConversionCastOp::create(
+               builder, converter.convertType(value.getType()), value)
+        .getResult(0);
+  };
+  Value address = LLVM::getStridedElementPtr(
+      builder, op.getLoc(), converter, op.getMemRefType(),
+      convert(op.getMemref()), llvm::map_to_vector(op.getIndices(), convert));
+  auto global = LLVM::LLVMPointerType::get(
+      op.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  LLVM::InlineAsmOp::create(
+      builder, TypeRange(),
+      LLVM::AddrSpaceCastOp::create(builder, global, address).getResult(),
+      "prefetch.global.L2 [$0];", "l", /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None,
+      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+  op.erase();
+}
+
 static WalkResult selectInstruction(Operation *op) {
   IRRewriter rewriter(op);
   if (auto branch = dyn_cast<scf::IfOp>(op))
@@ -294,6 +319,7 @@ struct PrepareForNvvmPass
                                   "+ptx" + std::to_string(target->getPtx()))));
     module.walk([&](Operation *op) { lowerFloat8(op, *target); });
     module.walk(shareDistance);
+    module.walk(lowerPrefetch);
     if (module.walk(selectInstruction).wasInterrupted())
       return failure();
 

@@ -15,16 +15,14 @@
 using namespace mlir;
 using namespace mlir::act;
 
-void Selection::add(const Twine &variant, Schedule schedule, Guard guard) {
-  std::string name = variant.str();
-  // Between two matrix products, a small kernel that starts early is slower.
-  schedule.earlyStart =
-      target.getEarlyStart() && !StringRef(name).starts_with("spread");
+void Selection::add(const Twine &name, Schedule schedule, Guard guard) {
+  // A small kernel gains nothing on the GPU, but the driver launches it faster.
+  schedule.earlyStart = target.getEarlyStart();
   MLIRContext *context = target.getContext();
   auto bounds = GuardAttr::get(context, guard.minColumns, guard.maxColumns,
                                guard.minRows, guard.maxRows, guard.maxPoints);
   variants.push_back(VariantAttr::get(
-      context, name,
+      context, name.str(),
       bounds == GuardAttr::get(context, 0, 0, 0, 0, 0) ? nullptr : bounds,
       schedule.get(context)));
 }

@@ -53,6 +53,11 @@ public:
     refusals[option] = reason.str();
   }
 
+  /// Changes the columns of the wave.
+  void setWave(int64_t columns) {
+    wave = WaveAttr::get(target.getContext(), columns, wave.getLongest());
+  }
+
   /// Returns a schedule with the widest access that the options allow.
   Schedule start(TeamKind team, AccessKind access, int64_t width) const;
 

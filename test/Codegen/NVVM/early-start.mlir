@@ -1,4 +1,4 @@
-// From sm_90 on, a large kernel waits for its predecessor by itself, and only then loads.
+// From sm_90 on, a kernel waits for its predecessor by itself, and only then loads.
 // It never lets its successor start, which might read before it waits.
 
 // RUN: act-compile %s --emit=ptx --options chip=sm_90 -o - | FileCheck %s \
@@ -7,7 +7,8 @@
 // RUN:   --implicit-check-not=griddepcontrol
 
 // CHECK:     .entry f_spread_v4
-// CHECK-NOT: griddepcontrol
+// CHECK-NOT: ld.global
+// CHECK:     griddepcontrol.wait
 // CHECK:     .entry f_flat
 // CHECK-NOT: ld.global
 // CHECK:     griddepcontrol.wait

@@ -3,11 +3,11 @@
 !v = tensor<?xbf16>
 !m = tensor<?x?xbf16>
 
-// Small launches give each thread less, and do not start early. One load a vector is too little in
+// Small launches give each thread less. One load a vector is too little in
 // flight, so a thread takes two vectors. One loop needs no variant for rows.
 // CHECK-LABEL: @one_input
 // CHECK:       target #target variants [
-// CHECK-NEXT:  <"spread_v4" when <max_points = 270336> use <team = threads, access = aligned, width = 4, block_size = 128>>
+// CHECK-NEXT:  <"spread_v4" when <max_points = 270336> use <team = threads, access = aligned, width = 4, block_size = 128, early_start = true>>
 // CHECK-NEXT:  <"spread_v8" when <max_points = 4325376>
 // CHECK-NEXT:  <"spread_v1" when <max_points = 16896>
 // CHECK-NEXT:  <"flat" use <team = flat, access = aligned, width = 8, vectors = 2, {{.*}} early_start = true>>

@@ -42,9 +42,18 @@ def add_rms_norm(p, element, rows=9, width=896):
     return [rms_norm(p, total, p.argument(element, (width,), (0,))), total], None
 
 
-def heads(p, element, layout="halves", size=128, rotated=None, norm=True, rotate=rope):
+def heads(
+    p,
+    element,
+    layout="halves",
+    size=128,
+    rotated=None,
+    norm=True,
+    rotate=rope,
+    tokens=7,
+):
     """q and k of a packed projection, of 4 and 2 heads."""
-    rotated, tokens = rotated or size, 7
+    rotated = rotated or size
     packed = p.argument(element, (2, tokens, 8 * size), (0, 1))
     weights = [p.argument(element, (size,)) for _ in range(2 * norm)]
     wrt = list(range(len(p.arguments)))

@@ -181,6 +181,23 @@ def test_sections_have_the_bits_of_whole_rows(size, gpu):
         assert all(torch.equal(first, each) for each in others)
 
 
+@pytest.mark.parametrize("size", [16, 48])
+def test_many_short_heads(size, gpu):
+    """A team has few lanes and several heads, and a sum more parts than elements."""
+    p = Program()
+    results, wrt = layers.heads(p, "f32", size=size, tokens=150)
+    state = p.generator.get_state()
+    runs = []
+    for variant in ("joint", "long_rows_v1"):
+        p.generator.set_state(state)
+        options = f"variant={variant} wave=columns=16,longest=16384"
+        done, expected = backward(p, results, gpu, options, wrt)
+        assert variant in done.launches[0]
+        assert_near(done, expected, "f32", 32)
+        runs.append(done.results)
+    assert all(map(torch.equal, *runs))
+
+
 @pytest.mark.parametrize(
     "variant", ["rows", "staged_rows", "cluster_rows", "long_rows"]
 )

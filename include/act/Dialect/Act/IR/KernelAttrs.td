@@ -157,7 +157,10 @@ def Act_ScheduleAttr : Act_StructAttr<"Schedule", "schedule"> {
                          "weight">:$invariants,
     Act_Flag<"Inputs arrive in shared memory, by asynchronous "
              "copies">:$async_copy,
-    Act_Number<"1", "Loop iterations whose loads are in flight">:$stages,
+    Act_Number<"1", "Loop iterations whose loads are in flight. A team that "
+                    "takes whole rows prefetches to the L2 cache: in a loop of "
+                    "one stage its next rows, and with two stages and no loop "
+                    "those of a team a wave later">:$stages,
     Act_Number<"0", "The most registers that a thread may have">:$registers,
     Act_Flag<"Indices have 64 bits, and not 32">:$wide_indices,
     Act_Number<"-1", "The loop that gives the columns, if not the "

@@ -1,0 +1,88 @@
+//===- SectionVariants.cpp ------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The variants of kernels whose rows have several sections or loops, and of
+// narrow rows that share a launch.
+//
+//===----------------------------------------------------------------------===//
+
+#include "RowSelector.h"
+
+using namespace mlir;
+using namespace mlir::act;
+
+/// Returns whether `section` holds two parts of each row side by side, as a
+/// rotary embedding's does. It is then half as long, and has twice the
+/// operands.
+static bool isDoubled(const Kernel &kernel, unsigned section) {
+  DenseSet<Value> sources;
+  return llvm::any_of(kernel.getOperands(), [&](const KernelOperand &operand) {
+    auto view = operand.memref.getDefiningOp<ExtractViewOp>();
+    return view && operand.section == section && operand.usesAllLoops() &&
+           !sources.insert(view.getSource()).second;
+  });
+}
+
+/// Returns the registers that a row's inputs and the sums take.
+static int64_t countHeldRegisters(const Kernel &kernel, ScheduleAttr schedule) {
+  ScheduledKernel scheduled(kernel, schedule);
+  int64_t bytes = 0;
+  for (const KernelOperand &operand : kernel.getOperands())
+    if (operand.role == KernelOperand::Role::Input ||
+        operand.role == KernelOperand::Role::Sum)
+      bytes += schedule.getVectors(operand.section.value_or(0)) *
+               scheduled.getVectorBytes(operand);
+  return bytes / 4;
+}
+
+/// The variants for rows that a part of a warp holds, which can share a launch.
+void RowSelector::addNarrowSections() {
+  MLIRContext *context = selection.target.getContext();
+  RowSchedule narrow = aligned(2).inWarps();
+  bool hasGroups = !kernel.getGroupStatistics().empty();
+  if (kernel.getNumSections() > 1 && !hasGroups)
+    for (unsigned section : llvm::seq(kernel.getNumSections()))
+      narrow.sectionVectors.push_back(isDoubled(kernel, section) ? 1 : 2);
+  RowSchedule strided = narrow;
+  strided.access = AccessKind::Strided;
+
+  // The wave is what a multiprocessor holds at once.
+  if (numSums != 0 && !narrow.sectionVectors.empty()) {
+    constexpr int64_t kMostHeld = 96;
+    bool isHeavy = countHeldRegisters(kernel, narrow.get(context)) > kMostHeld;
+    narrow.withRegisters(isHeavy ? 255 : 168);
+    selection.setWave(isHeavy ? kTightColumns / 2 : kRoomyColumns);
+  }
+  selection.joint = {narrow, strided};
+  // With section_vectors, a team shrinks with its row as it is.
+  if (!hasGroups && narrow.sectionVectors.empty())
+    selection.joint->tiny = aligned(1).inWarps();
+  if (!kernel.hasSections())
+    return;
+  if (selection.joint->tiny)
+    add("tiny_rows", *selection.joint->tiny);
+  add("narrow_rows", narrow);
+  add("narrow_rows_v1", strided);
+}
+
+/// For rows of several sections or loops.
+void RowSelector::addSections() {
+  bool keepsSums = numSums != 0 && !kernel.sumsWithinRows();
+  bool isWhole = kernel.getNumSections() == 1 && !keepsSums;
+  add("rows", aligned(2).withRegisters(isWhole ? 128 : 255));
+  if (!isWhole)
+    return;
+  RowSchedule staged =
+      aligned(8).withRegisters(128).keeping(kInShared, kReread);
+  add("staged_rows", staged,
+      Guard().rows(clusterSize > 1 ? selection.target.getMultiprocessors()
+                                   : 0));
+  if (clusterSize > 1)
+    add("cluster_rows",
+        RowSchedule(staged).withRegisters(128, 256).inClusters(clusterSize));
+  if (clusterSize > 1)
+    add("large_cluster_rows", staged.inClusters(clusterSize));
+}

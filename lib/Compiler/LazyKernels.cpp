@@ -36,18 +36,20 @@ public:
       for (const Launch &launch : function.launches)
         slots.try_emplace(launch.kernel);
     }
-    numMissing = numUncompiled = slots.size();
+    numUncompiled = slots.size();
   }
 
   ~LazyKernels() override { cancelBackgroundWork(this); }
 
   Status prepare(const actrt::Function &function,
                  const std::vector<const Launch *> &launches) override {
-    if (numMissing == 0)
-      return {};
-    if (Status status = load(launches); !status.ok())
-      return status;
-    if (others == OtherVariants::OnDemand ||
+    auto isLoaded = [&](const Launch *launch) -> bool {
+      return slots.at(launch->kernel).isLoaded;
+    };
+    if (!llvm::all_of(launches, isLoaded))
+      if (Status status = load(launches); !status.ok())
+        return status;
+    if (others == OtherVariants::OnDemand || numUncompiled == 0 ||
         wasCalled.find(function.name)->second.exchange(true))
       return {};
 
@@ -118,7 +120,6 @@ private:
     slot.module = std::move(*kernel);
     std::string().swap(slot.code);
     slot.isLoaded = true;
-    --numMissing;
     return {};
   }
 
@@ -150,7 +151,6 @@ private:
   OtherVariants others;
   llvm::StringMap<Slot> slots;
   llvm::StringMap<std::atomic<bool>> wasCalled;
-  std::atomic<size_t> numMissing;
   std::atomic<size_t> numUncompiled;
   KernelSteps steps;
 };

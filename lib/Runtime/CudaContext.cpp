@@ -42,6 +42,7 @@ ContextScope::ContextScope(const Gpu &gpu, Stream stream)
   Handle owner = nullptr;
   Code code =
       isDefault(stream) ? kSuccess : driver.cuStreamGetCtx(stream, &owner);
+  guessed = !owner && !isDefault(stream);
   if (code != kSuccess && code != kNotSupported) {
     status = driver.makeError(code, "find the stream's context");
   } else if (owner) {

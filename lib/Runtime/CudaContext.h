@@ -44,6 +44,8 @@ public:
   bool ok() const { return status.ok(); }
   const Error &error() const { return status.error(); }
   Handle getContext() const { return context; }
+  /// Returns whether the driver declined to name the stream's context.
+  bool isGuessed() const { return guessed; }
 
 private:
   void enter(Handle wanted);
@@ -52,6 +54,7 @@ private:
   /// The current context, or null.
   Handle context = nullptr;
   bool isPushed = false;
+  bool guessed = false;
   Status status;
 };
 

@@ -43,6 +43,9 @@ using Names = std::vector<std::string>;
 
 struct Entry {
   Handle handle = nullptr;
+  /// For a library's kernel, what the driver would look up for each launch in
+  /// the primary context, if that is known.
+  Handle inPrimary = nullptr;
   mutable std::atomic<bool> mayTakeAllSharedMemory = false;
 };
 using Functions = std::unordered_map<std::string, Entry>;
@@ -104,9 +107,12 @@ public:
       code = allowSharedMemory(entry.handle);
       entry.mayTakeAllSharedMemory = code == kSuccess;
     }
+    bool isDirect = entry.inPrimary && !scope.isGuessed() &&
+                    scope.getContext() == gpu.primaryContext;
     if (code == kSuccess)
-      code =
-          driver.cuLaunchKernelEx(&config, entry.handle, parameters, nullptr);
+      code = driver.cuLaunchKernelEx(&config,
+                                     isDirect ? entry.inPrimary : entry.handle,
+                                     parameters, nullptr);
     if (code != kSuccess)
       return driver.makeError(code, "launch kernel '" + launch.kernel + "'");
     return {};
@@ -166,7 +172,8 @@ public:
       driver.cuLibraryUnload(library);
   }
 
-  Status load(Handle, const std::string &image, const Names &names) override {
+  Status load(Handle context, const std::string &image,
+              const Names &names) override {
     Handle loaded = nullptr;
     if (Code code = driver.cuLibraryLoadData(
             &loaded, image.c_str(), log.options, log.values,
@@ -181,6 +188,8 @@ public:
         code = driver.cuKernelGetFunction(&function, kernels[name].handle);
       if (code != kSuccess)
         return makeLookupError(code, name, image, log);
+      if (context == gpu.primaryContext)
+        kernels[name].inPrimary = function;
     }
     return {};
   }

@@ -124,15 +124,19 @@ Ref Shortcuts::take(PyObject *call) const {
   static PyObject *kIsMeta = PyUnicode_InternFromString("is_meta");
   static PyObject *kRequiresGrad = PyUnicode_InternFromString("requires_grad");
 
-  // PyTorch would refuse to describe a meta tensor, but slowly.
-  if (Ref isMeta = findAny(call, kIsMeta); isMeta.get() != Py_False)
-    return Ref(isMeta ? Py_NewRef(Py_None) : nullptr);
+  // PyTorch refuses to describe a meta tensor, but slowly. Most functions never
+  // get one, and need not ask.
+  if (hasRefused)
+    if (Ref isMeta = findAny(call, kIsMeta); isMeta.get() != Py_False)
+      return Ref(isMeta ? Py_NewRef(Py_None) : nullptr);
   Ref needsGradient = findAny(call, kRequiresGrad);
   if (needsGradient.get() == Py_True)
     needsGradient.reset(PyObject_CallNoArgs(isGradEnabled.get()));
   Operands operands(library, kFunction);
-  if (!needsGradient || !read(call, operands))
+  if (!needsGradient || !read(call, operands)) {
+    hasRefused = true;
     return nullptr;
+  }
   const Destination *destination = find(call, operands);
   if (!destination)
     return Ref(Py_NewRef(Py_None));

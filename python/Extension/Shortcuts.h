@@ -56,6 +56,8 @@ private:
   Library library;
   std::vector<Ref> tensorTypes;
   Ref isGradEnabled;
+  /// Whether the arguments of some call could not be read.
+  mutable bool hasRefused = false;
   /// By layout key.
   std::multimap<std::string, Shortcut, std::less<>> shortcuts;
 };

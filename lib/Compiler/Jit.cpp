@@ -148,20 +148,45 @@ static Result<std::string> getPtx(Compilation &compilation, StringRef kernel) {
   return module.ok() ? compileToPtx(std::move(*module)) : module.error();
 }
 
+static auto loadOn(actrt::CudaDevice &device) {
+  return [&device](const std::string &ptx, const std::string &kernel) {
+    return device.loadKernels(ptx, {kernel});
+  };
+}
+
+Result<actrt::Program> act::compileForCuda(const CompileRequest &request,
+                                           actrt::CudaDevice &device) {
+  CompilingScope scope;
+  CompileRequest forDevice = request;
+  forDevice.defaultChip = device.getChip();
+  auto created = Compilation::create(forDevice);
+  if (!created.ok())
+    return created.error();
+  std::shared_ptr<Compilation> lowered = std::move(*created);
+  Result<actrt::Manifest> manifest = lowered->lower([&](OpPassManager &pm) {
+    buildToGpuHostCodePipeline(pm, lowered->getOptions());
+  });
+  if (!manifest.ok())
+    return manifest.error();
+  auto compile = [lowered](const std::string &kernel) {
+    return getPtx(*lowered, kernel);
+  };
+  auto kernels = createLazyKernels(*manifest, OtherVariants::OnDemand,
+                                   {compile, loadOn(device)});
+  return actrt::Program::create(std::move(*manifest), std::move(kernels),
+                                device);
+}
+
 Result<actrt::Program> act::jitForCuda(const CompileRequest &request,
                                        actrt::CudaDevice &device) {
   CompilingScope scope;
   CompileRequest forDevice = request;
   forDevice.defaultChip = device.getChip();
-  Backend backend = {
-      device.getChip(),
-      [](OpPassManager &pm, const NvvmPipelineOptions &options) {
-        buildToGpuHostCodePipeline(pm, options);
-      },
-      getPtx,
-      [&device](const std::string &ptx, const std::string &kernel) {
-        return device.loadKernels(ptx, {kernel});
-      }};
+  Backend backend = {device.getChip(),
+                     [](OpPassManager &pm, const NvvmPipelineOptions &options) {
+                       buildToGpuHostCodePipeline(pm, options);
+                     },
+                     getPtx, loadOn(device)};
   bool mayUseThread = StringRef(std::getenv("ACT_BACKGROUND_COMPILE")) != "0";
   return jit(std::move(forDevice), std::move(backend),
              mayUseThread ? OtherVariants::InBackground

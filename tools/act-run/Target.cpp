@@ -63,12 +63,7 @@ Result<Executable> Target::compile(CompileRequest request,
     return Executable::create(compileForCpu(request, *device), entry);
   if (kind == DeviceKind::Emulated)
     return Executable::create(compileForEmulator(request, *device), entry);
-
-  request.defaultChip = getCuda()->getChip();
-  Result<actrt::Artifact> artifact = compileToArtifact(request);
-  if (!artifact.ok())
-    return artifact.error();
-  return Executable::create(getCuda()->load(*artifact), entry);
+  return Executable::create(compileForCuda(request, *getCuda()), entry);
 }
 
 Result<Executable>

@@ -22,6 +22,11 @@ namespace mlir::act {
 actrt::Result<actrt::Program> jitForCuda(const CompileRequest &request,
                                          actrt::CudaDevice &device);
 
+/// For a single run, with its remarks: a call compiles the kernels that it
+/// launches and no others, and nothing is cached.
+actrt::Result<actrt::Program> compileForCuda(const CompileRequest &request,
+                                             actrt::CudaDevice &device);
+
 /// A function's first call compiles all of its kernels.
 actrt::Result<actrt::Program> jitForCpu(const CompileRequest &request,
                                         actrt::Device &device);

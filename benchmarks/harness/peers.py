@@ -51,16 +51,10 @@ def _list_liger(ops: ModuleType) -> dict[str, Binder]:
         rotated = ops.LigerRopeFunction.apply(q[None], k[None], cos, sin)
         return [each[0].transpose(0, 1) for each in rotated]
 
-    def cross_entropy(logits: Tensor, labels: Tensor) -> object:
-        return ops.LigerCrossEntropyFunction.apply(
-            logits, labels, None, -100, 0.0, 0.0, "none"
-        )[0]
-
+    # Its cross-entropy waits for the GPU, so cross_entropy.py times that.
     return {
         **_both("rope_qk", rope),
         **_both("softmax", ops.LigerSoftmaxFunction.apply),
-        # Its forward pass computes the gradient, so the backward one is no peer.
-        "cross_entropy": _forward(cross_entropy),
         **_both(
             "add_rms_norm",
             lambda *inputs: ops.LigerFusedAddRMSNormFunction.apply(

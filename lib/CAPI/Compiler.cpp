@@ -90,6 +90,14 @@ ActError *actFindSharing(const ActSource *source, ActBuffer **table) {
   return nullptr;
 }
 
+ActError *actCountKernels(const ActSource *source, size_t *count) {
+  Result<size_t> found = act::countKernels(unwrap(*source));
+  if (!found.ok())
+    return wrap(ActErrorKindProgram, found.error());
+  *count = *found;
+  return nullptr;
+}
+
 void actWaitForBackgroundWork() { act::waitForBackgroundWork(); }
 
 void actStopBackgroundWork() { act::stopBackgroundWork(); }

@@ -133,8 +133,10 @@ actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
   return text;
 }
 
-actrt::Result<std::vector<Sharing>>
-act::findSharing(const CompileRequest &request) {
+/// Returns what `inspect` finds in the request's entry, once that is kernels.
+template <typename T>
+static actrt::Result<T> inspectKernels(const CompileRequest &request,
+                                       function_ref<T(func::FuncOp)> inspect) {
   CompilingScope scope;
   auto created = Compilation::create(request);
   if (!created.ok())
@@ -149,7 +151,10 @@ act::findSharing(const CompileRequest &request) {
   if (!function || function.isExternal())
     return actrt::Error{"the entry must name a public function of " +
                         request.name};
+  return inspect(function);
+}
 
+static std::vector<Sharing> tabulateSharing(func::FuncOp function) {
   ArrayRef<BlockArgument> parameters = function.getArguments();
   ArrayRef<BlockArgument> arguments =
       parameters.take_until([&](BlockArgument parameter) {
@@ -162,4 +167,15 @@ act::findSharing(const CompileRequest &request) {
       table.push_back({isCopyOf(result, argument),
                        mayOverwrite(result, argument), isUnread(argument)});
   return table;
+}
+
+actrt::Result<std::vector<Sharing>>
+act::findSharing(const CompileRequest &request) {
+  return inspectKernels<std::vector<Sharing>>(request, tabulateSharing);
+}
+
+actrt::Result<size_t> act::countKernels(const CompileRequest &request) {
+  return inspectKernels<size_t>(request, [](func::FuncOp function) {
+    return llvm::range_size(function.getOps<KernelOp>());
+  });
 }

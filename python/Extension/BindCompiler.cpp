@@ -81,6 +81,16 @@ static PyObject *findSharing(PyObject *, PyObject *arguments) {
   });
 }
 
+static PyObject *countKernels(PyObject *, PyObject *arguments) {
+  ActSource source = {};
+  size_t count = 0;
+  if (!PyArg_ParseTuple(arguments, "s#s", &source.data, &source.size,
+                        &source.entry) ||
+      !check(withoutGil([&] { return actCountKernels(&source, &count); })))
+    return nullptr;
+  return PyLong_FromSize_t(count);
+}
+
 static PyObject *getCacheStatistics(PyObject *, PyObject *) {
   ActCacheStatistics statistics = actGetCacheStatistics();
   return Py_BuildValue("KK", statistics.hits, statistics.misses);
@@ -97,6 +107,7 @@ bool actpy::addCompilerFunctions(PyObject *module) {
       {"compile_to_ptx", compileToPtx, METH_VARARGS, nullptr},
       {"generate_vjp", generateVjp, METH_VARARGS, nullptr},
       {"find_sharing", findSharing, METH_VARARGS, nullptr},
+      {"count_kernels", countKernels, METH_VARARGS, nullptr},
       {"get_cache_statistics", getCacheStatistics, METH_NOARGS, nullptr},
       {"wait_for_background_work", waitForBackgroundWork, METH_NOARGS, nullptr},
       {}};

@@ -31,17 +31,19 @@ static int initialize(PyObject *self, PyObject *arguments, PyObject *) {
   const char *entry = nullptr;
   const char *options = nullptr;
   PyObject *object = nullptr;
+  PyObject *layOut = Py_None;
   Library library;
-  if (!PyArg_ParseTuple(arguments, "s#ssO", &source, &size, &entry, &options,
-                        &object) ||
+  if (!PyArg_ParseTuple(arguments, "s#ssO|O", &source, &size, &entry, &options,
+                        &object, &layOut) ||
       !library.read(object))
     return -1;
   if (getLauncher(self)) {
     fail(PyExc_RuntimeError, "a launcher is initialised once");
     return -1;
   }
-  getLauncher(self) = new Launcher(std::string(source, size), entry, options,
-                                   std::move(library));
+  getLauncher(self) = new Launcher(
+      std::string(source, size), entry, options, std::move(library),
+      Ref(layOut == Py_None ? nullptr : Py_NewRef(layOut)));
   return 0;
 }
 

@@ -28,14 +28,15 @@ static constexpr ActElementType kWorkspaceType = ActElementTypeF64;
 static constexpr size_t kWorkspaceElementBytes = 8;
 
 std::shared_ptr<ActProgram> Launcher::compile(dlpack::Device device) const {
-  // A CUDA graph may launch a kernel after its Python object is gone, so GPUs
-  // keep their programs, and share those of one source.
-  using Key = std::tuple<int, std::string, std::string, std::string>;
-  static auto &onGpus = *new std::map<Key, std::shared_ptr<ActProgram>>();
-  Key key = {device.id, entry, options, source};
-  bool isGpu = device.type == dlpack::kCuda;
-  if (auto found = onGpus.find(key); isGpu && found != onGpus.end())
-    return found->second;
+  // Launchers of one source share its program. A CUDA graph may launch a kernel
+  // after its Python object is gone, so a GPU's programs are never released.
+  using Key = std::tuple<int, int, std::string, std::string, std::string>;
+  static auto &shared = *new std::map<Key, std::weak_ptr<ActProgram>>();
+  static auto &onGpus = *new std::vector<std::shared_ptr<ActProgram>>();
+  Key key = {device.type, device.id, entry, options, source};
+  if (auto found = shared.find(key); found != shared.end())
+    if (std::shared_ptr<ActProgram> program = found->second.lock())
+      return program;
 
   const ActDevice *handle = getDevice(device);
   ActSource request = {source.data(), source.size(), nullptr, entry.c_str(),
@@ -44,8 +45,14 @@ std::shared_ptr<ActProgram> Launcher::compile(dlpack::Device device) const {
   if (!handle || !check(withoutGil(
                      [&] { return actCompile(&request, handle, &compiled); })))
     return nullptr;
-  std::shared_ptr<ActProgram> program(compiled, actProgramDestroy);
-  return isGpu ? onGpus.try_emplace(key, program).first->second : program;
+  std::shared_ptr<ActProgram> program(compiled, [key](ActProgram *released) {
+    shared.erase(key);
+    actProgramDestroy(released);
+  });
+  shared[key] = program;
+  if (device.type == dlpack::kCuda)
+    onGpus.push_back(program);
+  return program;
 }
 
 Launcher::Target *Launcher::getTarget(dlpack::Device device) {
@@ -119,11 +126,18 @@ Ref Launcher::makeAllocators(const Target &target, const Operands &operands,
 
   Ref allocators(PyTuple_New(arrays.size()));
   for (size_t i = 0; allocators && i < arrays.size(); ++i) {
+    Ref shape = makeTuple(arrays[i].shape);
+    Ref strides = makeTuple(arrays[i].strides);
+    if (shape && strides && layOut && i < numResults)
+      strides.reset(PyObject_CallFunction(layOut.get(), "nOO",
+                                          static_cast<Py_ssize_t>(i),
+                                          shape.get(), strides.get()));
+    if (!shape || !strides)
+      return nullptr;
     PyObject *allocator = PyObject_CallFunction(
-        library.makeAllocator.get(), "s(ii)NNO",
+        library.makeAllocator.get(), "s(ii)OOO",
         getElementType(arrays[i].type).name, target.device.type,
-        target.device.id, makeTuple(arrays[i].shape).release(),
-        makeTuple(arrays[i].strides).release(),
+        target.device.id, shape.get(), strides.get(),
         arrays[i].isZeroed ? Py_True : Py_False);
     if (!allocator || PyTuple_SetItem(allocators.get(), i, allocator) != 0)
       return nullptr;

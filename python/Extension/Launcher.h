@@ -20,10 +20,12 @@ namespace actpy {
 
 class Launcher {
 public:
+  /// `layOut` is null, or a callable that chooses the strides of new results.
   Launcher(std::string source, std::string entry, std::string options,
-           Library library)
+           Library library, Ref layOut)
       : source(std::move(source)), entry(std::move(entry)),
-        options(std::move(options)), library(std::move(library)) {}
+        options(std::move(options)), library(std::move(library)),
+        layOut(std::move(layOut)) {}
 
   /// Takes the items of the tuple `arguments` from `first` on. `given` is null,
   /// or a tuple with an array or None for each result. Returns the results.
@@ -58,6 +60,7 @@ private:
   std::string entry;
   std::string options;
   Library library;
+  Ref layOut;
   std::deque<Target> targets;
 };
 

@@ -3,14 +3,21 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from act_mlir._library import Description, Device, Library
+from act_mlir._library import Description, Device, Library, Shape
 
 class Launcher:
     """One function of a module, compiled at its first call on each device."""
 
     def __init__(
-        self, source: str, entry: str, options: str, library: Library, /
-    ) -> None: ...
+        self,
+        source: str,
+        entry: str,
+        options: str,
+        library: Library,
+        lay_out: Callable[[int, Shape, Shape], Shape] | None = None,
+        /,
+    ) -> None:
+        """`lay_out` takes a new result's place, shape and strides, and gives others."""
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:  # noqa: ANN401
         """Allocates the results and the workspace, and launches."""
     def into(self, results: tuple[Any, ...], /, *arguments: Any) -> tuple[Any, ...]:  # noqa: ANN401
@@ -53,6 +60,7 @@ def generate_vjp(source: str, function: str, wrt: tuple[int, ...], /) -> str: ..
 def find_sharing(source: str, function: str, /) -> bytes:
     """Returns the table of `actFindSharing`."""
 
+def count_kernels(source: str, function: str, /) -> int: ...
 def get_cache_statistics() -> tuple[int, int]: ...
 def wait_for_background_work() -> None: ...
 def allocate(

@@ -142,3 +142,16 @@ def test_the_manuals_example():
         exec(example, names)
     assert_close(names["y"], silu(names["gate"]) * names["up"])
     assert_close(names["dup"], silu(names["gate"]))
+
+
+@pytest.mark.parametrize("op", ["sitofp", "uitofp"])
+def test_integers_round_to_the_nearest_bfloat16(op):
+    program = act_mlir.compile(f"""
+        func.func @f(%n: tensor<?xi32>) -> tensor<?xf32> {{
+          %x = arith.{op} %n : tensor<?xi32> to tensor<?xbf16>
+          %y = arith.extf %x : tensor<?xbf16> to tensor<?xf32>
+          return %y : tensor<?xf32>
+        }}""")
+    # From 512 to 1024 bf16 has every fourth integer, and rint rounds ties to even.
+    integers = np.arange(512, 1024, dtype=np.int32)
+    np.testing.assert_array_equal(program.f(integers), 4 * np.rint(integers / 4))

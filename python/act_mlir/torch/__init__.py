@@ -2,6 +2,7 @@
 
 import torch
 
+from ._explain import explain
 from ._functions import (
     gated_residual,
     gelu,
@@ -25,6 +26,7 @@ from ._functions import (
     swigluoai_and_mul,
 )
 from ._fuse import Fused, fuse
+from ._linear_loss import linear_cross_entropy
 from ._modules import GoLU
 from ._patch import patch, unpatch
 from ._quantize import quantize, silu_and_mul_quant
@@ -38,6 +40,7 @@ __all__ = [
     "GoLU",
     "add_rms_norm",
     "cross_entropy",
+    "explain",
     "fuse",
     "gated_residual",
     "gelu",
@@ -49,6 +52,7 @@ __all__ = [
     "golu",
     "layer_norm",
     "layer_norm_modulate",
+    "linear_cross_entropy",
     "log_softmax",
     "modulate",
     "patch",

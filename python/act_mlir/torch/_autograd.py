@@ -16,27 +16,32 @@ from torch.autograd import forward_ad
 from torch.autograd.function import Function, _SingleLevelFunction
 from torch.compiler import is_dynamo_compiling
 
-from ._kernel import Kernel
+from ._build.module import Dependencies, TensorKey
 from ._library import call, library
-from ._program import describe, differentiate, find_kernel, find_quantized, load
+from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
+from ._program import differentiate
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 from ._unused import keep_results
 from ._vjp import plan_vjp, replace_unread
 
-_Run = Callable[..., tuple[Tensor, ...]]
+Launch = Callable[..., tuple[Tensor, ...]]
 _Spread = Callable[[tuple[Tensor | None, ...]], tuple[Tensor | None, ...]]
 
 
 class Callee:
     """A program, with its kernel if calls go past the dispatcher."""
 
-    def __init__(self, program: str, kernel: Kernel | None) -> None:
+    def __init__(
+        self, program: str, kernel: Launch | None, dependencies: Dependencies
+    ) -> None:
         self.program = program
         self.kernel = kernel
-        self.quantized = find_quantized(program)
+        self.constant, self.sources = dependencies
+        # By program, the same for only some results.
+        self.parts: dict[str, Callee] = {}
         # By `needs_input_grad`: the VJP if any gradient is computed, whose kernel
         # broadcasts as this one does, and what picks the gradient of each input.
-        self.vjps: dict[tuple[bool, ...], tuple[Callee | None, _Run, _Spread]] = {}
+        self.vjps: dict[tuple[bool, ...], tuple[Callee | None, Launch, _Spread]] = {}
 
     def add_vjp(self, needed: tuple[bool, ...], tensors: Sequence[Tensor]) -> None:
         program, places = plan_vjp(self.program, needed[_NUM_CONSTANTS:], tensors)
@@ -44,11 +49,19 @@ class Callee:
         if program is None:
             self.vjps[needed] = None, lambda *_: (), spread
         else:
-            kernel = find_kernel(program, *describe(tensors))
-            self.vjps[needed] = find_callee(program, kernel), kernel, spread
+            vjp = find_direct_callee(program, *describe(tensors))
+            assert vjp.kernel is not None
+            self.vjps[needed] = vjp, vjp.kernel, spread
 
 
 find_callee = functools.cache(Callee)
+
+
+@functools.lru_cache(REMEMBERED_SHAPES)
+def find_direct_callee(program: str, *tensors: TensorKey) -> Callee:
+    dependencies = find_module(program, tensors).dependencies
+    return find_callee(program, find_kernel(program, *tensors), dependencies)
+
 
 # The inputs of `Act` that come before the tensors.
 _NUM_CONSTANTS = 2
@@ -72,7 +85,7 @@ class Act(_SingleLevelFunction):
         ctx.save_for_backward(*tensors)
         # A missing cotangent or tangent is then None, and not zeros.
         ctx.materialize_grads = False
-        kernel, quantized = callee.kernel, callee.quantized
+        kernel, constant = callee.kernel, callee.constant
         if kernel is not None:
             results = kernel(*tensors, *numbers)
         else:
@@ -82,28 +95,21 @@ class Act(_SingleLevelFunction):
                     stack.enter_context(torch.enable_grad())
                     stack.enter_context(forward_ad._set_fwd_grad_enabled(True))
                 results = tuple(_call_below_autograd(callee.program, tensors, numbers))
-            ctx.save_for_forward(*_omit(results, quantized), *tensors)
-        if quantized:
-            ctx.mark_non_differentiable(*[results[place] for place in quantized])
+            ctx.save_for_forward(*_omit(results, constant), *tensors)
+        if constant:
+            ctx.mark_non_differentiable(*[results[place] for place in constant])
         return results
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        callee, numbers = ctx.call
-        if callee.quantized:
-            cotangents = _omit(cotangents, callee.quantized)
-        needed, inputs = ctx.needs_input_grad, ctx.saved_tensors
-        for cotangent in cotangents:
-            if cotangent is None:
-                return _pull_back_used(callee, numbers, needed, cotangents, inputs)
-        return _pull_back(callee, numbers, needed, cotangents, inputs)
+        return pull_back(ctx, cotangents, ctx.saved_tensors)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
         # A VJP is linear in its cotangents, so its own VJP for them is the JVP,
         # whatever their values. The results stand in for them.
         callee, numbers = ctx.call
-        program, quantized = callee.program, callee.quantized
+        program, constant = callee.program, callee.constant
         tangents = tangents[_NUM_CONSTANTS:]
         given = {i: each for i, each in enumerate(tangents) if each is not None}
         num_results = len(ctx.saved_tensors) - len(tangents)
@@ -114,12 +120,25 @@ class Act(_SingleLevelFunction):
             # A gradient of zeros would make each of them a result that is used.
             primals[:num_results] = [each.detach() for each in primals[:num_results]]
             results = iter(call(program, [*given.values(), *primals], numbers))
-        places = range(num_results + len(quantized))
-        return tuple(None if place in quantized else next(results) for place in places)
+        places = range(num_results + len(constant))
+        return tuple(None if place in constant else next(results) for place in places)
 
 
 # A node of the graph would otherwise look for this function at each call.
 Act._backward_cls.apply = Act.backward  # type: ignore[attr-defined]
+
+
+def pull_back(
+    ctx: Any, cotangents: Sequence[Tensor], inputs: Sequence[Tensor]
+) -> tuple[Tensor | None, ...]:
+    callee, numbers = ctx.call
+    if callee.constant:
+        cotangents = _omit(cotangents, callee.constant)
+    needed = ctx.needs_input_grad
+    for cotangent in cotangents:
+        if cotangent is None:
+            return _pull_back_used(callee, numbers, needed, cotangents, inputs)
+    return _pull_back(callee, numbers, needed, cotangents, inputs)
 
 
 def _pull_back(
@@ -177,16 +196,19 @@ def _pull_back_used(
     used = {place: each for place, each in enumerate(cotangents) if each is not None}
     if not used:
         return tuple(gradients)
-    program, places, unreached = keep_results(callee.program, tuple(used))
-    wanted = [needed[_NUM_CONSTANTS + i] and i not in unreached for i in places]
+    program, places, reached = keep_results(
+        callee.program, tuple(used), len(inputs), callee.constant, callee.sources
+    )
+    wanted = [needed[_NUM_CONSTANTS + i] and i in reached for i in places]
     if not any(wanted):
         return tuple(gradients)
 
     kept = [inputs[place] for place in places]
     rest = (numbers, (*needed[:_NUM_CONSTANTS], *wanted), list(used.values()), kept)
     if _is_direct(kept) and callee.kernel is not None:
-        part = find_callee(program, find_kernel(program, *describe(kept)))
-        computed = _pull_back(part, *rest)
+        if program not in callee.parts:
+            callee.parts[program] = find_direct_callee(program, *describe(kept))
+        computed = _pull_back(callee.parts[program], *rest)
     else:
         computed = _dispatch_vjp(program, *rest)
     for place, gradient in zip(places, computed[_NUM_CONSTANTS:], strict=True):
@@ -225,10 +247,13 @@ def _call_with_autograd(
             return list(find_kernel(program, *describe(tensors))(*tensors, *numbers))
         except REFUSALS:
             pass
-    if not is_recorded or len(find_quantized(program)) == len(load(program).results):
+    facts = (
+        find_module(program, describe(tensors)).dependencies if is_recorded else None
+    )
+    if facts is None or not facts.sources:
         return _call_below_autograd(program, tensors, numbers)
     with enable_single_level_autograd_function():
-        return list(Act.apply(find_callee(program, None), numbers, *tensors))
+        return list(Act.apply(find_callee(program, None, facts), numbers, *tensors))
 
 
 library.impl("call", _call_with_autograd, "Autograd")

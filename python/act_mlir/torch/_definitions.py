@@ -1,19 +1,60 @@
-"""What each built-in function traces to. The mathematics is the compiler's."""
+"""Which ops each built-in function stands for. The mathematics is the compiler's."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import torch
 
-from ._fuse import Fused
-from ._graph import CONVERT, FLOAT_TYPES, LAYER_NORM, RMS_NORM
-from ._trace import Value, approximation, elementwise, lift, lift_beside, result_type
+from ._build import views
+from ._build.builder import FLOAT_TYPES, Value
+from ._build.maps import convert, elementwise, lift, result_type
+from ._builtin import Builtin, builtin
 
 
-def builtin(function: Callable[..., Any]) -> Fused[torch.Tensor]:
-    """As `fuse`, typed for the callers, who pass tensors and get one back."""
-    return Fused(function)
+def add(lhs: Value | float, rhs: Value | float) -> Value:
+    return elementwise("arith.addf", input=lhs, other=rhs)
+
+
+def _multiply(lhs: Value, rhs: Value) -> Value:
+    return elementwise("arith.mulf", input=lhs, other=rhs)
+
+
+def _at_most(x: Value, limit: Value) -> Value:
+    return elementwise("arith.minimumf", input=x, other=limit)
+
+
+def _clamp(x: Value, limit: Value) -> Value:
+    least = elementwise("arith.negf", limit=limit)
+    return _at_most(elementwise("arith.maximumf", input=x, other=least), limit)
+
+
+def approximation(approximate: str) -> str:
+    """Returns the clause of `act.gelu` for PyTorch's `approximate`."""
+    if not isinstance(approximate, str):
+        raise TypeError("argument 'approximate' must be a str")
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError(
+            f"argument 'approximate' must be 'none' or 'tanh', not {approximate!r}"
+        )
+    return f"approximate({approximate})"
+
+
+def lift_beside(x: object, **operands: object) -> list[Value]:
+    """As `lift`, for a tensor with rows and for operands that broadcast to it."""
+    values = lift(x=x, **operands)
+    name, rank = values[0].builder.name, values[0].ndim
+    if not rank:
+        raise RuntimeError(f"{name}(): 'x' must have at least one dimension")
+    for operand, value in zip(operands, values[1:], strict=True):
+        if value.ndim > rank:
+            raise RuntimeError(
+                f"{name}(): '{operand}' has {value.ndim} dimensions, "
+                f"but must broadcast to a tensor with {rank}"
+            )
+    return values
+
+
+def split(packed: Value, layout: str = "halves") -> tuple[Value, Value]:
+    return views.split(*lift(packed=packed), layout)
 
 
 def check_rounding(rounding: str) -> None:
@@ -35,29 +76,27 @@ def _plain_golu(x: Value) -> Value:
     return elementwise("act.golu", x=x)
 
 
-# Errors and kernels are named after the function.
-_plain_golu.__name__ = "golu"
-plain_golu = builtin(_plain_golu)
+plain_golu = Builtin(_plain_golu, "plain_golu", title="golu")
 
 
 @builtin
 def gelu(x: Value, approximate: str) -> Value:
-    return x.gelu(approximate)
+    return elementwise("act.gelu", approximation(approximate), x=x)
 
 
 @builtin
 def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     # The op wants a cotangent and an operand of the result's type and shape.
     grad_output, x = lift(grad_output=grad_output, x=x)
-    grad_output = elementwise(CONVERT, grad_output=grad_output, x=x)
-    x = elementwise(CONVERT, x=x, grad_output=grad_output)
+    grad_output = elementwise("convert", grad_output=grad_output, x=x)
+    x = elementwise("convert", x=x, grad_output=grad_output)
     clause = approximation(approximate)
     return elementwise("act.gelu_vjp", clause, grad_output=grad_output, x=x)
 
 
 @builtin
 def silu(x: Value) -> Value:
-    return x.silu()
+    return elementwise("act.silu", x=x)
 
 
 @builtin
@@ -65,7 +104,7 @@ def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
         return elementwise("act.silu_mul", gate=gate, up=up)
-    return gate.silu() * up
+    return _multiply(silu.define(gate), up)
 
 
 @builtin
@@ -73,26 +112,26 @@ def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
         return elementwise("act.gelu_mul", approximation(approximate), gate=gate, up=up)
-    return gate.gelu(approximate) * up
+    return _multiply(gelu.define(gate, approximate), up)
 
 
 @builtin
-def silu_and_mul(packed: Value, rounding: str) -> object:
-    return silu_mul(*packed.chunk(2, -1), rounding)
+def silu_and_mul(packed: Value, rounding: str) -> Value:
+    return silu_mul.define(*split(packed), rounding)
 
 
 @builtin
-def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> object:
-    return gelu_mul(*packed.chunk(2, -1), approximate, rounding)
+def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> Value:
+    return gelu_mul.define(*split(packed), approximate, rounding)
 
 
 @builtin
 def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> Value:
     x, y, limit = lift(x=x, y=y, limit=limit)
-    limit = limit.to(x.dtype)
+    limit = convert(limit, x.dtype)
     if _rounds_once(rounding):
         return elementwise("act.silu_mul_clamp", x=x, y=y, limit=limit)
-    return x.clamp(max=limit).silu() * y.clamp(-limit, limit)
+    return _multiply(silu.define(_at_most(x, limit)), _clamp(y, limit))
 
 
 @builtin
@@ -100,19 +139,20 @@ def swigluoai_and_mul(
     packed: Value, alpha: Value, limit: Value, rounding: str
 ) -> Value:
     packed, alpha, limit = lift(packed=packed, alpha=alpha, limit=limit)
-    gate, up, limit = packed[..., ::2], packed[..., 1::2], limit.to(packed.dtype)
+    (gate, up), limit = split(packed, "interleaved"), convert(limit, packed.dtype)
     if _rounds_once(rounding):
         return elementwise(
             "act.silu_mul_clamp", gate=gate, up=up, limit=limit, alpha=alpha, offset=1
         )
-    gate = gate.clamp(max=limit)
-    return (up.clamp(-limit, limit) + 1) * (gate * (gate * alpha).sigmoid())
+    gate = _at_most(gate, limit)
+    sigmoid = elementwise("act.scalar.sigmoid", gate=_multiply(gate, alpha))
+    return _multiply(add(_clamp(up, limit), 1), _multiply(gate, sigmoid))
 
 
 def _per_sample(x: Value, **operands: object) -> list[Value]:
     """Lifts `operands`. Beside an `x` of rank 3, one of rank 2 is [batch, channels]."""
     x, *rest = lift(x=x, **operands)
-    return [v.unsqueeze(1) if (x.rank, v.rank) == (3, 2) else v for v in rest]
+    return [views.unsqueeze(v, 1) if (x.ndim, v.ndim) == (3, 2) else v for v in rest]
 
 
 def choose_type(out_dtype: torch.dtype | None, *values: Value) -> torch.dtype:
@@ -135,13 +175,14 @@ def _modulate(
         named = dict(zip(("scale", "shift"), operands, strict=False))
         return elementwise("act.modulate", "", dtype, x=x, **named)
     scale, *shifts = operands
-    return sum(shifts, x * (1 + scale)).to(dtype)
+    x = _multiply(x, add(1, scale))
+    return convert(add(x, *shifts) if shifts else x, dtype)
 
 
 @builtin
 def modulate(x: Value, scale: Value, shift: Value | None, rounding: str) -> Value:
     operands = _scale_and_shift(x, scale, shift)
-    x = operands[0].trace.lift(x, "x")
+    x = lift(x=x, scale=scale)[0]
     return _modulate(x, operands, rounding, result_type(x, *operands))
 
 
@@ -154,7 +195,7 @@ def gated_residual(
     dtype = choose_type(out_dtype, x, gate, branch)
     if _rounds_once(rounding):
         return elementwise("math.fma", "", dtype, gate=gate, branch=branch, x=x)
-    return (x + gate * branch).to(dtype)
+    return convert(add(x, _multiply(gate, branch)), dtype)
 
 
 def _normalize(
@@ -176,7 +217,7 @@ def _normalize(
     )
 
 
-def _define_norm(op: str) -> tuple[Fused[torch.Tensor], Fused[torch.Tensor]]:
+def _define_norm(op: str) -> tuple[Builtin, Builtin]:
     """Returns the norm `op`, alone and with `modulate` behind it."""
 
     def alone(x: Value, weight: Value | None, bias: Value | None, eps: str) -> Value:
@@ -193,7 +234,7 @@ def _define_norm(op: str) -> tuple[Fused[torch.Tensor], Fused[torch.Tensor]]:
         out_dtype: torch.dtype | None,
     ) -> Value:
         operands = _scale_and_shift(x, scale, shift)
-        x = operands[0].trace.lift(x, "x")
+        x = lift(x=x, scale=scale)[0]
         dtype = choose_type(out_dtype, x, *operands)
         is_wide = torch.float64 in (dtype, result_type(x, *operands))
         unrounded = torch.float64 if is_wide else torch.float32
@@ -201,11 +242,9 @@ def _define_norm(op: str) -> tuple[Fused[torch.Tensor], Fused[torch.Tensor]]:
         x = _normalize(op, x, weight, bias, eps, between)
         return _modulate(x, operands, rounding, dtype)
 
-    # Errors and kernels are named after the function.
-    alone.__name__ = op.removeprefix("act.")
-    modulated.__name__ = f"{alone.__name__}_modulate"
-    return builtin(alone), builtin(modulated)
+    name = op.removeprefix("act.")
+    return Builtin(alone, name), Builtin(modulated, f"{name}_modulate")
 
 
-layer_norm, layer_norm_modulate = _define_norm(LAYER_NORM)
-rms_norm, rms_norm_modulate = _define_norm(RMS_NORM)
+layer_norm, layer_norm_modulate = _define_norm("act.layer_norm")
+rms_norm, rms_norm_modulate = _define_norm("act.rms_norm")

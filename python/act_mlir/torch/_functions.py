@@ -10,9 +10,8 @@ from act_mlir._dlpack import check_storage
 
 from . import _definitions as definitions
 from ._autograd import needs_derivative
-from ._fuse import Fused
+from ._builtin import Builtin, as_option, check_tensor
 from ._routes import is_intercepted
-from ._signature import as_option, check_tensor
 
 # "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
 Rounding = Literal["once", "eager"]
@@ -32,13 +31,13 @@ def golu(
         type(alpha) is type(beta) is type(gamma) is float
         and alpha == beta == gamma == 1
     ):
-        return definitions.plain_golu._call((x,), out)
-    return definitions.golu._call((x, alpha, beta, gamma), out)
+        return definitions.plain_golu.call((x,), out)
+    return definitions.golu.call((x, alpha, beta, gamma), out)
 
 
 def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
     """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
-    return definitions.gelu._call((x, approximate), out)
+    return definitions.gelu.call((x, approximate), out)
 
 
 def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
@@ -55,19 +54,19 @@ def gelu_backward(
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `grad_output` times the derivative of `gelu` at `x`."""
-    return definitions.gelu_backward._call((grad_output, x, approximate), out)
+    return definitions.gelu_backward.call((grad_output, x, approximate), out)
 
 
 def silu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `x * sigmoid(x)`."""
-    return definitions.silu._call((x,), out)
+    return definitions.silu.call((x,), out)
 
 
 def silu_mul(
     gate: Tensor, up: Tensor, *, rounding: Rounding = "once", out: Tensor | None = None
 ) -> Tensor:
     """Returns `silu(gate) * up`."""
-    return definitions.silu_mul._call((gate, up, rounding), out)
+    return definitions.silu_mul.call((gate, up, rounding), out)
 
 
 def gelu_mul(
@@ -79,28 +78,28 @@ def gelu_mul(
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `gelu(gate, approximate) * up`."""
-    return definitions.gelu_mul._call((gate, up, approximate, rounding), out)
+    return definitions.gelu_mul.call((gate, up, approximate, rounding), out)
 
 
 def silu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `silu_mul` of the halves of the last dimension."""
-    return definitions.silu_and_mul._call((packed, rounding), out)
+    return definitions.silu_and_mul.call((packed, rounding), out)
 
 
 def gelu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `gelu_mul` of the halves of the last dimension."""
-    return definitions.gelu_and_mul._call((packed, "none", rounding), out)
+    return definitions.gelu_and_mul.call((packed, "none", rounding), out)
 
 
 def gelu_tanh_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """As `gelu_and_mul`, with the tanh form."""
-    return definitions.gelu_and_mul._call((packed, "tanh", rounding), out)
+    return definitions.gelu_and_mul.call((packed, "tanh", rounding), out)
 
 
 def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
@@ -124,7 +123,7 @@ def silu_and_mul_with_clamp(
     `limit` is first rounded to the type of `x`.
     """
     check_limit(limit)
-    return definitions.silu_and_mul_with_clamp._call((x, y, limit, rounding), out)
+    return definitions.silu_and_mul_with_clamp.call((x, y, limit, rounding), out)
 
 
 def silu_and_mul_with_clamp_out(
@@ -149,7 +148,7 @@ def swigluoai_and_mul(
     `u` is the odd ones, clamped to `[-limit, limit]`.
     """
     check_limit(limit)
-    return definitions.swigluoai_and_mul._call((packed, alpha, limit, rounding), out)
+    return definitions.swigluoai_and_mul.call((packed, alpha, limit, rounding), out)
 
 
 def modulate(
@@ -164,7 +163,7 @@ def modulate(
 
     Beside an `x` of rank 3, a `scale` or `shift` of rank 2 is `[batch, channels]`.
     """
-    return definitions.modulate._call((x, scale, shift, rounding), out)
+    return definitions.modulate.call((x, scale, shift, rounding), out)
 
 
 def gated_residual(
@@ -180,7 +179,7 @@ def gated_residual(
 
     Beside an `x` of rank 3, a `gate` of rank 2 is `[batch, channels]`.
     """
-    return definitions.gated_residual._call((x, gate, branch, rounding, out_dtype), out)
+    return definitions.gated_residual.call((x, gate, branch, rounding, out_dtype), out)
 
 
 def layer_norm(
@@ -195,7 +194,7 @@ def layer_norm(
 
     The statistics are over the last dimension.
     """
-    return definitions.layer_norm._call((x, weight, bias, as_option("eps", eps)), out)
+    return definitions.layer_norm.call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def rms_norm(
@@ -210,7 +209,7 @@ def rms_norm(
 
     The mean is over the last dimension.
     """
-    return definitions.rms_norm._call((x, weight, bias, as_option("eps", eps)), out)
+    return definitions.rms_norm.call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def layer_norm_modulate(
@@ -229,7 +228,7 @@ def layer_norm_modulate(
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.layer_norm_modulate._call(
+    return definitions.layer_norm_modulate.call(
         (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
 
@@ -250,19 +249,19 @@ def rms_norm_modulate(
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.rms_norm_modulate._call(
+    return definitions.rms_norm_modulate.call(
         (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
 
 
-def _overwrite(out: Tensor, function: Fused[Tensor], x: Tensor, option: str) -> Tensor:
+def _overwrite(out: Tensor, function: Builtin, x: Tensor, option: str) -> Tensor:
     """Writes the result into `out`, which is `x` or a view of it."""
     if needs_derivative([x]):
         if not is_intercepted():
             check_storage(x)
         # The gradient needs the values that are about to be lost.
         return out.copy_(function(x.clone(), option))
-    return function._call((x, option), out)
+    return function.call((x, option), out)
 
 
 def check_limit(limit: float) -> None:

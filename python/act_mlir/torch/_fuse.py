@@ -1,80 +1,55 @@
-"""`fuse`, and the choice of route for each call."""
+"""`fuse`: all of a function in act's kernels, or an error."""
 
 # A fused function takes whatever the function inside it does.
 # ruff: noqa: ANN401
 
 import functools
-import itertools
-import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
-from ._autograd import Act, find_callee, needs_derivative
+from ._build.module import TensorKey
 from ._kernel import Kernel
-from ._library import call, call_into
-from ._mlir import write_module
-from ._program import (
-    REMEMBERED_SHAPES,
-    check_arguments,
-    constant_when_compiling,
-    describe,
-    differentiate,
-    find_kernel,
-    load,
-)
-from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, make_shortcuts
-from ._signature import (
-    OPTION_TYPES,
-    Kind,
-    apply,
-    check_tensor,
-    classify,
-    trace_function,
-)
-from ._trace import Value
+from ._library import call
+from ._lookup import describe, find_module
+from ._program import differentiate
 
-# A program with its kernel, tensors, numbers, and whether any tensor requires grad.
-_Direct = tuple[tuple[str, Kernel], list[Tensor], list[float], bool]
+if TYPE_CHECKING:
+    from ._capture.whole import Captures
 
 _Result = TypeVar("_Result")
-
-# Dynamo takes a string for a constant, but not an object.
-_by_key: "weakref.WeakValueDictionary[str, Fused[Any]]" = weakref.WeakValueDictionary()
-_keys = map(str, itertools.count())
-
-
-@constant_when_compiling
-def _find_program(key: str, kinds: tuple[Kind, ...], keywords: tuple[str, ...]) -> str:
-    return _by_key[key]._trace(kinds, keywords)
-
-
-def _is_traced(args: Sequence[Any]) -> bool:
-    return any(isinstance(argument, Value) for argument in args)
 
 
 class Fused(Generic[_Result]):
     """A function that runs as one kernel. See `fuse`."""
 
     def __init__(self, function: Callable[..., _Result]) -> None:
-        self.__name__ = "fused"
-        functools.update_wrapper(self, function)
+        self.__name__ = type(function).__name__
+        functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._key = next(_keys)
-        _by_key[self._key] = self
-        self._trace = functools.cache(
-            lambda kinds, keywords: trace_function(function, kinds, keywords).encode()
-        )
-        # For recent calls on plain tensors: the program and the kernel.
-        self._recent: dict[tuple[Any, ...], tuple[str, Kernel]] = {}
-        self._shortcuts = make_shortcuts()
+
+    @functools.cached_property
+    def _captures(self) -> "Captures":
+        from ._capture.whole import Captures
+
+        return Captures(self.__name__, "fused")
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Result:
-        if kwargs:
-            return self._route((*args, *kwargs.values()), tuple(kwargs))
-        return self._call(args)
+        if is_dynamo_compiling():
+            from ._capture.outer import trace
+
+            return trace(self._function, args, kwargs, "fused", False)  # type: ignore[no-any-return]
+        return self._captures.call(self._function, args, kwargs)  # type: ignore[no-any-return]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """Is a method, if it stands in a class and its function would be one."""
+        is_bound = instance is not None and inspect.isfunction(self._function)
+        return _Method(self, instance) if is_bound else self
 
     def ir(self, *args: Any, backward: bool = False, **kwargs: Any) -> str:
         """Returns the MLIR for these arguments, whose tensors may be on "meta".
@@ -82,155 +57,105 @@ class Fused(Generic[_Result]):
         With `backward`, it includes the gradient of the tensors that require one,
         or of all if none does.
         """
-        return self._write(args, kwargs, backward)[0]
+        return "\n".join(source for source, _ in self._write(args, kwargs, backward))
 
     def ptx(
         self, *args: Any, backward: bool = False, chip: str | None = None, **kwargs: Any
     ) -> str:
         """Returns the PTX of the forward or the backward function. Needs no GPU."""
-        return Kernel(*self._write(args, kwargs, backward)).ptx(chip)
+        functions = self._write(args, kwargs, backward)
+        return "\n".join(Kernel(*each).ptx(chip) for each in functions)
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> str | tuple[type[Self], tuple[object]]:
         """Is pickled and copied by name, as a function is."""
-        return self._function.__qualname__
-
-    def _call(self, args: tuple[Any, ...], out: Any = None) -> _Result:
-        """As `__call__`, without the time that Python takes to call an object.
-
-        `out` takes the only result, as the `out=` of PyTorch's ops does.
-        """
-        if out is not None:
-            self._into_all((out,), args)
-            return out  # type: ignore[no-any-return]
-        if not is_intercepted():
-            try:
-                result: _Result | None = self._shortcuts.take(args)
-                if result is not None:
-                    return result
-            except REFUSALS:
-                pass
-        return self._route(args, ())
-
-    def _route(self, args: tuple[Any, ...], keywords: tuple[str, ...]) -> _Result:
-        results: Any
-        if not is_intercepted() and (direct := self._bind(args, keywords)):
-            (program, kernel), tensors, numbers, requires_grad = direct
-            record = functools.partial(Act.apply, find_callee(program, kernel))
-            try:
-                if not keywords:
-                    self._shortcuts.add(args, kernel, record)
-                if requires_grad and torch.is_grad_enabled():
-                    results = record(numbers, *tensors)
-                else:
-                    results = kernel(*tensors, *numbers)
-                return results[0] if len(results) == 1 else results  # type: ignore[no-any-return]
-            except REFUSALS:
-                pass
-        if _is_traced(args):
-            return self._inline(args, keywords)
-        results = call(*self._bind_for_dispatcher(args, keywords))
-        return results[0] if len(results) == 1 else tuple(results)  # type: ignore[return-value]
-
-    def _into_all(self, outs: tuple[Tensor, ...], args: Sequence[Any]) -> None:
-        is_plain, is_recorded = not is_intercepted(), False
-        for out in outs:
-            is_plain = is_plain and type(out) in PLAIN_TYPES and not out.is_inference()
-            is_recorded |= is_plain and out.requires_grad
-        if is_plain and (direct := self._bind(args, ())):
-            (_, kernel), tensors, numbers, requires_grad = direct
-            if not ((requires_grad or is_recorded) and torch.is_grad_enabled()):
-                try:
-                    kernel.into(outs, *tensors, *numbers)
-                    torch.autograd.graph.increment_version(outs)
-                    return
-                except REFUSALS:
-                    pass
-        if _is_traced(args):
-            raise NotImplementedError("act cannot fuse a call with 'out'")
-        for out in outs:
-            check_tensor(self.__name__, "out", out)
-        program, tensors, numbers = self._bind_for_dispatcher(args, ())
-        if needs_derivative([*outs, *tensors]):
-            raise RuntimeError(
-                "a call with 'out' does not support automatic differentiation or "
-                "torch.func, but one of its arguments requires grad or is transformed"
-            )
-        call_into(program, list(outs), tensors, numbers)
-
-    def _bind(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Direct | None:
-        """Finds the kernel for plain arguments. Every step here is host time."""
-        tensors = []
-        numbers = []
-        key: list[Any] = [keywords] if keywords else []
-        requires_grad = False
-        for argument in args:
-            kind = type(argument)
-            if kind in PLAIN_TYPES and not argument.is_meta:
-                tensors.append(argument)
-                key += argument.dtype, argument.ndim
-                requires_grad |= argument.requires_grad
-            elif kind in OPTION_TYPES:
-                key.append(argument)
-            elif kind is float or kind is int:
-                numbers.append(float(argument))
-                key.append(float)
-            else:
-                return None
-        # One tensor has nothing to broadcast against.
-        if len(tensors) > 1:
-            key += [tensor.shape for tensor in tensors]
-
-        found = self._recent.get(tuple(key))
-        if found is None:
-            program = self._trace(tuple(map(classify, args)), keywords)
-            if len(self._recent) >= REMEMBERED_SHAPES:
-                self._recent.clear()
-            found = program, find_kernel(program, *describe(tensors))
-            self._recent[tuple(key)] = found
-        return found, tensors, numbers, requires_grad
-
-    def _bind_for_dispatcher(
-        self, args: Sequence[Any], keywords: tuple[str, ...]
-    ) -> tuple[str, list[Tensor], list[float]]:
-        kinds = tuple([classify(argument) for argument in args])
-        pairs = list(zip(args, kinds, strict=True))
-        tensors = [argument for argument, kind in pairs if kind[0] == "tensor"]
-        numbers = [float(argument) for argument, kind in pairs if kind[0] == "number"]
-        return _find_program(self._key, kinds, keywords), tensors, numbers
-
-    def _inline(self, args: Sequence[Any], keywords: tuple[str, ...]) -> _Result:
-        """Adds this function's ops to the trace of the one that calls it."""
-        trace = next(each.trace for each in args if isinstance(each, Value))
-        lifted = [
-            trace.lift(each, "") if classify(each)[0] in ("tensor", "number") else each
-            for each in args
-        ]
-        return apply(self._function, lifted, keywords)
+        if inspect.isfunction(self._function):
+            return self._function.__qualname__
+        return type(self), (self._function,)
 
     def _write(
-        self, args: Sequence[Any], kwargs: dict[str, Any], backward: bool
-    ) -> tuple[str, str]:
-        args = (*args, *kwargs.values())
-        program = self._trace(tuple(map(classify, args)), tuple(kwargs))
-        tensors = [each for each in args if isinstance(each, Tensor)]
-        shapes = check_arguments(program, describe(tensors))
-        if backward:
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], backward: bool
+    ) -> list[tuple[str, str]]:
+        # The function may write to its arguments.
+        args, kwargs = tree_map_only(Tensor, Tensor.clone, (args, kwargs))
+        with _Calls() as calls:
+            self(*args, **kwargs)
+        functions = []
+        for program, tensors, wrt in calls.made:
+            floats = [i for i, key in enumerate(tensors) if key[0].is_floating_point]
+            if backward:
+                program = differentiate(program, tuple(wrt or floats))
+            functions.append(find_module(program, tensors).function)
+        return functions
+
+
+class _Calls(TorchDispatchMode):
+    """Notes each program, its tensors, and which of those require a gradient."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.made: list[tuple[str, list[TensorKey], list[int]]] = []
+
+    def __torch_dispatch__(
+        self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if op is call:
+            program, tensors, _ = args
             wrt = [i for i, tensor in enumerate(tensors) if tensor.requires_grad]
-            floats = [i for i, each in enumerate(tensors) if each.is_floating_point()]
-            program = differentiate(program, tuple(wrt or floats))
-        return write_module(load(program), shapes)
+            self.made.append((program, describe(tensors), wrt))
+        return op(*args, **(kwargs or {}))
 
 
-def fuse(function: Callable[..., _Result]) -> Fused[_Result]:
-    """Compiles a function of elements and rows to one kernel each way.
+class _Method(functools.partial[Any]):
+    def __getattr__(self, name: str) -> Any:
+        if name in ("ir", "ptx"):
+            return functools.partial(getattr(self.func, name), *self.args)
+        raise AttributeError(name)
 
-    The function is traced once for each combination of types, ranks and options.
-    Tensors and numbers are the kernel's arguments. A `str`, `bool`, `torch.dtype`
-    or `None` is an option, which the function may branch on. Each op rounds as
-    it would alone.
+
+class FusedModule(nn.Module):
+    """A module that runs as one kernel, with the weights and the state dict of another."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        for name in (
+            "_parameters",
+            "_buffers",
+            "_non_persistent_buffers_set",
+            "_modules",
+        ):
+            vars(self)[name] = vars(module)[name]
+        vars(self).update(
+            _original=module, _fused=Fused(module), training=module.training
+        )
+        self.ir, self.ptx = self._fused.ir, self._fused.ptx
+
+    _original: nn.Module
+    _fused: Fused[Any]
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._fused(*args, **kwargs)
+
+    def train(self, mode: bool = True) -> Self:
+        self._original.train(mode)
+        return super().train(mode)
+
+
+@overload
+def fuse(function: nn.Module) -> FusedModule: ...  # type: ignore[overload-overlap]
+@overload
+def fuse(function: Callable[..., _Result]) -> Fused[_Result]: ...
+def fuse(function: Callable[..., Any]) -> Fused[Any] | FusedModule:
+    """Compiles a function, a method or a module to one kernel each way.
+
+    It may hold whatever stands between two matrix products, and means what it means
+    to PyTorch. An op that act cannot take is a NotImplementedError at its line.
 
         @act.fuse
         def geglu(x, bias, up):
             return act.gelu(x + bias) * up
     """
-    return Fused(function)
+    if not callable(function):
+        raise TypeError(
+            f"fuse(): argument must be a function or a module, not {type(function).__name__}"
+        )
+    return FusedModule(function) if isinstance(function, nn.Module) else Fused(function)

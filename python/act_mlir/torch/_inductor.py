@@ -22,8 +22,9 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
+from ._build.module import Module
 from ._layout import pad_columns
-from ._program import load
+from ._lookup import describe, find_module
 from ._sharing import find_sharing
 
 _lowering: Any = untyped_lowering
@@ -98,14 +99,19 @@ def _has_layout_of(argument: Tensor, result: Tensor) -> bool:
     )
 
 
-def _find_padded(program: str, call: Any) -> list[int]:
+def _find_module(call: Any) -> Module:
+    program, nodes, _ = call.args
+    return find_module(program, describe([node.meta["val"] for node in nodes]))
+
+
+def _find_padded(call: Any) -> list[int]:
     """Returns the places of the column-major results that may have padding."""
-    graph = load(program)
     shapes = [tuple(result.shape) for result in call.meta["val"]]
     return [
         place
-        for place in graph.find_results(graph.column_major)
-        if not statically_known_true(
+        for place, result in enumerate(_find_module(call).results)
+        if result.is_column_major
+        and not statically_known_true(
             sym_eq(shapes[place], tuple(pad_columns(shapes[place])))
         )
     ]
@@ -123,7 +129,7 @@ def _choose_donors(program: str, call: Any, tensors: list[Any]) -> dict[int, int
         return {}
     donors = {}
     sharing = find_sharing(program, [node.meta["val"] for node in nodes])
-    padded = _find_padded(program, call)
+    padded = _find_padded(call)
     for place, result in enumerate(call.meta["val"]):
         if place in padded:
             continue
@@ -184,14 +190,14 @@ def _lower(program: str, tensors: list[Any], numbers: list[Any]) -> Any:
     # Only a wrapper in Python can rename a buffer.
     is_python = not (V.graph.cpp_wrapper or V.graph.fx_wrapper)
     # Dead rows must be zeros, and not what an argument held.
-    may_donate = is_python and load(program).counts is None
+    may_donate = is_python and _find_module(call).counts is None
     donors = _choose_donors(program, call, tensors) if may_donate else {}
     if not donors:
         return _lowering.fallback_handler(_CALL)(program, tensors, numbers)
     tensors = list(map(_realize, tensors))
     for place in donors.values():
         tensors[place] = _take_over(tensors[place])
-    padded = _find_padded(program, call)
+    padded = _find_padded(call)
     outs = []
     for place, result in enumerate(call.meta["val"]):
         if place in donors:

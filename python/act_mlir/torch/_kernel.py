@@ -12,6 +12,11 @@ from act_mlir import _native
 from act_mlir._compiler import compile_to_ptx
 from act_mlir._library import CPU, CUDA, Description, Device, Library, Shape
 
+from ._layout import pack
+
+# For each result, its dimensions from the outermost in memory, or None for any order.
+Orders = tuple[tuple[int, ...] | None, ...]
+
 
 def _describe(tensor: Tensor) -> Description:
     if not (tensor.is_cuda or tensor.is_cpu):
@@ -87,20 +92,29 @@ LIBRARY: Final = Library(
 )
 
 
+def _lay_out(orders: Orders, place: int, shape: Shape, strides: Shape) -> Shape:
+    order = orders[place]
+    return strides if order is None else tuple(pack(shape, order))
+
+
 class Kernel(_native.Launcher):
     """Function `entry` of `source`, compiled at its first call on each device.
 
-    A call allocates the results, in the arguments' order of dimensions, and launches
-    on the current stream of the tensors' device. `into` writes to given results
-    instead. Neither records a gradient or moves a version counter.
+    A call allocates the results, in `orders` or else in the arguments' order of
+    dimensions, and launches on the current stream of the tensors' device. `into` writes
+    to given results instead. Neither records a gradient or moves a version counter.
     """
 
-    def __init__(self, source: str, entry: str, options: str = "") -> None:
-        super().__init__(source, entry, options, LIBRARY)
+    def __init__(
+        self, source: str, entry: str, options: str = "", orders: Orders = ()
+    ) -> None:
+        lay_out = partial(_lay_out, orders) if any(orders) else None
+        super().__init__(source, entry, options, LIBRARY, lay_out)
         self._request = (source, entry, options)
+        self._orders = orders
 
-    def __reduce__(self) -> tuple[type["Kernel"], tuple[str, str, str]]:
-        return type(self), self._request
+    def __reduce__(self) -> tuple[type["Kernel"], tuple[str, str, str, Orders]]:
+        return type(self), (*self._request, self._orders)
 
     def ptx(self, chip: str | None = None) -> str:
         """Returns the PTX of every variant, by default for sm_80."""

@@ -31,7 +31,8 @@ def _dimension_order(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[in
     return order
 
 
-def _pack(shape: Sequence[int], order: Sequence[int]) -> list[int]:
+def pack(shape: Sequence[int], order: Sequence[int]) -> list[int]:
+    """Returns strides without gaps, for dimensions in `order`, outermost first."""
     strides, step = [0] * len(shape), 1
     for dim in reversed(order):
         strides[dim] = step
@@ -41,7 +42,7 @@ def _pack(shape: Sequence[int], order: Sequence[int]) -> list[int]:
 
 def dense_strides(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
     """Returns the strides that a kernel gives to a result of `tensors`."""
-    return _pack(shape, _dimension_order(shape, tensors))
+    return pack(shape, _dimension_order(shape, tensors))
 
 
 def pad_columns(shape: Sequence[int]) -> list[int]:
@@ -54,4 +55,4 @@ def pad_columns(shape: Sequence[int]) -> list[int]:
 def column_major_strides(shape: Sequence[int]) -> list[int]:
     """Returns strides with which each matrix is a run of aligned columns."""
     rank = len(shape)
-    return _pack(pad_columns(shape), [*range(rank - 2), rank - 1, rank - 2])
+    return pack(pad_columns(shape), [*range(rank - 2), rank - 1, rank - 2])

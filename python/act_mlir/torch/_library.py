@@ -12,16 +12,15 @@ import torch
 from torch import Tensor
 from torch._functorch.autograd_function import VmapInfo
 
-from ._program import (
-    add_batch_dimension,
+from ._lookup import (
     allocate,
     check_out,
     describe,
     find_kernel,
     find_kernel_for_out,
     lay_out_results,
-    load,
 )
+from ._program import add_batch_dimension, load
 
 library: Any = torch.library.Library("act", "DEF")  # type: ignore[no-untyped-call]
 # A result's layout follows its arguments', so Inductor must not change theirs.

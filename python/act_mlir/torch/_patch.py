@@ -1,146 +1,204 @@
-"""Makes a model of `transformers` or `diffusers` call act, and undoes that.
+"""Makes any module run on act, and undoes that.
 
-A patch is an attribute of one module that hides a method of its class. The
-module's parameters, children, hooks and class stay as they are.
+A patch is an attribute of one module that hides its `forward`. The module's
+parameters, children, hooks and class stay as they are.
 """
 
-# The modules are of classes that this file does not import.
+# A module takes and returns anything.
 # ruff: noqa: ANN401
 
+import contextvars
 import functools
-import warnings
+import types
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torch import Tensor, nn
+from torch import nn
+from torch.compiler import is_dynamo_compiling
 
 from ._definitions import check_rounding
-from ._diffusers import find_block, find_obstacle
-from ._functions import Rounding, gelu, gelu_mul, silu, silu_mul, swigluoai_and_mul
+from ._functions import Rounding
+from ._roles import Role, assign_roles
+from ._routes import find_global_hooks, is_intercepted, is_stateful
 
-# Classes are matched by name, so that transformers need not be installed, and exactly,
-# because a subclass or a look-alike may compute something else.
-_PACKAGES = ("torch.nn.", "transformers.")
-_ACTIVATIONS = {
-    "SiLU": "silu",
-    "SiLUActivation": "silu",
-    "GELUActivation": "gelu",
-    "AccurateGELUActivation": "gelu_tanh",
-    "FastGELUActivation": "gelu_tanh",
-    "GELUTanh": "gelu_tanh",
-    "NewGELUActivation": "gelu_tanh",
-    "PytorchGELUTanh": "gelu_tanh",
-}
-# Each computes down_proj(act_fn(gate_proj(x)) * up_proj(x)).
-_GATED_MLPS = {
-    "GemmaMLP",
-    "Gemma2MLP",
-    "Gemma3MLP",
-    "LlamaMLP",
-    "MistralMLP",
-    "Qwen2MLP",
-    "Qwen2MoeMLP",
-    "Qwen2_5_VLMLP",
-    "Qwen3MLP",
-    "Qwen3MoeMLP",
-    "Qwen3VLTextMLP",
-}
+if TYPE_CHECKING:
+    from ._capture.frames import Frames
+    from ._capture.whole import Captures
+
+# While `explain` runs, the captures that count what they do, by rounding.
+observed: contextvars.ContextVar["Callable[[str], Frames] | None"] = (
+    contextvars.ContextVar("observed", default=None)
+)
+# The patches of each module, which another library may have wrapped since.
+_patches: "weakref.WeakKeyDictionary[nn.Module, list[_Patch]]" = (
+    weakref.WeakKeyDictionary()
+)
+_wholes: dict[tuple[type, str], "Captures"] = {}
 
 
-class _Patch(functools.partial[Tensor]):
-    """Marks an attribute as ours. Unlike a closure, it can be copied and pickled."""
+class _Attribute:
+    """Holds its module weakly, so that a model is freed as soon as it is dropped."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.reference = weakref.ref(module)
+
+    @property
+    def module(self) -> nn.Module:
+        module = self.reference()
+        if module is None:
+            raise ReferenceError(
+                "the patched module no longer exists; keep it, not its forward"
+            )
+        return module
 
 
-def _activate(activation: str, input: Tensor) -> Tensor:
-    if activation == "silu":
-        return silu(input)
-    return gelu(input, "tanh" if activation == "gelu_tanh" else "none")
+class _Patch(_Attribute):
+    """`hidden` is what another library had put in place of the class's `forward`."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        rounding: str | None,
+        role: Role,
+        hidden: Callable[..., Any] | None,
+    ) -> None:
+        super().__init__(module)
+        # None once it is undone.
+        self.rounding = rounding
+        self.role = role
+        self.hidden = hidden
+        _patches.setdefault(module, []).append(self)
+
+    @property
+    def forward(self) -> Callable[..., Any]:
+        """Dynamo tells methods apart by their code, and other objects by identity."""
+        return types.MethodType(_make_forward(type(self.module)), self)
+
+    def __reduce__(self) -> tuple[type["_Patch"], tuple[Any, ...]]:
+        return type(self), (self.module, self.rounding, self.role, self.hidden)
 
 
-def _gated_mlp(mlp: Any, activation: str, rounding: Rounding, x: Tensor) -> Tensor:
-    gate, up = mlp.gate_proj(x), mlp.up_proj(x)
-    if activation == "silu":
-        gated = silu_mul(gate, up, rounding=rounding)
-    else:
-        approximate = "tanh" if activation == "gelu_tanh" else "none"
-        gated = gelu_mul(gate, up, approximate, rounding=rounding)
-    output: Tensor = mlp.down_proj(gated)
-    return output
+def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(patch, nn.Module):
+        # A library has taken the method apart, and bound it to the module.
+        module, patch = patch, _patches.get(patch, [None])[-1]
+        if patch is None:
+            return type(module).forward(module, *args, **kwargs)
+    module, rounding, role = patch.module, patch.rounding, patch.role
+    forward = patch.hidden or type(module).forward
+    if patch.hidden is None:
+        args = (module, *args)
+    if rounding is None:
+        return forward(*args, **kwargs)
+    if is_dynamo_compiling():
+        from ._capture.outer import trace
+
+        return trace(forward, args, kwargs, rounding, role != "part")
+    if role == "stack":
+        return forward(*args, **kwargs)
+    # Dynamo traces global hooks, but would not notice a new one.
+    if is_intercepted() or find_global_hooks():
+        return _call_whole(type(module), rounding, forward, args, kwargs)
+    classes = map(type, (*args, *kwargs.values()))
+    breaks = role == "around" or any(map(is_stateful, classes))
+    frames = (observed.get() or _find_frames)(rounding)
+    return frames.find_entry(type(module), breaks)(forward, args, kwargs)
 
 
-def _gpt_oss_gate(experts: Any, rounding: Rounding, gate_up: Tensor) -> Tensor:
-    return swigluoai_and_mul(
-        gate_up, alpha=experts.alpha, limit=experts.limit, rounding=rounding
+@functools.cache
+def _make_forward(cls: type[nn.Module]) -> Callable[..., Any]:
+    """Returns a copy with the signature of the class's own, which `generate` reads."""
+    code = _forward.__code__.replace(
+        co_qualname=f"{cls.__name__}.forward", co_name="forward"
     )
+    function = types.FunctionType(code, globals(), "forward")
+    function.__wrapped__ = cls.forward  # type: ignore[attr-defined]
+    function.__doc__ = cls.forward.__doc__
+    return function
 
 
-def _class_name(module: object) -> str:
-    cls = type(module)
-    return cls.__name__ if cls.__module__.startswith(_PACKAGES) else ""
+def _find_patch(module: nn.Module) -> _Patch | None:
+    owner = getattr(vars(module).get("forward"), "__self__", None)
+    return owner if isinstance(owner, _Patch) else None
 
 
-def _find_activation(module: Any) -> str | None:
-    name = _class_name(module)
-    if name == "GELU":
-        return "gelu_tanh" if module.approximate == "tanh" else "gelu"
-    # The caller of an in-place module may rely on its argument changing.
-    return None if name == "SiLU" and module.inplace else _ACTIVATIONS.get(name)
+@functools.cache
+def _find_frames(rounding: str) -> "Frames":
+    from ._capture.frames import Frames
+
+    return Frames(rounding)
 
 
-def _find_patch(
-    module: nn.Module, rounding: Rounding
-) -> tuple[str, Callable[..., Tensor], str] | None:
-    """Returns the method to hide, what hides it, and its name in the report."""
-    if activation := _find_activation(module):
-        return "forward", _Patch(_activate, activation), activation
-    name = _class_name(module)
-    if name in _GATED_MLPS and (activation := _find_activation(module.act_fn)):
-        replacement = _Patch(_gated_mlp, module, activation, rounding)
-        return "forward", replacement, f"{activation}_mul"
-    if name == "GptOssExperts" and hasattr(module, "_apply_gate"):
-        replacement = _Patch(_gpt_oss_gate, module, rounding)
-        return "_apply_gate", replacement, "swigluoai_and_mul"
-    if block := find_block(module):
-        return block.method, _Patch(block.forward, module, rounding), block.description
-    return None
+def _call_whole(
+    cls: type, rounding: str, forward: Callable[..., Any], args: Any, kwargs: Any
+) -> Any:
+    """Under a transform or a mode, a module is one graph or leaves it to its children."""
+    from ._capture.whole import Captures
+
+    if (cls, rounding) not in _wholes:
+        _wholes[cls, rounding] = Captures(cls.__name__, rounding)
+    return _wholes[cls, rounding].call_if_whole(forward, args, kwargs)
 
 
-def _find_obstacle(module: nn.Module, method: str) -> str | None:
-    if method in vars(module):
-        return f"its {method} is already replaced"
-    block = find_block(module)
-    return find_obstacle(module, block) if block else None
+class _Replicate(_Attribute):
+    """Gives each of `nn.DataParallel`'s shallow copies a patch of its own."""
+
+    def __reduce__(self) -> tuple[type["_Replicate"], tuple[nn.Module]]:
+        return type(self), (self.module,)
+
+    def __call__(self) -> nn.Module:
+        module = self.module
+        replica: nn.Module = type(module)._replicate_for_data_parallel(module)  # type: ignore[no-untyped-call]
+        if patch := _find_patch(module):
+            replica.forward = _Patch(
+                replica, patch.rounding, patch.role, patch.hidden
+            ).forward
+        return replica
 
 
-def patch(model: nn.Module, *, rounding: Rounding = "once") -> dict[str, str]:
-    """Makes the activations, gates and modulated norms of `model` run on act, in place.
+def patch(model: nn.Module, *, rounding: Rounding = "eager") -> dict[str, str]:
+    """Makes what stands between the matrix products of `model` run on act, in place.
 
-    Returns the name of each module that changed, with what it now calls.
-    `rounding` applies to the gates and to modulation.
+    Returns the name of each module that changed, with its class. Each op rounds as it
+    does in PyTorch, or with `rounding="once"` each region rounds only its results.
     """
+    if not isinstance(model, nn.Module):
+        raise TypeError(
+            f"patch(): argument 'model' must be an nn.Module, not {type(model).__name__}"
+        )
     check_rounding(rounding)
     unpatch(model)
-    report = {}
+    roles, report = assign_roles(model), {}
     for name, module in model.named_modules():
-        if not (found := _find_patch(module, rounding)):
-            continue
-        method, replacement, description = found
-        if obstacle := _find_obstacle(module, method):
-            warnings.warn(f"act.patch leaves '{name}' alone: {obstacle}", stacklevel=2)
-            continue
-        setattr(module, method, replacement)
-        report[name] = description
-    if not report:
-        warnings.warn("act.patch found nothing to change", stacklevel=2)
+        if module in roles:
+            hidden = vars(module).get("forward")
+            vars(module).update(
+                forward=_Patch(module, rounding, roles[module], hidden).forward,
+                _replicate_for_data_parallel=_Replicate(module),
+            )
+            report[name] = type(module).__name__
     return report
+
+
+def is_patched(module: nn.Module) -> bool:
+    return any(each.rounding for each in _patches.get(module, ()))
 
 
 def unpatch(model: nn.Module) -> list[str]:
     """Undoes `patch`. Returns the names of the modules that changed."""
     report = []
     for name, module in model.named_modules():
-        for method, value in list(vars(module).items()):
-            if isinstance(value, _Patch):
-                delattr(module, method)
-                report.append(name)
+        if is_patched(module):
+            report.append(name)
+        attributes = vars(module)
+        for each in _patches.pop(module, ()):
+            # Whoever has wrapped it goes on calling it, and gets the module's own.
+            each.rounding = None
+        if isinstance(attributes.get("_replicate_for_data_parallel"), _Replicate):
+            del attributes["_replicate_for_data_parallel"]
+        while found := _find_patch(module):
+            del attributes["forward"]
+            if found.hidden is not None:
+                attributes["forward"] = found.hidden
     return report

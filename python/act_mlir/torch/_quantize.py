@@ -1,15 +1,11 @@
 """The functions that end in fp8, as their callers see them."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from . import _quantizer as quantizer
+from ._builtin import Builtin, as_option, check_tensor
 from ._functions import Rounding, check_limit
-from ._fuse import Fused
-from ._signature import as_option, check_tensor
-from ._trace import Value
 
 # The fp8 values, and the scales that they are multiplied by to undo it.
 Quantized = tuple[Tensor, Tensor]
@@ -42,7 +38,7 @@ def quantize(
             and stay as they are in `out`.
         out: `(values, scales)` with any strides, or beside `scale` the values alone.
     """
-    _check_input("quantize", "x", x)
+    check_tensor("quantize", "x", x)
     format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
     return _call(quantizer.quantize, (x, scale, counts, *format), scale, out)
 
@@ -65,17 +61,12 @@ def silu_and_mul_quant(
 
     With a `limit`, the gate is `silu_and_mul_with_clamp` of the halves.
     """
-    _check_input("silu_and_mul_quant", "packed", packed)
+    check_tensor("silu_and_mul_quant", "packed", packed)
     if limit is not None:
         check_limit(limit)
     format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
-    arguments = (packed, limit, rounding, scale, counts, *format)
+    arguments = (packed, scale, counts, limit, rounding, *format)
     return _call(quantizer.silu_and_mul_quant, arguments, scale, out)
-
-
-def _check_input(function: str, name: str, x: object) -> None:
-    if not isinstance(x, Value):
-        check_tensor(function, name, x)
 
 
 def _format(
@@ -95,12 +86,12 @@ def _format(
 
 
 def _call(
-    function: Fused[Any],
+    function: Builtin,
     arguments: tuple[object, ...],
     scale: Tensor | None,
     out: Quantized | Tensor | None,
 ) -> Quantized:
-    results = function(*arguments) if out is None else out
+    results = function.call(arguments) if out is None else out
     results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
     if out is not None:
         # There is no gradient for `out` to lose.
@@ -108,5 +99,5 @@ def _call(
             each.detach() if isinstance(each, Tensor) and each.requires_grad else each
             for each in arguments
         ]
-        function._into_all(results, detached)
+        function.call_into(results, detached)
     return results[0], results[1] if scale is None else scale

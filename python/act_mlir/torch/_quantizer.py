@@ -1,4 +1,4 @@
-"""What the functions that end in fp8 trace to."""
+"""Which ops the functions that end in fp8 stand for."""
 
 # Each function's last arguments are the fields of a `_Format`.
 # ruff: noqa: ANN401
@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._definitions import silu_and_mul_with_clamp, silu_mul
-from ._fuse import fuse
-from ._graph import FP8_TYPES, LIVE_ROWS, QUANTIZE
-from ._trace import Value, elementwise, lift_beside
+from ._build import rows
+from ._build.builder import FP8_TYPES, Value
+from ._build.maps import elementwise
+from ._builtin import Builtin
+from ._definitions import lift_beside, silu_and_mul_with_clamp, silu_mul, split
 
 
 class _Format(NamedTuple):
-    """The options of a quantiser, as a fused function takes them."""
+    """The options of a quantiser, as a program holds them."""
 
     dtype: torch.dtype
     group_size: str | None
@@ -52,65 +53,67 @@ class _Format(NamedTuple):
         return text + " power_of_two" if self.power_of_two else text
 
 
-def _keep_live_rows(value: Value, counts: Value) -> Value:
-    trace = value.trace
-    counts = trace.lift(counts, "counts")
-    if (counts.dtype, counts.rank) != (torch.int32, 1):
+def _check_counts(x: Value, counts: object) -> None:
+    name = x.builder.name
+    if not isinstance(counts, Value):
+        raise TypeError(
+            f"{name}(): argument 'counts' must be a Tensor, not {type(counts).__name__}"
+        )
+    if (counts.dtype, counts.ndim) != (torch.int32, 1):
         raise RuntimeError(
-            f"{trace.name}(): 'counts' must be an int32 tensor with 1 dimension, "
+            f"{name}(): 'counts' must be an int32 tensor with 1 dimension, "
             f"but is {counts.dtype} with {counts.ndim}"
         )
-    if value.ndim < 3:
+    if x.ndim < 3:
         raise RuntimeError(
-            f"{trace.name}(): 'counts' needs a tensor of [experts, tokens, width], "
-            f"but got one with {value.ndim} dimensions"
+            f"{name}(): 'counts' needs a tensor of [experts, tokens, width], "
+            f"but got one with {x.ndim} dimensions"
         )
-    (live,) = trace.add(LIVE_ROWS, [value, counts], [value.dtype], value.rank)
-    trace.counts[live.id] = counts.id
-    return live
 
 
-def _record(
-    x: Value, scale: Value | None, counts: Value | None, format: _Format
+def _quantize(
+    x: Value, scale: Value | None, counts: Value | None, *options: Any
 ) -> tuple[Value, ...]:
+    format = _Format(*options)
     format.check(has_scale=scale is not None)
     x = lift_beside(x, **({} if scale is None else {"scale": scale}))[0]
-    trace = x.trace
     if format.column_major_scales and x.ndim < 2:
-        raise RuntimeError(f"{trace.name}(): 'column_major_scales' needs 2 dimensions")
-    if scale is None:
-        dtypes = [format.dtype, torch.float32]
-        results = trace.add(QUANTIZE, [x], dtypes, x.rank, format.clauses())
-    else:
-        results = [elementwise(QUANTIZE, "", format.dtype, x=x, scale=scale)]
-    if counts is not None:
-        results = [_keep_live_rows(result, counts) for result in results]
-    trace.quantized += [int(result.id) for result in results]
-    if format.column_major_scales:
-        trace.column_major.append(int(results[1].id))
-    return tuple(results)
+        raise RuntimeError(
+            f"{x.builder.name}(): 'column_major_scales' needs 2 dimensions"
+        )
+    results: tuple[Value, ...] = (
+        rows.find_scales(x, format.dtype, format.clauses(), format.column_major_scales)
+        if scale is None
+        else (elementwise("act.quantize", "", format.dtype, x=x, scale=scale),)
+    )
+    if counts is None:
+        return results
+    _check_counts(x, counts)
+    return tuple(rows.keep_live_rows(result, counts) for result in results)
 
 
-@fuse
-def quantize(
-    x: Value, scale: Value | None, counts: Value | None, *format: Any
-) -> tuple[Value, ...]:
-    return _record(x, scale, counts, _Format(*format))
-
-
-@fuse
-def silu_and_mul_quant(
+def _silu_and_mul_quant(
     packed: Value,
-    limit: Value | None,
-    rounding: str,
     scale: Value | None,
     counts: Value | None,
-    *format: Any,
+    limit: Value | None,
+    rounding: str,
+    *options: Any,
 ) -> tuple[Value, ...]:
-    gate, up = packed.chunk(2, -1)
-    gated: Any = (
-        silu_mul(gate, up, rounding)
+    gated = (
+        silu_mul.define(*split(packed), rounding)
         if limit is None
-        else silu_and_mul_with_clamp(gate, up, limit, rounding)
+        else silu_and_mul_with_clamp.define(*split(packed), limit, rounding)
     )
-    return _record(gated, scale, counts, _Format(*format))
+    return _quantize(gated, scale, counts, *options)
+
+
+def _count_results(arguments: list[object]) -> int:
+    """A scale that is given is not returned."""
+    return 2 if arguments[1] is None else 1
+
+
+quantize = Builtin(_quantize, "quantize", count_results=_count_results)
+silu_and_mul_quant = Builtin(
+    _silu_and_mul_quant, "silu_and_mul_quant", count_results=_count_results
+)

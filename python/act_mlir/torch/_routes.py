@@ -1,5 +1,10 @@
 """Tells when a call must go through PyTorch's dispatcher, and not past it."""
 
+import dataclasses
+import enum
+import functools
+from types import ModuleType
+
 from torch import Tensor, is_grad_enabled
 from torch._C import (
     _are_functorch_transforms_active,
@@ -9,6 +14,8 @@ from torch._C import (
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter
+from torch.nn.modules import module
+from torch.nn.modules.module import _has_any_global_hook
 
 from act_mlir._native import Shortcuts
 
@@ -41,4 +48,23 @@ def is_intercepted() -> bool:
         # As `is_transformed`, without the time that calling it takes.
         or _are_functorch_transforms_active()
         or forward_ad._current_level >= 0
+    )
+
+
+def find_global_hooks() -> tuple[int, ...]:
+    """Returns the keys of the hooks that run for every module."""
+    if not _has_any_global_hook():
+        return ()
+    tables = (hooks for name, hooks in vars(module).items() if name.endswith("_hooks"))
+    return tuple(key for table in tables for key in table)
+
+
+@functools.cache
+def is_stateful(cls: type) -> bool:
+    """Returns whether an object of `cls` is neither data nor a layer, as a cache is."""
+    is_data = issubclass(cls, Tensor | tuple | dict | type | ModuleType | enum.Enum)
+    is_callable = any("__call__" in vars(each) for each in cls.__mro__)
+    has_attributes = bool(cls.__dictoffset__)
+    return has_attributes and not (
+        is_data or is_callable or dataclasses.is_dataclass(cls)
     )

@@ -1,36 +1,31 @@
-"""What softmax, cross-entropy, rotary embedding and their like trace to."""
+"""Which ops softmax, cross-entropy, rotary embedding and their like stand for."""
 
 import torch
 
-from . import _graph as ops
-from ._definitions import builtin, choose_type, rms_norm
-from ._trace import Value, elementwise, lift, lift_beside, result_type
+from ._build import rows, views
+from ._build.builder import Extent, Value
+from ._build.maps import convert, elementwise, lift, result_type
+from ._builtin import Builtin, builtin
+from ._definitions import add, choose_type, lift_beside, rms_norm
 
 
 def _check_rows(name: str, x: Value) -> None:
     if not x.ndim:
         raise RuntimeError(
-            f"{x.trace.name}(): '{name}' must have at least one dimension"
+            f"{x.builder.name}(): '{name}' must have at least one dimension"
         )
 
 
 @builtin
 def softmax(x: Value) -> Value:
     _check_rows("x", x)
-    return elementwise(ops.SOFTMAX, x=x)
+    return elementwise("act.softmax", x=x)
 
 
 @builtin
 def log_softmax(x: Value) -> Value:
     _check_rows("x", x)
-    return elementwise(ops.LOG_SOFTMAX, x=x)
-
-
-def _sum(x: Value, over_all: bool) -> Value:
-    if not x.ndim:
-        return x
-    rank = 0 if over_all else x.ndim - 1
-    return x.trace.add(ops.SUM, [x], [x.dtype], rank, "all" * over_all)[0]
+    return elementwise("act.log_softmax", x=x)
 
 
 @builtin
@@ -42,12 +37,11 @@ def cross_entropy(
     reduction: str,
     out_dtype: torch.dtype | None,
 ) -> Value:
-    logits, target = lift(logits=logits, target=target)
-    trace, rank = logits.trace, logits.ndim
+    (logits,), rank = lift(logits=logits), logits.ndim
     _check_rows("logits", logits)
-    if target.dtype not in ops.INTEGER_TYPES or target.rank != rank - 1:
+    if target.dtype not in (torch.int32, torch.int64) or target.ndim != rank - 1:
         raise RuntimeError(
-            f"{trace.name}(): 'target' must hold an int64 or int32 class for each row "
+            f"{logits.builder.name}(): 'target' must hold an int64 or int32 class for each row "
             f"of 'logits', and so have {rank - 1} dimension(s), but is {target.dtype} "
             f"with {target.ndim}"
         )
@@ -69,18 +63,14 @@ def cross_entropy(
     wide = torch.promote_types(
         result_type(logits), torch.promote_types(dtype, torch.float32)
     )
-    labels = trace.add(ops.UNSQUEEZE, [], [target.dtype], rank, "-1", [target])
-    clauses = f"ignore_index({ignore_index}) smoothing({float(label_smoothing):.16e})"
-    (losses,) = trace.add(ops.CROSS_ENTROPY, [logits], [wide], rank, clauses, labels)
-    loss = _sum(losses, over_all=False)
+    ignored = int(ignore_index)
+    loss = rows.cross_entropy(logits, target, wide, ignored, float(label_smoothing))
     if reduction != "none":
-        loss = _sum(loss, over_all=True)
+        loss = rows.add_up(loss)
     if reduction == "mean":
-        (counted,) = trace.add(
-            ops.DIFFERS, [], [wide], rank - 1, ignore_index, [target]
-        )
-        loss = loss / _sum(counted, over_all=True)
-    return loss.to(dtype)
+        count = rows.add_up(rows.count_labels(target, ignored, wide))
+        loss = elementwise("arith.divf", loss=loss, count=count)
+    return convert(loss, dtype)
 
 
 @builtin
@@ -93,24 +83,26 @@ def rope(
     per_pair: bool,
 ) -> Value:
     x, *tables = lift_beside(x, cos=cos, sin=sin)
-    layout = f"layout({'interleaved' if interleaved else 'halves'})"
+    builder, layout = x.builder, "interleaved" if interleaved else "halves"
+    cos, sin = (views.double(each, layout) if per_pair else each for each in tables)
+    part, width = x, x.extents[-1]
+    if rotary_dim:
+        rule = f"'rotary_dim' {rotary_dim} must be at most the width"
+        builder.check(width.size >= int(rotary_dim), rule, width)
+        part = views.slice_(x, -1, 0, int(rotary_dim))
+    views.halve(part, "a rotated")
+    y = elementwise("act.rope", f"layout({layout})", x.dtype, x=part, cos=cos, sin=sin)
+    if not rotary_dim:
+        return y
+    rest = builder.combine("-", width, Extent(int(rotary_dim)))
+    return views.concat([y, views.slice_(x, -1, int(rotary_dim), rest)], -1)
 
-    def view(op: str, attribute: str, *parts: Value) -> Value:
-        return x.trace.add(op, parts, [parts[0].dtype], parts[0].rank, attribute)[0]
 
-    if per_pair:
-        tables = [view(ops.DOUBLE, layout, table) for table in tables]
-    part = view(ops.SLICE, f"0:{rotary_dim}", x) if rotary_dim else x
-    y = elementwise(ops.ROPE, layout, x.dtype, x=part, cos=tables[0], sin=tables[1])
-    return (
-        view(ops.CONCAT, "", y, view(ops.SLICE, f"{rotary_dim}:", x))
-        if rotary_dim
-        else y
-    )
+def _add_rms_norm(
+    x: Value, residual: Value, weight: Value | None, eps: str
+) -> tuple[Value, Value]:
+    total = add(*lift(x=x, residual=residual))
+    return rms_norm.define(total, weight, None, eps), total
 
 
-@builtin
-def add_rms_norm(x: Value, residual: Value, weight: Value | None, eps: str) -> object:
-    x, residual = lift(x=x, residual=residual)
-    total = x + residual
-    return rms_norm(total, weight, None, eps), total
+add_rms_norm = Builtin(_add_rms_norm, "add_rms_norm", count_results=lambda _: 2)

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from . import _row_definitions as definitions
-from ._signature import as_option
+from ._builtin import as_option, check_tensor
 
 
 def softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `exp(x) / sum(exp(x))` over the last dimension."""
-    return definitions.softmax._call((x,), out)
+    return definitions.softmax.call((x,), out)
 
 
 def log_softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `x - log(sum(exp(x)))` over the last dimension."""
-    return definitions.log_softmax._call((x,), out)
+    return definitions.log_softmax.call((x,), out)
 
 
 def cross_entropy(
@@ -33,11 +33,13 @@ def cross_entropy(
 
     `target` has a class for each row. One that is out of range gives NaN.
     """
+    check_tensor("cross_entropy", "logits", logits)
+    check_tensor("cross_entropy", "target", target)
     options = (
         as_option("ignore_index", ignore_index),
         as_option("label_smoothing", label_smoothing),
     )
-    return definitions.cross_entropy._call(
+    return definitions.cross_entropy.call(
         (logits, target, *options, reduction, out_dtype), out
     )
 
@@ -66,13 +68,13 @@ def rope(
     per_pair = False
     if isinstance(x, Tensor) and isinstance(cos, Tensor) and x.ndim and cos.ndim:
         width = x.shape[-1]
-        # Under `torch.compile`, only a branch settles a comparison of sizes.
+        # Under Dynamo, only a branch settles a comparison of sizes.
         if cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width):
             per_pair = True
         if rotary_dim == width:
             rotary_dim = None
     partial = None if rotary_dim is None else f"{rotary_dim}"
-    return definitions.rope._call(
+    return definitions.rope.call(
         (x, cos, sin, bool(interleaved), partial, per_pair), out
     )
 
@@ -90,8 +92,8 @@ def add_rms_norm(
     """
     arguments = (x, residual, weight, as_option("eps", eps))
     if out is None:
-        return cast(tuple[Tensor, Tensor], definitions.add_rms_norm._call(arguments))
+        return cast(tuple[Tensor, Tensor], definitions.add_rms_norm.call(arguments))
     if not isinstance(out, (tuple, list)) or len(out) != 2:
         raise TypeError("add_rms_norm(): 'out' must be a pair of tensors")
-    definitions.add_rms_norm._into_all(tuple(out), arguments)
+    definitions.add_rms_norm.call_into(tuple(out), arguments)
     return out[0], out[1]

@@ -12,61 +12,56 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
+from ._build.builder import Dimension, Extent, Value
+from ._build.module import Module
 from ._library import call, call_into, library
-from ._program import (
-    Layout,
-    check_arguments,
-    check_out,
-    describe,
-    lay_out_results,
-    load,
-)
-from ._shapes import Dimension, Extent, Shape, Shapes
+from ._lookup import Layout, check_out, describe, find_module, lay_out_results
+from ._program import load
 
 # The dimensions of arguments that are one dimension of the computation.
 Axis = frozenset[Dimension]
 
 
-def _dims_along(axis: Axis, shape: Shape) -> list[int]:
-    return [dim for dim, extent in enumerate(shape) if extent.sources & axis]
+def _dims_along(axis: Axis, value: Value) -> list[int]:
+    return [dim for dim, extent in enumerate(value.extents) if extent.sources & axis]
 
 
-def _find_axis(extent: Extent, shapes: Shapes) -> Axis:
+def _find_axis(extent: Extent, module: Module) -> Axis:
     """Returns the axis of `extent`, or an empty one if it cannot be sharded."""
     axis = extent.sources.union(
         *(
-            shape[dim].sources
-            for shape in shapes.forward_results
-            for dim in _dims_along(extent.sources, shape)
+            value.extents[dim].sources
+            for value in module.forward_results
+            for dim in _dims_along(extent.sources, value)
         )
     )
     if (
-        axis.isdisjoint(shapes.indivisible)
-        and axis.isdisjoint(shapes.broadcast)
-        and all(len(_dims_along(axis, s)) == 1 for s in shapes.forward_results)
-        and all(len(_dims_along(axis, s)) <= 1 for s in shapes.arguments)
+        axis.isdisjoint(module.indivisible)
+        and axis.isdisjoint(module.broadcast)
+        and all(len(_dims_along(axis, s)) == 1 for s in module.forward_results)
+        and all(len(_dims_along(axis, s)) <= 1 for s in module.arguments)
     ):
         return axis
     return frozenset()
 
 
-def _choose_axis(tensors: Sequence[DTensor], shapes: Shapes, mesh_dim: int) -> Axis:
+def _choose_axis(tensors: Sequence[DTensor], module: Module, mesh_dim: int) -> Axis:
     """Follows the largest argument that is sharded along a divisible axis."""
-    pairs = zip(tensors, shapes.arguments, strict=True)
-    for tensor, shape in sorted(pairs, key=lambda pair: -pair[0].numel()):
+    pairs = zip(tensors, module.arguments, strict=True)
+    for tensor, value in sorted(pairs, key=lambda pair: -pair[0].numel()):
         placement = tensor.placements[mesh_dim]
         if type(placement) is Shard and (
-            axis := _find_axis(shape[placement.dim], shapes)
+            axis := _find_axis(value.extents[placement.dim], module)
         ):
             return axis
     return frozenset()
 
 
-def _place(shape: Shape, axes: Sequence[Axis], absent: Placement) -> list[Placement]:
-    """Returns placements, with `absent` where `shape` lacks a sharded axis."""
+def _place(value: Value, axes: Sequence[Axis], absent: Placement) -> list[Placement]:
+    """Returns placements, with `absent` where `value` lacks a sharded axis."""
     placements: list[Placement] = []
     for axis in axes:
-        dims = _dims_along(axis, shape)
+        dims = _dims_along(axis, value)
         placements.append(Shard(dims[0]) if dims else absent if axis else Replicate())
     return placements
 
@@ -89,14 +84,14 @@ def _distribute(
         for each in tensors
     ]
     _check_mesh(program, tensors, mesh)
-    shapes = check_arguments(program, describe(tensors))
-    axes = [_choose_axis(tensors, shapes, mesh_dim) for mesh_dim in range(mesh.ndim)]
+    module = find_module(program, describe(tensors))
+    axes = [_choose_axis(tensors, module, mesh_dim) for mesh_dim in range(mesh.ndim)]
     shards = [
-        _get_shard(tensor, _place(shape, axes, Replicate()))
-        for tensor, shape in zip(tensors, shapes.arguments, strict=True)
+        _get_shard(tensor, _place(value, axes, Replicate()))
+        for tensor, value in zip(tensors, module.arguments, strict=True)
     ]
     # Only a gradient can lack a sharded axis, and it is a sum along that axis.
-    return mesh, shards, [_place(shape, axes, Partial()) for shape in shapes.results]
+    return mesh, shards, [_place(value, axes, Partial()) for value in module.results]
 
 
 def _check_mesh(program: str, tensors: Sequence[Tensor], mesh: DeviceMesh) -> None:

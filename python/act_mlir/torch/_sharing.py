@@ -9,9 +9,7 @@ from torch import Tensor
 
 from act_mlir import _native
 
-from ._mlir import write_module
-from ._program import REMEMBERED_SHAPES, load
-from ._shapes import Shapes
+from ._lookup import describe, find_module
 
 
 class _Flag(enum.IntFlag):
@@ -33,28 +31,16 @@ class Sharing(NamedTuple):
     unread: list[int]
 
 
-_by_pattern: dict[object, Sharing] = {}
-
-
 def find_sharing(program: str, tensors: Sequence[Tensor]) -> Sharing:
-    """Sizes may be symbolic. The answer depends only on what broadcasts."""
-    sizes = [tensor.shape for tensor in tensors]
-    is_hashable = all(type(size) is int for shape in sizes for size in shape)
-    return (_find if is_hashable else _find.__wrapped__)(program, *sizes)
+    """Sizes may be symbolic. Raises ValueError if the compiler refuses the program."""
+    module = find_module(program, describe(tensors))
+    return _ask_compiler(*module.function, len(module.results))
 
 
-@functools.lru_cache(REMEMBERED_SHAPES)
-def _find(program: str, *sizes: Sequence[int]) -> Sharing:
-    shapes = Shapes(load(program), sizes)
-    key = (program, shapes.pattern)
-    if key not in _by_pattern:
-        _by_pattern[key] = _ask_compiler(program, shapes)
-    return _by_pattern[key]
-
-
-def _ask_compiler(program: str, shapes: Shapes) -> Sharing:
-    table = _native.find_sharing(*write_module(load(program), shapes))
-    width = len(table) // len(shapes.results)
+@functools.cache
+def _ask_compiler(source: str, entry: str, num_results: int) -> Sharing:
+    table = _native.find_sharing(source, entry)
+    width = len(table) // num_results
 
     def select(flag: _Flag) -> list[list[int]]:
         return [

@@ -208,7 +208,7 @@ def test_sizes_and_numbers_share_a_kernel(device, monkeypatch):
 
     call(2, 3, 1.0)
     monkeypatch.setattr(
-        "act_mlir.torch._program.Kernel", lambda *_: pytest.fail("compiled again")
+        "act_mlir.torch._lookup.Kernel", lambda *_, **__: pytest.fail("compiled again")
     )
     call(1, 3, 2)
     call(5, 1, 0.5)

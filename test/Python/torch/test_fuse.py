@@ -19,6 +19,7 @@ from cases import (
 from torch.autograd import gradcheck, gradgradcheck
 from torch.nn import functional
 
+import act_mlir
 import act_mlir.torch as act
 
 
@@ -123,19 +124,22 @@ def test_several_results(device):
     assert gradcheck(residual, inputs)
 
 
-def test_is_traced_again_only_for_new_options(device):
-    traced = []
+def count_kernels():
+    return sum(act_mlir.cache_info())
 
-    @act.fuse
+
+def test_new_sizes_layouts_and_numbers_compile_nothing(device):
     def function(x, *, alpha, negate=False):
-        traced.append(negate)
         return (-x if negate else x) * (alpha + 1)
 
-    for size, alpha in [(4, 1.0), (1, 3), (9, 0.0)]:
-        x = random((size,), device)
-        assert_identical(function(x, alpha=alpha), x * (alpha + 1))
-        assert_identical(function(x, negate=True, alpha=alpha), -x * (alpha + 1))
-    assert traced == [False, True]
+    fused, counts = act.fuse(function), []
+    for shape, alpha in [((2, 4), 1.0), ((1, 1), 3), ((9, 1), 0.0), ((3, 5), 1)]:
+        for x in (random(shape, device), random(shape, device).T):
+            for options in ({"alpha": alpha}, {"negate": True, "alpha": alpha}):
+                assert_identical(fused(x, **options), function(x, **options))
+        act_mlir.wait_for_background_work()
+        counts.append(count_kernels())
+    assert len(set(counts)) == 1
 
 
 def test_shows_its_ir():
@@ -164,28 +168,46 @@ def test_is_named_copied_and_pickled_as_a_function():
     assert pickle.loads(pickle.dumps(geglu)) is geglu
 
 
-OUTSIDE = torch.ones(4)
+def branch(x):
+    return x if x.sum() > 0 else -x
+
+
+def accumulate(x):
+    y = x + 1
+    return torch.cumsum(y, 0)
 
 
 @pytest.mark.parametrize(
-    ("function", "exception", "message"),
+    ("function", "message", "code"),
     [
-        (lambda x: x if x > 0 else -x, NotImplementedError, "torch.where"),
-        (lambda x: torch.cumsum(x, 0), NotImplementedError, "cannot fuse cumsum"),
-        (lambda x: x.sum(), AttributeError, "no attribute 'sum'"),
-        (lambda x: x[0], NotImplementedError, "index"),
-        (lambda x: x.chunk(3, -1), NotImplementedError, "chunk"),
-        (lambda x: x.to(torch.int32), NotImplementedError, "int32"),
-        (lambda x: math.exp(x), NotImplementedError, "math"),
-        (lambda x: x.unsqueeze(2), IndexError, "dimension 2"),
-        (lambda x: x * OUTSIDE, TypeError, "pass it as an argument"),
-        (lambda x: OUTSIDE * x, TypeError, "pass it as an argument"),
-        (lambda x: act.silu_mul(OUTSIDE, x), TypeError, "pass it as an argument"),
-        (lambda x: x > 0, TypeError, "must return float tensors"),
-        (lambda x: 1.0, TypeError, "must return float tensors"),
-        (lambda x, y: x, TypeError, "missing a required argument: 'y'"),
+        (branch, "torch.where", "x.sum() > 0"),
+        (accumulate, "cannot fuse cumsum", "torch.cumsum(y, 0)"),
+        (lambda x: x @ x, "cannot fuse matmul: products", "x @ x"),
+        (lambda x: functional.dropout(x), "dropout", "dropout(x)"),
+        (lambda x: x[x > 1] * 2, "cannot fuse", "x[x > 1]"),
+        (lambda x: x * math.exp(x[0, 0]), "cannot fuse", "math.exp"),
+        (lambda x: x.to(torch.uint8), "uint8", "torch.uint8"),
     ],
 )
-def test_refuses_what_it_cannot_fuse(function, exception, message):
-    with pytest.raises(exception, match=message):
+def test_a_refusal_names_the_op_and_the_line(function, message, code):
+    with pytest.raises(NotImplementedError, match=message) as raised:
+        act.fuse(function)(torch.ones(4, 4))
+    text = str(raised.value)
+    assert __file__ in text and code in text
+    assert "act_mlir" not in text and "ynamo" not in text
+    assert raised.value.__cause__ is None
+    assert raised.value.__context__ is None or raised.value.__suppress_context__
+
+
+def fail(x):
+    raise KeyError("the user's")
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x.unsqueeze(2), lambda x: x + x[:3], lambda x, y: x, fail]
+)
+def test_a_mistake_raises_what_it_would_unfused(function):
+    with pytest.raises(Exception) as expected:
+        function(torch.ones(4))
+    with pytest.raises(expected.type, match=re.escape(str(expected.value))):
         act.fuse(function)(torch.ones(4))

@@ -10,7 +10,7 @@ from cases import RecordOps, assert_identical, distance, random
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from act_mlir.torch._linear_loss import linear_cross_entropy
+from act_mlir.torch import linear_cross_entropy
 
 every_reduction = pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
 

@@ -210,14 +210,10 @@ def test_unpatch_after_a_library_has_wrapped_forward():
 class Awkward(Block):
     """Between its fusible parts is what no graph can hold."""
 
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
     def forward(self, x):
         x = self.norm(x).sort(dim=-1).values
-        self.seen.append(x.sum().item())
-        if self.seen[-1] < 0:
+        self.total = x.sum().item()
+        if self.total < 0:
             x = -x
         if len(x) > 2:
             raise KeyError("too many")
@@ -228,10 +224,10 @@ def test_what_act_cannot_take_runs_as_before(device):
     torch.manual_seed(0)
     plain, patched = with_patched_copy(Awkward().to(device))
     x = make_rows(device)
-    for each in (x + 1 / 2, x - 1 / 2):
-        assert_same(train(patched, each), train(plain, each))
-    assert plain.seen[0] > 0 > plain.seen[1]
-    assert patched.seen == pytest.approx(plain.seen, rel=1e-4)
+    for shift in (1 / 2, -1 / 2):
+        assert_same(train(patched, x + shift), train(plain, x + shift))
+        assert plain.total * shift > 0
+        assert patched.total == pytest.approx(plain.total, rel=1e-4)
     assert_fused(lambda: train(patched, x))
     with pytest.raises(KeyError, match="too many"):
         patched(torch.cat([x, x]))

@@ -45,7 +45,12 @@ def test_new_sequence_length_compiles_no_kernel(device):
     # More lengths than Dynamo would capture, some equal to other sizes of the model.
     for length in (9, 2, 1, 16, 32, 3, 48, 64, 5, 100, 11):
         x = make_tokens(device, length)
-        assert_same(train(patched, x), train(plain, x))
+        # Over one key, the gradients of q and k are only noise, and have no scale.
+        actual, expected = (
+            [logits, torch.cat([each.flatten() for each in gradients])]
+            for logits, *gradients in (train(patched, x), train(plain, x))
+        )
+        assert_same(actual, expected)
         assert_fused(lambda x=x: train(patched, x))
         assert count_kernels() == kernels, f"at a length of {length}"
 

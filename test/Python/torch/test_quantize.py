@@ -170,7 +170,7 @@ def test_fused_beside_a_result_that_has_a_gradient(device):
     ("function", "message"),
     [
         (lambda x, counts: act.quantize(x)[1] * 2, "can only be returned"),
-        (lambda x, counts: (*act.quantize(x, counts=counts), x), "same 'counts'"),
+        (lambda x, counts: (*act.quantize(x, counts=counts), -x), "same 'counts'"),
     ],
 )
 def test_refuses_what_it_cannot_fuse(function, message):

@@ -1,4 +1,4 @@
-"""A call that repeats an earlier one skips Python, and only such a call does."""
+"""A call that repeats an earlier one takes a short way, and only such a call does."""
 
 import itertools
 
@@ -13,17 +13,22 @@ def scale(x, lhs, rhs, sign):
     return x * lhs + rhs if sign == "+" else x * lhs - rhs
 
 
-@pytest.fixture
-def fused():
-    return act.fuse(scale)
+def scale_by_builtin(x, lhs, rhs, sign):
+    rhs = rhs if sign == "+" else -rhs
+    return act.gated_residual(rhs, lhs, x, rounding="eager" if sign == "+" else "once")
 
 
-def test_a_repeat_takes_new_tensors_and_numbers(fused, device, monkeypatch):
+@pytest.fixture(params=["builtin", "fused"])
+def fused(request):
+    return scale_by_builtin if request.param == "builtin" else act.fuse(scale)
+
+
+def test_a_repeat_takes_new_tensors_and_numbers(device, monkeypatch):
     x = torch.ones(2, 3, device=device)
-    fused(x, 1.0, x, "+")
-    monkeypatch.setattr(fused, "_route", None)
+    act.gated_residual(x, 1.0, x, rounding="once")
+    monkeypatch.setattr(act._definitions.gated_residual, "_route", None)
     # An option is compared by its value.
-    assert (fused(2 * x, 3.0, 4 * x, "+ ".strip()) == 10).all()
+    assert (act.gated_residual(2 * x, 3.0, 4 * x, rounding="once ".strip()) == 14).all()
 
 
 def test_calls_that_differ_stay_apart(fused, device):
@@ -43,7 +48,7 @@ def test_calls_that_differ_stay_apart(fused, device):
         assert_identical(fused(*args), scale(*args))
     meta = x.to("meta")
     assert fused(meta, 2.0, meta, "+").is_meta
-    with pytest.raises(RuntimeError, match="'rhs' is on meta"):
+    with pytest.raises(RuntimeError, match="meta"):
         fused(x, 2.0, meta, "+")
 
 

@@ -1,0 +1,1 @@
+"""Turns a program and the shapes of a call into MLIR, and the shapes of its results."""

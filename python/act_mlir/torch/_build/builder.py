@@ -1,0 +1,290 @@
+"""Appends ops to a function, and carries the sizes of one call through them.
+
+Sizes may be symbolic. An extent is dynamic in MLIR unless something needs it static,
+so the same text serves other sizes.
+"""
+
+import dataclasses
+import itertools
+import math
+import operator
+import re
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+ELEMENTS = {
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+    torch.bool: "i1",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.float8_e4m3fn: "f8E4M3FN",
+    torch.float8_e5m2: "f8E5M2",
+}
+DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
+FLOAT_TYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+FP8_TYPES = {torch.float8_e4m3fn, torch.float8_e5m2}
+
+_INDEX_OPS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+    "+": ("arith.addi", operator.add),
+    "-": ("arith.subi", operator.sub),
+    "*": ("arith.muli", operator.mul),
+    "//": ("arith.divui", operator.floordiv),
+    "min": ("arith.minsi", torch.sym_min),
+    "max": ("arith.maxsi", torch.sym_max),
+}
+
+# The number of a tensor parameter, and one of its dimensions.
+Dimension = tuple[int, int]
+
+
+class Extent(NamedTuple):
+    size: int
+    # The dimensions of arguments that it comes from.
+    sources: frozenset[Dimension] = frozenset()
+    # Writes the ops that compute it, and returns its name. None if it is static.
+    write: Callable[[], str] | None = None
+
+    def __str__(self) -> str:
+        """Returns a number, or the name of an index."""
+        return self.write() if self.write else str(int(self.size))
+
+    @property
+    def is_unit(self) -> bool:
+        """Whether it is 1 in the type, and so broadcasts."""
+        return self.write is None and guard_or_false(self.size == 1)
+
+
+Shape = tuple[Extent, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor or a scalar of the function."""
+
+    builder: "Builder"
+    name: str
+    dtype: torch.dtype
+    # With the dimensions that `vmap` added. None for a scalar.
+    shape: Shape | None = None
+    # The tensor parameters that a gradient can reach through it.
+    sources: frozenset[int] = frozenset()
+    # Whether it yields to any tensor in type promotion, as a Python number does.
+    is_number: bool = False
+    # What errors call it.
+    label: str = ""
+    # Of a quantised result: the parameter that counts its live rows, if one does.
+    is_quantized: bool = False
+    is_column_major: bool = False
+    counts: int | None = None
+
+    @property
+    def extents(self) -> Shape:
+        return self.shape or ()
+
+    @property
+    def ndim(self) -> int:
+        """The rank as the caller sees it, inside `vmap`."""
+        return 0 if self.shape is None else len(self.shape) - len(self.builder.batch)
+
+    @property
+    def type(self) -> str:
+        return spell_type(self.dtype, self.shape)
+
+
+def spell_type(dtype: torch.dtype, shape: Shape | None) -> str:
+    if shape is None:
+        return ELEMENTS[dtype]
+    extents = ["?" if extent.write else str(extent) for extent in shape]
+    return f"tensor<{'x'.join([*extents, ELEMENTS[dtype]])}>"
+
+
+def join(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def names(values: Iterable[Value]) -> str:
+    return join(value.name for value in values)
+
+
+def types(values: Iterable[Value]) -> str:
+    return join(value.type for value in values)
+
+
+def declare(values: Iterable[Value]) -> str:
+    return join(f"{value.name}: {value.type}" for value in values)
+
+
+def identifier(name: str) -> str:
+    return re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
+
+
+class Builder:
+    def __init__(self, name: str, number_type: torch.dtype, has_gradient: bool) -> None:
+        self.name = name
+        self.number_type = number_type
+        # If not, what only shapes a gradient is left out.
+        self.has_gradient = has_gradient
+        self.parameters: list[Value] = []
+        self.batch: Shape = ()
+        # The dimensions that broadcast, and so must be static. A 1 that meets only
+        # other 1s is not among them, so a batch of one needs no kernel of its own.
+        self.broadcast: set[Dimension] = set()
+        # The dimensions along which the elements of a result are not independent.
+        self.indivisible: set[Dimension] = set()
+        self.lines: list[str] = []
+        self.depth = 1
+        self._numbers = itertools.count()
+        self._indices: dict[str, str] = {}
+
+    def add_parameter(
+        self,
+        label: str,
+        dtype: torch.dtype,
+        sizes: Sequence[int] | None,
+        static: Iterable[int] = (),
+    ) -> None:
+        index, name = len(self.parameters), f"%{identifier(label)}"
+        while any(name == each.name for each in self.parameters):
+            name += "_"
+
+        def measure(dim: int) -> Callable[[], str] | None:
+            return lambda: self._index(
+                f"tensor.dim {name}, {self.index(Extent(dim))} : {value.type}"
+            )
+
+        shape = sizes and tuple(
+            Extent(size, frozenset({(index, d)}), None if d in static else measure(d))
+            for d, size in enumerate(sizes)
+        )
+        is_variable = sizes is not None and dtype in FLOAT_TYPES
+        value: Value = Value(
+            self,
+            name,
+            dtype,
+            None if sizes is None else tuple(shape or ()),
+            frozenset({index} if is_variable else ()),
+            is_number=sizes is None,
+            label=label,
+        )
+        self.parameters.append(value)
+
+    def write(self, line: str) -> None:
+        self.lines.append("  " * self.depth + line)
+
+    def new(
+        self,
+        dtype: torch.dtype,
+        shape: Shape | None = None,
+        operands: Sequence[Value] = (),
+    ) -> Value:
+        """Names a result of `operands`."""
+        if any(each.is_quantized for each in operands):
+            raise NotImplementedError(
+                f"{self.name}(): quantised values and scales can only be returned"
+            )
+        varying = [each.sources for each in operands if dtype in FLOAT_TYPES]
+        sources = frozenset[int]().union(*varying)
+        return Value(self, f"%{next(self._numbers)}", dtype, shape, sources)
+
+    def define(
+        self,
+        text: str,
+        dtype: torch.dtype,
+        shape: Shape | None = None,
+        operands: Sequence[Value] = (),
+    ) -> Value:
+        """Writes an op whose `text` lacks only the type of its one result."""
+        result = self.new(dtype, shape, operands)
+        self.write(f"{result.name} = {text} {result.type}")
+        return result
+
+    def constant(self, number: float, dtype: torch.dtype) -> Value:
+        """Returns a scalar of an integer type, float32 or float64."""
+        if not dtype.is_floating_point:
+            text = str(int(bool(number)) if dtype == torch.bool else int(number))
+        elif math.isfinite(number):
+            # MLIR needs a point in a float.
+            text = re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(number)))
+        else:
+            text = "0x" + struct.pack(">d" if dtype.itemsize == 8 else ">f", number).hex()
+        return self.define(f"arith.constant {text} :", dtype)
+
+    def empty(self, dtype: torch.dtype, shape: Shape) -> Value:
+        dynamic = join(extent for extent in shape if extent.write)
+        return self.define(f"tensor.empty({dynamic}) :", dtype, shape)
+
+    def _index(self, text: str) -> str:
+        if text not in self._indices:
+            self._indices[text] = f"%{next(self._numbers)}"
+            self.write(f"{self._indices[text]} = {text}")
+        return self._indices[text]
+
+    def index(self, extent: Extent) -> str:
+        """Returns the name of an index, even for a static extent."""
+        if extent.write:
+            return extent.write()
+        return self._index(f"arith.constant {extent} : index")
+
+    def combine(self, op: str, lhs: Extent, rhs: Extent) -> Extent:
+        """Applies one of `_INDEX_OPS`."""
+        name, evaluate = _INDEX_OPS[op]
+        sources = lhs.sources | rhs.sources
+        self.indivisible |= sources
+
+        def write() -> str:
+            return self._index(f"{name} {self.index(lhs)}, {self.index(rhs)} : index")
+
+        is_dynamic = lhs.write or rhs.write
+        return Extent(
+            evaluate(lhs.size, rhs.size), sources, write if is_dynamic else None
+        )
+
+    def meet(self, extents: Sequence[Extent]) -> Extent:
+        """Broadcasts as PyTorch does."""
+        ones = [extent for extent in extents if guard_or_false(extent.size == 1)]
+        others = [extent for extent in extents if not guard_or_false(extent.size == 1)]
+        if others:
+            self.broadcast.update(*(one.sources for one in ones if one.write))
+        dynamic = [one for one in ones if one.write]
+        return self.match(others or dynamic or ones, "match or be 1")
+
+    def match(self, extents: Sequence[Extent], rule: str = "match") -> Extent:
+        """Checks that `extents` are equal. The result is static if any is."""
+        first = min(extents, key=lambda extent: extent.write is not None)
+        for extent in extents[1:]:
+            self.check(
+                extents[0].size == extent.size,
+                f"sizes must {rule}",
+                extents[0],
+                extent,
+            )
+        sources = first.sources.union(*(extent.sources for extent in extents))
+        # A literal is not divided when an argument is.
+        if not all(extent.sources or extent.is_unit for extent in extents):
+            self.indivisible |= sources
+        return first._replace(sources=sources)
+
+    def check(self, condition: bool, rule: str, *extents: Extent) -> None:
+        torch._check(
+            condition,
+            lambda: (
+                f"{self.name}(): {rule}, "
+                f"but got {' and '.join(map(self._describe, extents))}"
+            ),
+        )
+
+    def _describe(self, extent: Extent) -> str:
+        if not extent.sources:
+            return str(extent.size)
+        index, dim = min(extent.sources)
+        label = self.parameters[index].label
+        return f"{extent.size} from dimension {dim - len(self.batch)} of '{label}'"

@@ -1,0 +1,192 @@
+"""Captures the frames of a patched module, in as many graphs as they break into."""
+
+# A frame is an object of Dynamo's, and a module takes and returns anything.
+# ruff: noqa: ANN401
+
+import collections
+import inspect
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from torch import nn
+from torch.fx import GraphModule
+
+from .. import _patch, _roles
+from .._routes import is_stateful
+from . import dynamo, outer
+from .report import Observer, Place, choose_place
+from .rewrite import Options, rewrite
+
+# Code that is captured this often for one module depends on something that never
+# repeats. From then on, a call that fits no capture runs as it is.
+_MAX_CAPTURES = 32
+# From this many on, the floats that it reads are passed to it and not compiled in.
+_MAX_SPECIALIZED = 6
+# A capture also fails for bad arguments, and the next call may have better ones.
+_MAX_FAILURES = 3
+
+_PATCH = _patch.__file__
+
+_STATEFUL = "it is a hook, or a method of an object that the model passes around"
+
+# The functions that run as they are for good, with what `explain` says of them.
+uncaptured: dict[types.CodeType, tuple[str, Place | None]] = {}
+
+
+def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def _list_variables(frame: Any) -> Iterator[object]:
+    stack = list(frame.f_locals.values())
+    for depth in range(3):
+        yield from stack
+        groups = [
+            x.values() if type(x) is dict else x
+            for x in stack
+            if type(x) in (dict, tuple)
+        ]
+        stack = [each for group in groups for each in group]
+
+
+def _find_owner(value: object) -> object:
+    return value.__self__ if inspect.ismethod(value) else value
+
+
+def list_stateful(variables: Sequence[object]) -> set[types.FunctionType]:
+    """Returns the functions whose effects differ from layer to layer, or call to call.
+
+    A key-value cache is such an object. Tracing its update would tie a capture to the
+    layer's number, and tracing a hook would tie it to whatever the hook has collected.
+    """
+    functions: set[types.FunctionType] = set()
+    for each in variables:
+        owner = _find_owner(each)
+        if isinstance(owner, nn.Module) and "_modules" in vars(owner):
+            functions.update(*map(dynamo.list_hooks, owner.modules()))
+        elif is_stateful(type(each)):
+            functions.update(
+                method
+                for cls in type(each).__mro__
+                for name, method in vars(cls).items()
+                if inspect.isfunction(method) and not name.startswith("__")
+            )
+    return functions
+
+
+def _is_decorator(code: types.CodeType) -> bool:
+    """Such code is shared by all that it wraps, and passes its arguments on."""
+    takes_any = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+    return code.co_flags & takes_any == takes_any and bool(code.co_freevars)
+
+
+class Frames:
+    """The captures for one rounding. All modules of a class share theirs."""
+
+    def __init__(self, rounding: str, observer: Observer | None = None) -> None:
+        self._options = Options(rounding, observer=observer)
+        self._entries: dict[tuple[type, bool], Callable[..., Any]] = {}
+        self._captures: collections.Counter[object] = collections.Counter()
+        self._failures: collections.Counter[object] = collections.Counter()
+        self._skips: dict[types.CodeType, Any] = {}
+
+        # Dynamo keeps the captures of one backend apart from those of all others.
+        def act(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+            return self._compile(module)
+
+        self._backend = act
+
+    def find_entry(self, cls: type, breaks: bool) -> Callable[..., Any]:
+        """Returns what takes a module's method, its arguments and its keywords.
+
+        If the method is known to break, the capture starts at its own frame.
+        """
+        if (cls, breaks) not in self._entries:
+            # Captures are kept in a list on their code, which each call searches.
+            code = _call.__code__.replace(co_name=cls.__name__ + "_" * breaks)
+            function = types.FunctionType(code, _call.__globals__)
+            if breaks:
+                self._skip(code, with_callees=False)
+            self._entries[cls, breaks] = dynamo.optimize(
+                function, self._backend, self._capture
+            )
+        return self._entries[cls, breaks]
+
+    def _capture(self, frame: Any, convert: Callable[[], Any]) -> Any:
+        code = frame.f_code
+        if skip := self._skips.get(code):
+            return skip
+        # A patch enters a capture of its own.
+        if code.co_filename == _PATCH:
+            return self._skip(code, with_callees=True)
+        if _is_decorator(code):
+            return self._skip(code, with_callees=False)
+        if dynamo.is_never_captured(frame):
+            return convert()
+        variables = list(_list_variables(frame))
+        stateful = list_stateful(variables)
+        modules = [x for x in map(_find_owner, variables) if isinstance(x, nn.Module)]
+        has_module = bool(modules)
+        key = (code, id(modules[0]) if modules else None)
+        is_method = code.co_argcount and is_stateful(
+            type(frame.f_locals.get(code.co_varnames[0]))
+        )
+        if (is_method or (stateful and not has_module)) and not dynamo.is_resumed(code):
+            return self._skip(code, with_callees=True)
+        if self._captures[key] >= _MAX_CAPTURES:
+            _note(code, f"it was captured {_MAX_CAPTURES} times, each for other values")
+            return dynamo.skip_frame(with_callees=False)
+
+        for function in stateful:
+            self._skip(function.__code__, with_callees=True)
+        try:
+            with (
+                dynamo.configure(
+                    # A symbolic float costs each call a tensor.
+                    specialize_float=self._captures[key] < _MAX_SPECIALIZED,
+                ),
+                dynamo.keep_symbolic(_roles.numberings),
+                dynamo.break_at(stateful, _STATEFUL),
+                outer.own_capture(breaks_at_blocks=True),
+            ):
+                result = convert()
+        except Exception as error:
+            # The frame runs in PyTorch, which raises again if the fault is its own.
+            reason, stack = dynamo.describe_failure(error) or (repr(error), ())
+            _note(code, reason, _choose(stack))
+            self._failures[key] += 1
+            if self._failures[key] < _MAX_FAILURES:
+                return dynamo.skip_frame(with_callees=False)
+            return self._skip(code, with_callees=False)
+        self._captures[key] += 1
+        if result.guarded_code is not None:
+            return result
+        if has_module:
+            _note(code, "it has no op, or a break inside a loop or a try block")
+        return self._skip(code, with_callees=False)
+
+    def _skip(self, code: types.CodeType, with_callees: bool) -> Any:
+        """Dynamo would remember this on the code, for every torch.compile to come."""
+        self._skips[code] = dynamo.skip_frame(with_callees)
+        return self._skips[code]
+
+    def _compile(self, module: GraphModule) -> Callable[..., Any]:
+        found = dynamo.find_break(module)
+        rewrite(module, self._options)
+        if (observer := self._options.observer) and found:
+            reason = _STATEFUL if _STATEFUL in found[0] else found[0].partition("\n")[0]
+            note = ("the end of a graph", reason, _choose(found[1]))
+            with module.graph.inserting_before(module.graph.output_node()):
+                module.graph.call_function(lambda: observer.note_uncaptured(*note))
+            module.recompile()
+        return module.forward
+
+
+def _choose(stack: Sequence[Any]) -> Place | None:
+    return choose_place([Place(f.filename, f.lineno, f.name) for f in stack])
+
+
+def _note(code: types.CodeType, reason: str, place: Place | None = None) -> None:
+    own = Place(code.co_filename, code.co_firstlineno, code.co_name)
+    uncaptured[code] = reason, place or choose_place([own])

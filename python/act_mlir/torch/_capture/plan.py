@@ -1,0 +1,332 @@
+"""Decides where a region begins and ends, and what its gradient takes on."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import SymInt, Tensor
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import has_static_value
+
+from .._build.builder import FLOAT_TYPES
+from .._build.module import sizes
+from .._lookup import describe, find_module
+from .._program import Ref, differentiate
+from .._sharing import find_sharing
+from .aten import hint
+from .calls import MOVES, Refusal, get_value, list_operands
+from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage
+from .importer import Imported, Importer, Symbolic, as_real
+
+# With their extents and strides, about as many fill the parameters of a kernel.
+_MAX_OPERANDS = 48
+
+
+class Plan(NamedTuple):
+    imported: Imported
+    # The nodes that the program's results are.
+    outputs: list[Node]
+    # The inputs among those, whose new values must be copied to them.
+    overwritten: list[Node]
+    # For each input that a linear layer gave, that layer's node.
+    linears: list[Node]
+    # The tensors that are returned once more, so that the region's gradient adds
+    # their cotangents. Each is for one user, or with None for all that are to come.
+    handed_on: list[tuple[Node, Node | None]]
+
+
+def needs_gradient(node: Node) -> bool:
+    return torch.is_grad_enabled() and get_value(node).requires_grad
+
+
+def find_bias(node: Node) -> tuple[int, Node] | None:
+    """Returns the place and the node of a linear layer's bias."""
+    place = {torch.nn.functional.linear: 2, torch.addmm: 0}.get(node.target)  # type: ignore[arg-type]
+    if place is None or len(node.args) != 3 or node.kwargs:
+        return None
+    bias = node.args[place]
+    return (
+        (place, bias) if isinstance(bias, Node) and get_value(bias).ndim == 1 else None
+    )
+
+
+class Planner:
+    """`members` are in the graph's order. `done` are the nodes that have been run."""
+
+    def __init__(
+        self, flow: Dataflow, members: Sequence[Node], done: Collection[Node]
+    ) -> None:
+        self._flow, self._members, self._done = flow, members, done
+        self._is_fused = any(node.meta.get(MARK) == FUSED for node in members)
+        self._overwritten = [
+            root
+            for root in dict.fromkeys(
+                flow.find_root(n) for n in members if flow.kinds[n] is Kind.WRITE
+            )
+            if root not in members
+        ]
+        self._inside = self._absorb_views()
+
+    def plan(
+        self,
+        name: str,
+        labels: Mapping[Node, str],
+        can_pass: Callable[[Symbolic], bool],
+        hands_on: bool,
+    ) -> Plan:
+        flow, members = self._flow, self._members
+        inputs = list(
+            dict.fromkeys(
+                each
+                for node in sorted(self._inside, key=flow.places.__getitem__)
+                for each in flow.inputs[node]
+                if each not in self._inside
+            )
+        )
+        ranks = {node: rank for rank, node in enumerate(labels)}
+        inputs.sort(key=lambda node: ranks.get(node, len(ranks)))
+        outputs = [
+            node
+            for node in members
+            if flow.kinds[node] is Kind.WORK and self._is_read_outside(node)
+        ]
+        outputs += self._overwritten
+        self._check_worth(inputs, outputs)
+
+        linears = {each: self._find_linear(each) for each in inputs}
+        biases = {
+            each: bias[1]
+            for each, linear in linears.items()
+            if linear and (bias := find_bias(linear)) and needs_gradient(bias[1])
+        }
+        inputs += [
+            each for each in dict.fromkeys(biases.values()) if each not in inputs
+        ]
+        importer = Importer(
+            {node: flow.results[node] for node in self._inside},
+            inputs,
+            all(node.meta[MARK] == "once" for node in members),
+            can_pass,
+        )
+        for each, bias_node in biases.items():
+            importer.add_gradient_of(each, bias_node)
+        for node in members:
+            importer.read(node)
+        imported = importer.finish(name, outputs, labels)
+        plan = Plan(
+            imported,
+            outputs,
+            self._overwritten,
+            [linear for each in biases if (linear := linears[each])],
+            self._hand_on(inputs, outputs) if hands_on else [],
+        )
+        _try_to_compile(plan)
+        return plan
+
+    def _check_worth(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
+        if not inputs:
+            raise Refusal("it is computed from constants alone")
+        if self._is_fused:
+            return
+        work = [
+            call
+            for node in self._members
+            for call in self._flow.list_steps(node)
+            if call.step not in MOVES
+        ]
+        if not work or not outputs:
+            raise Refusal("it only moves elements, and stands beside no arithmetic")
+        values = (
+            get_value(x) for call in work for x in list_operands([call, call.arguments])
+        )
+        if not any(
+            isinstance(x, Tensor) and as_real(x).is_floating_point() for x in values
+        ):
+            raise Refusal("it computes only indices or masks")
+        if len(inputs) + len(outputs) > _MAX_OPERANDS:
+            raise Refusal(f"its region has more than {_MAX_OPERANDS} tensors")
+
+    def _absorb_views(self) -> set[Node]:
+        """Returns the members, and the views that become their indexing."""
+        flow, members = self._flow, set(self._members)
+        views: set[Node] = set()
+        stack = list(members)
+        while stack:
+            for each in flow.inputs[stack.pop()]:
+                is_new = each not in views and each not in members
+                if is_new and flow.kinds[each] is Kind.VIEW:
+                    views.add(each)
+                    stack.append(each)
+
+        absorbed = set(members)
+        for view in sorted(views, key=flow.places.__getitem__, reverse=True):
+            if flow.find_root(view) in (*members, *self._overwritten) or (
+                absorbed.issuperset(flow.users[view]) and self._is_plain(view)
+            ):
+                absorbed.add(view)
+        # PyTorch joins the gradients of all the parts of a tensor in one copy.
+        for view in [each for each in views & absorbed if self._is_slice(each)]:
+            (whole, *_) = flow.inputs[view]
+            if flow.find_root(view) not in (*members, *self._overwritten) and any(
+                each not in absorbed and self._is_slice(each) and flow.users[each]
+                for each in flow.users[whole]
+            ):
+                absorbed.remove(view)
+
+        inside, stack = set(members), list(members)
+        while stack:
+            found = absorbed.intersection(flow.inputs[stack.pop()]) - inside
+            inside |= found
+            stack += found
+        return inside
+
+    def _is_slice(self, node: Node) -> bool:
+        flow = self._flow
+        return flow.kinds[node] is Kind.VIEW and any(
+            call.step == "slice" for call in flow.list_steps(node)
+        )
+
+    def _is_plain(self, view: Node) -> bool:
+        """Returns whether the view of an input needs no size that its caller knows.
+
+        A capture for a size of 1 would show another view, and so another kernel.
+        """
+        for call in self._flow.list_steps(view):
+            x, *rest = call.arguments
+            if call.value.is_complex() and call.step != "alias":
+                return False
+            if call.step == "reshape" and any(
+                size != -1 and (size == 1 if has_static_value(size) else True)
+                for _, parts in rest[0]
+                for size in parts
+            ):
+                return False
+            is_last = call.step == "slice" and rest[0] == call.value.ndim - 1
+            if call.step == "slice" and not (is_last or needs_gradient(view)):
+                return False
+        return True
+
+    def _is_read_outside(self, node: Node) -> bool:
+        flow = self._flow
+        return any(
+            self._is_read_outside(user)
+            if flow.kinds[user] in (Kind.VIEW, Kind.WRITE)
+            and flow.find_root(user) is flow.find_root(node)
+            and (flow.kinds[user] is Kind.VIEW or user in self._inside)
+            else user not in self._inside
+            for user in flow.users[node]
+        )
+
+    def _find_linear(self, node: Node) -> Node | None:
+        """Returns the layer that gave `node`, if all of its gradient comes from here."""
+        flow = self._flow
+        if not self._inside.issuperset(flow.users[node]):
+            return None
+        width = get_value(node).shape[-1:]
+        while flow.kinds[node] is Kind.VIEW:
+            (base, *_) = flow.inputs[node]
+            steps = {call.step for call in flow.list_steps(node)}
+            if len(flow.users[base]) > 1 or not steps <= {"reshape", "alias"}:
+                return None
+            node = base
+        is_alike = list(map(hint, width)) == list(map(hint, get_value(node).shape[-1:]))
+        is_written = any(find_storage(node) in each for each in flow.written.values())
+        return node if is_alike and find_bias(node) and not is_written else None
+
+    def _hand_on(
+        self, inputs: Sequence[Node], outputs: Sequence[Node]
+    ) -> list[tuple[Node, Node | None]]:
+        flow, passed = self._flow, {*self._inside, *self._done}
+        handed_on: list[tuple[Node, Node | None]] = []
+        for node in (*outputs, *inputs):
+            users = [user for user in flow.users[node] if user not in passed]
+            if not may_hand_on(flow, node, users):
+                continue
+            if node in outputs:
+                handed_on += [(node, user) for user in list_consumers(flow, users)]
+            elif users and all(user.op != "output" for user in users):
+                handed_on.append((node, None))
+        return handed_on
+
+
+def may_hand_on(flow: Dataflow, node: Node, users: Sequence[Node]) -> bool:
+    """Returns whether `users` can do with another tensor in the same memory."""
+    value, storage = get_value(node), find_storage(node)
+    return (
+        storage is not None
+        and needs_gradient(node)
+        and value.dtype in FLOAT_TYPES
+        and not isinstance(value, torch.nn.Parameter)
+        and not any(storage in each for each in flow.written.values())
+        and all(flow.kinds[user] is not Kind.BARRIER for user in users)
+    )
+
+
+def list_consumers(flow: Dataflow, users: Sequence[Node]) -> list[Node]:
+    """Returns the ops of PyTorch that each need a tensor of their own.
+
+    The others share one, as a region would read two of them twice.
+    """
+    hosts = [u for u in users if flow.kinds[u] is Kind.HOST and u.op != "output"]
+    return hosts[1:] if len(hosts) == len(users) else hosts
+
+
+def plan_sum(flow: Dataflow, node: Node, users: Sequence[Node]) -> Plan | None:
+    """Returns a region that only hands `node` on, if that saves passes over memory."""
+    consumers = list_consumers(flow, users) if may_hand_on(flow, node, users) else []
+    if len(consumers) < 2 or any(user.op == "output" for user in users):
+        return None
+    imported = Importer({}, [node], False, lambda _: False).finish("act_sum", [], {})
+    return Plan(imported, [], [], [], [(node, user) for user in (None, *consumers)])
+
+
+def add_handed_on(plan: Plan) -> str:
+    """Returns the program whose gradient is taken."""
+    program, tensors, _ = plan.imported
+    refs = {
+        each: Ref(place) for place, each in enumerate(tensors) if isinstance(each, Node)
+    }
+    refs |= dict(zip(plan.outputs, program.results, strict=True))
+    return program._replace(
+        results=[*program.results, *(refs[node] for node, _ in plan.handed_on)],
+        orders=[*program.orders, *[None] * len(plan.handed_on)],
+    ).encode()
+
+
+def _try_to_compile(plan: Plan) -> None:
+    """A refusal of the compiler's would otherwise come in the middle of a call."""
+
+    def stand_in(each: Node | SymInt) -> Tensor:
+        if not isinstance(each, Node):
+            return torch.empty((hint(each), 0), device="meta")
+        value = as_real(get_value(each))
+        return torch.empty(
+            list(map(hint, value.shape)), dtype=value.dtype, device="meta"
+        )
+
+    program, arguments, _ = plan.imported
+    tensors = list(map(stand_in, arguments))
+    wrt = [
+        i for i, x in enumerate(arguments) if isinstance(x, Node) and needs_gradient(x)
+    ]
+    try:
+        module = find_module(program.encode(), describe(tensors))
+        found = [(value.dtype, sizes(value.extents)) for value in module.results]
+        if found != [(x.dtype, x.shape) for x in map(stand_in, plan.outputs)]:
+            raise Refusal(
+                "act and PyTorch disagree on the shape or the type of a result"
+            )
+        find_sharing(program.encode(), tensors)
+        whole = add_handed_on(plan)
+        module = find_module(whole, describe(tensors))
+        if wrt and module.dependencies.sources:
+            cotangents = [
+                torch.empty(sizes(value.extents), dtype=value.dtype, device="meta")
+                for place, value in enumerate(module.results)
+                if place not in module.dependencies.constant
+            ]
+            find_sharing(differentiate(whole, tuple(wrt)), [*cotangents, *tensors])
+    except (ValueError, NotImplementedError) as error:
+        # A diagnostic starts with a place in MLIR that the user has never seen.
+        reason = str(error).partition("\n")[0].rpartition("error: ")[2]
+        raise Refusal(reason.removeprefix(f"{program.name}(): ")) from error

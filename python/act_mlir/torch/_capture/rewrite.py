@@ -1,0 +1,394 @@
+"""Replaces the stretches of a graph that act can compute by calls of programs.
+
+PyTorch's ops keep their order, and so their random numbers. What act can take waits
+until one of them needs it. All that waits and is connected to that is then a region.
+"""
+
+# A node's arguments are of any type.
+# ruff: noqa: ANN401
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+import sympy
+import torch
+from torch import SymBool, SymFloat, SymInt, Tensor
+from torch.fx import Graph, GraphModule, Node
+
+from .._program import Parameter, Program, Ref, map_refs
+from .._region import Region
+from . import dynamo
+from .calls import Refusal, get_value
+from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
+from .importer import Symbolic
+from .plan import Plan, Planner, add_handed_on, find_bias, needs_gradient, plan_sum
+from .report import Observer, Place, locate
+
+_SIZE_OPS: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Mul": operator.mul,
+    "FloorDiv": operator.floordiv,
+    "CleanDiv": operator.floordiv,
+    "Min": torch.sym_min,
+    "Max": torch.sym_max,
+}
+
+
+class CannotFuse(NotImplementedError):
+    """Is raised for an op of a fused function that act cannot take."""
+
+    def __init__(self, op: str, reason: str, place: Place | None) -> None:
+        super().__init__(
+            f"act cannot fuse {op}: {reason}{place.quote() if place else ''}"
+        )
+
+
+@dataclasses.dataclass
+class Options:
+    # How to take each node. None leaves that to the nodes' own marks.
+    mark: str | None
+    # Whether another compiler is given the graph, which then holds only ops.
+    is_traced: bool = False
+    # For programs, and so for kernels. By default a region is named after its ops.
+    name: str | None = None
+    # The names of inputs, in the order that programs take them.
+    labels: Mapping[Node, str] = dataclasses.field(default_factory=dict)
+    observer: Observer | None = None
+
+
+def rewrite(module: GraphModule, options: Options) -> list[Region]:
+    """Changes `module` and the graphs that it holds. Returns their regions."""
+    for node in module.graph.nodes if options.mark else ():
+        node.meta[MARK] = options.mark
+    rewriter = _Rewriter(module, options)
+    module.graph = rewriter.run()
+    return rewriter.regions
+
+
+class _Rewriter:
+    def __init__(self, module: GraphModule, options: Options) -> None:
+        self._module, self._options = module, options
+        self._flow = Dataflow(module.graph, dynamo.find_fake_mode(module.graph))
+        self._graph = Graph()
+        self.regions: list[Region] = []
+        self._new: dict[Node, Any] = {}
+        # The tensor that a region has set aside for one user.
+        self._own: dict[tuple[Node, Node], Node] = {}
+        self._waiting: list[Node] = []
+        self._views: list[Node] = []
+        self._done: set[Node] = set()
+        self._scalars: dict[sympy.Expr, Callable[[], Node]] = {}
+        self._symbols: dict[sympy.Expr, Callable[[], Node]] = {}
+
+    def run(self) -> Graph:
+        nodes = list(self._module.graph.nodes)
+        for node in nodes:
+            if node.op == "placeholder":
+                self._copy(node)
+                self._bind_symbols(node)
+        with dynamo.follow_state() as follow:
+            for node in nodes:
+                if node.op != "placeholder":
+                    self._visit(node)
+                    follow(node)
+        return self._graph
+
+    def _visit(self, node: Node) -> None:
+        flow, kind, value = self._flow, self._flow.kinds[node], get_value(node)
+        if kind is Kind.WRITE and node.meta.get(MARK) != FUSED:
+            if flow.find_root(node) not in self._waiting:
+                kind = Kind.BARRIER
+                flow.reasons[node] = "it writes to a tensor that others can see"
+        if kind in (Kind.WORK, Kind.WRITE):
+            self._waiting.append(node)
+        elif kind is Kind.VIEW:
+            self._views.append(node)
+        elif kind is Kind.LAZY:
+            if isinstance(value, SymInt | SymFloat | SymBool) and not is_measure(node):
+                self._scalars.setdefault(value.node.expr, lambda: self._get(node))
+        elif kind is not Kind.DEAD:
+            if kind is Kind.BARRIER or node.op == "output":
+                while self._waiting:
+                    self._flush(self._waiting[0])
+            if kind is Kind.BARRIER:
+                # A view belongs to the state in which it was taken.
+                for view in self._views:
+                    if any(
+                        flow.places[u] > flow.places[node] for u in flow.users[view]
+                    ):
+                        self._get(view)
+                self._views.clear()
+            self._keep(node, flow.reasons.get(node))
+
+    def _keep(self, node: Node, reason: str | None) -> None:
+        """Leaves an op to PyTorch."""
+        if reason and node.meta.get(MARK) == FUSED:
+            raise CannotFuse(name_op(node), reason, locate(node))
+        for each in node.all_input_nodes if MARK in node.meta else ():
+            self._share_out(each, node)
+        new = self._copy(node)
+        if reason and (observer := self._options.observer):
+            note = observer.note_op(name_op(node), reason, locate(node))
+            with self._graph.inserting_before(new):
+                self._graph.call_function(note, tuple(new.all_input_nodes))
+        if dynamo.is_higher_order(node) and MARK in node.meta:
+            options = dataclasses.replace(
+                self._options, mark=node.meta[MARK], labels={}
+            )
+            for subgraph in dynamo.list_subgraphs(self._module, node):
+                self.regions += rewrite(subgraph, options)
+            if not options.is_traced:
+                dynamo.run_eagerly(self._module, new)
+
+    def _share_out(self, node: Node, first: Node) -> None:
+        """Gives each user its own tensor, if no region has done so."""
+        users = [user for user in self._flow.users[node] if user not in self._done]
+        if self._options.is_traced or first not in users or len(users) < 3:
+            return
+        self._get(node)
+        if not any((node, user) in self._own for user in self._flow.users[node]):
+            if plan := plan_sum(self._flow, node, users):
+                self._emit(plan, [])
+
+    def _copy(self, node: Node) -> Node:
+        def get(each: Node) -> Any:
+            return self._own.get((each, node)) or self._get(each, node)
+
+        new: Node = self._graph.node_copy(node, get)
+        # Dynamo notes on a placeholder where its value comes from.
+        vars(new).update({k: v for k, v in vars(node).items() if k not in vars(new)})
+        self._new[node] = new
+        self._done.add(node)
+        return new
+
+    def _get(self, node: Node, user: Node | None = None) -> Any:
+        """Returns `node` in the new graph, after whatever that takes."""
+        flow = self._flow
+        if node in self._new:
+            return self._new[node]
+        if flow.kinds[node] is Kind.LAZY:
+            return self._get_lazy(node)
+        is_read = user is None or user not in flow.results or node in flow.inputs[user]
+        if not is_read and self._can_imitate(get_value(node)):
+            return self._imitate(get_value(node))
+        if (root := flow.find_root(node)) in self._waiting:
+            self._flush(root)
+        if flow.kinds[node] is Kind.WRITE and node not in self._new:
+            if node in self._waiting:
+                self._flush(node)
+            return self._new.get(node) or self._get(node.all_input_nodes[0])
+        return self._new.get(node) or self._copy(node)
+
+    def _get_lazy(self, node: Node) -> Any:
+        value, first = get_value(node), next(iter(node.args), None)
+        if is_measure(node) and isinstance(first, Node) and first not in self._new:
+            sizes = value if isinstance(value, tuple) else (value,)
+            if all(map(self._can_compute, sizes)):
+                computed = tuple(map(self._compute, sizes))
+                return computed if isinstance(value, tuple) else computed[0]
+        if node.target is operator.getitem and isinstance(first, Node):
+            sizes = self._get(first)
+            if isinstance(sizes, tuple) and isinstance(node.args[1], int):
+                return sizes[node.args[1]]
+        return self._copy(node)
+
+    def _bind_symbols(self, node: Node) -> None:
+        value, new = get_value(node), self._new[node]
+        if isinstance(value, SymInt | SymFloat | SymBool):
+            self._symbols[value.node.expr] = lambda: new
+        for dim, size in enumerate(value.shape) if isinstance(value, Tensor) else ():
+            if isinstance(size, SymInt):
+                measure = functools.partial(self._graph.call_method, "size", (new, dim))
+                self._symbols.setdefault(size.node.expr, functools.cache(measure))
+
+    def _can_compute(self, size: Any) -> bool:
+        expr = sympy.sympify(size.node.expr if isinstance(size, SymInt) else size)
+        return bool(expr.is_Integer or expr in self._symbols) or (
+            type(expr).__name__ in _SIZE_OPS and all(map(self._can_compute, expr.args))
+        )
+
+    def _compute(self, size: Any) -> Any:
+        """Computes a size from the graph's inputs."""
+        expr = sympy.sympify(size.node.expr if isinstance(size, SymInt) else size)
+        if expr.is_Integer:
+            return int(expr)
+        if expr in self._symbols:
+            return self._symbols[expr]()
+        op = _SIZE_OPS[type(expr).__name__]
+        return functools.reduce(
+            lambda *both: self._graph.call_function(op, both),
+            map(self._compute, expr.args),
+        )
+
+    def _can_pass(self, number: Symbolic) -> bool:
+        if isinstance(number, SymInt):
+            return self._can_compute(number)
+        return number.node.expr in self._scalars.keys() | self._symbols.keys()
+
+    def _pass(self, number: Symbolic) -> Any:
+        if isinstance(number, SymInt):
+            return self._compute(number)
+        return (self._scalars | self._symbols)[number.node.expr]()
+
+    def _can_imitate(self, like: object) -> bool:
+        return isinstance(like, Tensor) and all(
+            map(self._can_compute, (*like.shape, *like.stride()))
+        )
+
+    def _imitate(self, like: Tensor) -> Node:
+        """Stands in for a tensor of which only the shape and the type are used."""
+        layout = tuple(
+            tuple(map(self._compute, each)) for each in (like.shape, like.stride())
+        )
+        options = {"dtype": like.dtype, "device": like.device}
+        return self._graph.call_function(torch.empty_strided, layout, options)
+
+    def _flush(self, first: Node) -> None:
+        members = self._gather(first)
+        self._waiting = [node for node in self._waiting if node not in members]
+        options = self._options
+        try:
+            plan = Planner(self._flow, members, self._done).plan(
+                options.name or _name_region(members),
+                options.labels,
+                self._can_pass,
+                hands_on=not options.is_traced,
+            )
+        except Refusal as refusal:
+            for node in members:
+                # A fused function may return a constant, but not compute in PyTorch.
+                is_free = not self._flow.inputs[node] and node.meta[MARK] == FUSED
+                self._keep(node, None if is_free else str(refusal))
+            return
+        self._emit(plan, members)
+        self._done.update(members)
+
+    def _gather(self, first: Node) -> list[Node]:
+        """Returns what waits, and shares a tensor other than a weight with `first`."""
+        flow = self._flow
+
+        def touch(node: Node) -> set[object]:
+            roots = map(flow.find_root, flow.inputs[node])
+            shared = {
+                r for r in roots if not isinstance(get_value(r), torch.nn.Parameter)
+            }
+            # The results of a tuple come from one call, and a function is one region.
+            shared |= set(flow.list_steps(node))
+            return {node, *shared, FUSED if node.meta[MARK] == FUSED else node}
+
+        touched = {node: touch(node) for node in self._waiting}
+        reached, size = set(touched[first]), 0
+        while size != len(reached):
+            size = len(reached)
+            reached.update(*(each for each in touched.values() if each & reached))
+        return [node for node in self._waiting if node in reached]
+
+    def _emit(self, plan: Plan, members: Sequence[Node]) -> None:
+        graph, (program, tensors, numbers) = self._graph, plan.imported
+        for linear in plan.linears:
+            new, (place, _) = self._new[linear], find_bias(linear) or (0, None)
+            with graph.inserting_before(new):
+                new.update_arg(place, graph.call_method("detach", (new.args[place],)))
+        device = get_value(cast(Node, tensors[0])).device
+        arguments = [self._get_input(each, plan, members, device) for each in tensors]
+        scalars = list(map(self._pass, numbers))
+
+        if self._options.is_traced:
+            scalars = [_hold(graph, each, device) for each in scalars]
+            call = (_take_numbers_as_tensors(program).encode(), arguments + scalars, [])
+            results = graph.call_function(torch.ops.act.call.default, call)
+        else:
+            pool = [*plan.outputs, *tensors]
+            places = [pool.index(node) for node, _ in plan.handed_on]
+            region = Region(program, add_handed_on(plan), places)
+            self.regions.append(region)
+            function = region.run
+            if members and (observer := self._options.observer):
+                ops = [name_op(node) for node in members]
+                function = observer.note_region(region, ops, locate(members[0]))
+            results = graph.call_function(function, (*arguments, *scalars))
+
+        pairs = [*((node, None) for node in plan.outputs), *plan.handed_on]
+        for place, (node, user) in enumerate(pairs):
+            result = graph.call_function(operator.getitem, (results, place))
+            if get_value(node).is_complex():
+                result = graph.call_function(torch.view_as_complex, (result,))
+            result.meta = dict(node.meta)
+            if user:
+                self._own[node, user] = result
+            elif node in plan.overwritten:
+                graph.call_method("copy_", (self._get(node), result))
+            else:
+                self._new[node] = result
+
+    def _get_input(
+        self,
+        each: Node | SymInt,
+        plan: Plan,
+        members: Sequence[Node],
+        device: torch.device,
+    ) -> Node:
+        graph, flow = self._graph, self._flow
+        if not isinstance(each, Node):
+            shape = (self._compute(each), 0)
+            return graph.call_function(torch.empty, (shape,), {"device": device})
+        new: Node = self._get(each)
+        if get_value(each).is_complex():
+            new = graph.call_function(torch.view_as_real, (new,))
+        writes = [n for n in members if flow.kinds[n] is Kind.WRITE]
+        for target in plan.overwritten:
+            first = next(n for n in writes if flow.find_root(n) is target)
+            later = members[members.index(first) + 1 :]
+            roots = {flow.find_root(x) for node in later for x in flow.inputs[node]}
+            if flow.find_root(each) in roots - {target} and not self._options.is_traced:
+                graph.call_function(_check_apart, (self._get(target), new))
+        # The gradient needs the values from before any write that is to come.
+        is_written = any(
+            find_storage(each) in storages
+            for node, storages in flow.written.items()
+            if node not in self._done
+        )
+        is_recorded = any(map(needs_gradient, plan.outputs))
+        return graph.call_method("clone", (new,)) if is_written and is_recorded else new
+
+
+def _name_region(members: Sequence[Node]) -> str:
+    """Names a kernel for a profiler."""
+    names = dict.fromkeys(name_op(node).strip("_") for node in members)
+    plain = ("to", "float", "type_as", "getitem", "contiguous")
+    return "_".join(["act", *[name for name in names if name not in plain][:5]])
+
+
+def _check_apart(written: Tensor, read: Tensor) -> None:
+    first, second = (dynamo.find_span(each) for each in (written, read))
+    if max(first.start, second.start) < min(first.stop, second.stop):
+        raise NotImplementedError(
+            "act cannot fuse a function that writes to one argument and then reads "
+            "another, if their memory may overlap"
+        )
+
+
+def _hold(graph: Graph, number: Node, device: torch.device) -> Node:
+    """As `_builtin.hold`."""
+    one = graph.call_function(
+        torch.ones, ((),), {"dtype": torch.float64, "device": device}
+    )
+    return graph.call_function(operator.mul, (one, number))
+
+
+def _take_numbers_as_tensors(program: Program) -> Program:
+    first, count = len(program.tensors), len(program.numbers)
+
+    def move(ref: Ref) -> Ref:
+        return Ref(ref.index + count * (ref.index >= first), ref.item)
+
+    conversions = [["number", Ref(first + place)] for place in range(count)]
+    return program._replace(
+        tensors=[*program.tensors, *map(Parameter, program.numbers)],
+        numbers=[],
+        steps=conversions + map_refs(move, program.steps),
+        results=map_refs(move, program.results),
+    )

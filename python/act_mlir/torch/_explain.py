@@ -1,0 +1,56 @@
+"""`explain`: what act takes of a model, and what it leaves."""
+
+# A model takes anything.
+# ruff: noqa: ANN401
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from torch import nn
+
+from ._patch import is_patched, observed, patch, unpatch
+
+if TYPE_CHECKING:
+    from ._capture.report import Explanation
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        vars(self)["_function"] = function
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return vars(self)["_function"](*args, **kwargs)
+
+
+def explain(model: Callable[..., Any], *args: Any, **kwargs: Any) -> "Explanation":
+    """Calls `model` once as `patch` would run it, and tells what ran where.
+
+    The result prints as a table. A model that is not patched is left so.
+    """
+    from ._capture import frames
+    from ._capture.report import Observer
+
+    module = model if isinstance(model, nn.Module) else _Function(model)
+    observer, was_patched = Observer(), any(map(is_patched, module.modules()))
+
+    def watch(frame: FrameType, event: str, _: object) -> None:
+        if event == "call" and (found := frames.uncaptured.get(frame.f_code)):
+            observer.note_uncaptured(frame.f_code.co_qualname, *found)
+
+    if not was_patched:
+        patch(module)
+    token = observed.set(functools.cache(lambda mark: frames.Frames(mark, observer)))
+    profiler = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        module(*args, **kwargs)
+    finally:
+        sys.setprofile(profiler)
+        observed.reset(token)
+        if not was_patched:
+            unpatch(module)
+    return observer.explain()

@@ -1,0 +1,154 @@
+"""Calls a program that was captured, on tensors like those that it was captured for."""
+
+# A context takes any attribute, and so has no better type than Any.
+# ruff: noqa: ANN401
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, is_grad_enabled
+
+from ._autograd import Act, Callee, Launch, pull_back
+from ._build.module import sizes
+from ._jagged import call_on_any
+from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
+from ._program import Program, differentiate
+from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted
+from ._sharing import find_sharing
+
+
+class Region:
+    """`whole` is `program` with more results, each a result or a tensor once again.
+
+    `handed_on` has the place of each among those two. They cost no copy, and the
+    region's gradient adds their cotangents, which autograd would in kernels of its own.
+    """
+
+    def __init__(self, program: Program, whole: str, handed_on: Sequence[int]) -> None:
+        self.program, self.whole = program.encode(), whole
+        self.handed_on = handed_on
+        self.num_tensors = len(program.tensors)
+        # Dynamo's guards keep all that these depend on as it was at the first call.
+        self._kernel: Launch | None = None
+        self._has_results = bool(program.results)
+        self.callee: Callee | None = None
+        self._backward: dict[tuple[bool, ...], tuple[list[int], list[int]]] = {}
+
+        def run(*arguments: Any) -> Sequence[Tensor]:
+            tensors = arguments[: self.num_tensors]
+            if not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors)):
+                try:
+                    kernel = self._kernel or self._bind(tensors)
+                    if is_grad_enabled():
+                        for tensor in tensors:
+                            if tensor.requires_grad:
+                                numbers = arguments[self.num_tensors :]
+                                return _Recorded.apply(self, numbers, *tensors)
+                    results: Sequence[Tensor] = kernel(*arguments)
+                    return self._hand_on(results, tensors) if handed_on else results
+                except REFUSALS:
+                    pass
+            numbers = [float(each) for each in arguments[self.num_tensors :]]
+            results = ()
+            if self._has_results:
+                results = call_on_any(self.program, list(tensors), numbers)
+            return self._hand_on(results, tensors)
+
+        # A graph calls a function faster than an object.
+        self.run = run
+
+    def _hand_on(
+        self, results: Sequence[Tensor], tensors: Sequence[Tensor]
+    ) -> list[Tensor]:
+        pool = (*results, *tensors)
+        return [*results, *[pool[place] for place in self.handed_on]]
+
+    def _bind(self, tensors: Sequence[Tensor]) -> Launch:
+        keys = describe(tensors)
+        kernel = (
+            find_kernel(self.program, *keys) if self._has_results else lambda *_: ()
+        )
+        self.callee = Callee(
+            self.whole, kernel, find_module(self.whole, keys).dependencies
+        )
+        self._kernel = kernel
+        return kernel
+
+    def plan_backward(
+        self, needed: tuple[bool, ...], tensors: Sequence[Tensor]
+    ) -> tuple[list[int], list[int]]:
+        """Returns the results without a gradient, and the tensors that none reads."""
+        if needed not in self._backward:
+            module = find_module(self.whole, describe(tensors))
+            constant, sources = module.dependencies
+            wrt = [place for place, is_needed in enumerate(needed[2:]) if is_needed]
+            places = [p for p in range(len(module.results)) if p not in constant]
+            idle = [
+                p
+                for p, each in zip(places, sources, strict=True)
+                if set(wrt).isdisjoint(each)
+            ]
+            unread = list(range(len(tensors)))
+            if places:
+                cotangents = [
+                    _stand_in(value.dtype, sizes(value.extents), module.device)
+                    for value in (module.results[place] for place in places)
+                ]
+                vjp = differentiate(self.whole, tuple(wrt))
+                unread = find_sharing(vjp, [*cotangents, *tensors]).unread
+                unread = [
+                    p - len(places)
+                    for p in unread
+                    if 0 <= p - len(places) < len(tensors)
+                ]
+            self._backward[needed] = [*constant, *idle], unread
+        return self._backward[needed]
+
+
+@functools.lru_cache(REMEMBERED_SHAPES)
+def _stand_in(dtype: torch.dtype, shape: Sequence[int], device: torch.device) -> Tensor:
+    return _allocate_element(dtype, device).expand(shape)
+
+
+@functools.cache
+def _allocate_element(dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.empty((), dtype=dtype, device=device)
+
+
+class _Recorded(Act):
+    """Saves only what the gradient reads, as PyTorch does for a sum or a rotation."""
+
+    @staticmethod
+    def forward(  # type: ignore[override]
+        ctx: Any, region: Region, numbers: Sequence[float], *tensors: Tensor
+    ) -> tuple[Tensor, ...]:
+        callee = region.callee
+        assert callee is not None and callee.kernel is not None
+        idle, unread = region.plan_backward(ctx.needs_input_grad, tensors)
+        results = callee.kernel(*tensors, *numbers)
+        saved: list[Tensor | None] = list(tensors)
+        ctx.stand_ins = stand_ins = {}
+        for place in unread:
+            tensor, saved[place] = tensors[place], None
+            stand_ins[place] = _stand_in(tensor.dtype, tensor.shape, tensor.device)
+        ctx.call = (callee, numbers)
+        ctx.save_for_backward(*saved)
+        ctx.materialize_grads = False
+        if region.handed_on:
+            pool = (*results, *tensors)
+            results += tuple([pool[place].detach() for place in region.handed_on])
+        if idle:
+            ctx.mark_non_differentiable(*[results[place] for place in idle])
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = list(ctx.saved_tensors)
+        for place, stand_in in ctx.stand_ins.items():
+            inputs[place] = stand_in
+        return pull_back(ctx, cotangents, inputs)
+
+
+_Recorded._backward_cls.apply = _Recorded.backward  # type: ignore[attr-defined]

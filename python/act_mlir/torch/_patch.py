@@ -68,7 +68,12 @@ class _Patch(_Attribute):
         self.rounding = rounding
         self.role = role
         self.hidden = hidden
+        self._namespaces = [vars(cls) for cls in type(module).__mro__]
         _patches.setdefault(module, []).append(self)
+
+    def find_forward(self) -> Any:
+        """Dynamo cannot ask a class that a library has registered as an op."""
+        return next(each["forward"] for each in self._namespaces if "forward" in each)
 
     @property
     def forward(self) -> Callable[..., Any]:
@@ -86,9 +91,12 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
         if patch is None:
             return type(module).forward(module, *args, **kwargs)
     module, rounding, role = patch.module, patch.rounding, patch.role
-    forward = patch.hidden or type(module).forward
-    if patch.hidden is None:
+    forward = patch.hidden
+    if forward is None:
         args = (module, *args)
+        forward = (
+            patch.find_forward() if is_dynamo_compiling() else type(module).forward
+        )
     if rounding is None:
         return forward(*args, **kwargs)
     if is_dynamo_compiling():

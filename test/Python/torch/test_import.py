@@ -92,6 +92,7 @@ FUNCTIONS = {
         + torch.ones_like(y) / x.shape[-1] ** 0.5
         + x.tril()
     ),
+    "rolls": lambda x, y: (x.roll((1, -3), (1, 2)) * y, x.roll(7) + 1),
     "detach": lambda x, y: x + (x.round() * y - x).detach(),
     "rotate_half": rotate_half,
     "rotate_pairs": rotate_pairs,

@@ -18,6 +18,10 @@ class Refusal(Exception):
     """Says why an op stays with PyTorch."""
 
 
+class NotWorthIt(Refusal):
+    """Is for ops that act could take, and would gain nothing by."""
+
+
 @dataclasses.dataclass(eq=False)
 class Call:
     """A tensor among the arguments is a call or a node. A number may be symbolic."""

@@ -251,6 +251,25 @@ def _repeat(out: Tensor, self: Tensor, repeats: list[int]) -> Tensor:
     return x
 
 
+def _roll(out: Tensor, self: Tensor, shifts: list[int], dims: list[int]) -> Tensor:
+    x = self if dims else self.flatten()
+    for shift, dim in zip(shifts, dims or [0], strict=True):
+        size = x.shape[dim]
+        start = (
+            size - shift
+            if 0 <= shift <= size
+            else -shift
+            if -size <= shift < 0
+            else -shift % size
+        )
+        x = (
+            torch.cat([aten.slice(x, dim, start), aten.slice(x, dim, 0, start)], dim)
+            if 0 < start < size
+            else x
+        )
+    return x.view(self.shape)
+
+
 def _arange(out: Tensor, start: Any = 0, step: Any = 1, **_: Any) -> Tensor:
     if isinstance(start, float | torch.SymFloat) or isinstance(
         step, float | torch.SymFloat
@@ -309,6 +328,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "squeeze": _squeeze,
     "constant_pad_nd": _pad,
     "repeat": _repeat,
+    "roll": _roll,
     "arange": _arange,
     "copy": lambda out, self, src, **_: src.to(out.dtype).expand(out.shape).clone(),
     "fill": lambda out, self, value: torch.zeros_like(self) + value,

@@ -4,7 +4,9 @@
 # ruff: noqa: ANN401
 
 import collections
+import contextlib
 import inspect
+import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -21,7 +23,7 @@ from .rewrite import Options, rewrite
 # Code that is captured this often for one module depends on something that never
 # repeats. From then on, a call that fits no capture runs as it is.
 _MAX_CAPTURES = 32
-# From this many on, the floats that it reads are passed to it and not compiled in.
+# From this many on, the numbers that it reads are passed to it and not compiled in.
 _MAX_SPECIALIZED = 6
 # A capture also fails for bad arguments, and the next call may have better ones.
 _MAX_FAILURES = 3
@@ -79,6 +81,25 @@ def _is_decorator(code: types.CodeType) -> bool:
     """Such code is shared by all that it wraps, and passes its arguments on."""
     takes_any = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
     return code.co_flags & takes_any == takes_any and bool(code.co_freevars)
+
+
+def _is_grid(value: object) -> bool:
+    """Such are cut into windows, which takes SymPy minutes if they are symbolic."""
+    return type(value) is tuple and len(value) > 1 and {*map(type, value)} == {int}
+
+
+@contextlib.contextmanager
+def _unprofiled() -> Iterator[None]:
+    """`explain` watches every call, and a capture makes millions."""
+    profiler = sys.getprofile()
+    is_ours = getattr(profiler, "__module__", "").startswith("act_mlir")
+    if is_ours:
+        sys.setprofile(None)
+    try:
+        yield
+    finally:
+        if is_ours:
+            sys.setprofile(profiler)
 
 
 class Frames:
@@ -140,11 +161,15 @@ class Frames:
 
         for function in stateful:
             self._skip(function.__code__, with_callees=True)
+        is_early = self._captures[key] < _MAX_SPECIALIZED
+        has_grid = any(map(_is_grid, variables)) and not dynamo.is_resumed(code)
         try:
             with (
+                _unprofiled(),
                 dynamo.configure(
                     # A symbolic float costs each call a tensor.
-                    specialize_float=self._captures[key] < _MAX_SPECIALIZED,
+                    specialize_float=is_early,
+                    specialize_int=is_early and has_grid,
                 ),
                 dynamo.keep_symbolic(_roles.numberings),
                 dynamo.break_at(stateful, _STATEFUL),
@@ -175,7 +200,8 @@ class Frames:
         found = dynamo.find_break(module)
         rewrite(module, self._options)
         if (observer := self._options.observer) and found:
-            reason = _STATEFUL if _STATEFUL in found[0] else found[0].partition("\n")[0]
+            ours = (each for each in (_STATEFUL, outer.ALONE) if each in found[0])
+            reason = next(ours, found[0].partition("\n")[0])
             note = ("the end of a graph", reason, _choose(found[1]))
             with module.graph.inserting_before(module.graph.output_node()):
                 module.graph.call_function(lambda: observer.note_uncaptured(*note))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy
 import torch
-from torch import SymBool, SymFloat, SymInt, Tensor
+from torch import SymInt, Tensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 
@@ -17,11 +17,7 @@ from .._build.scalars import widen
 from .._program import Order, Parameter, Program, Ref, map_refs
 from .aten import group_dimensions, hint
 from .calls import VIEWS, Call, Operand, Refusal, get_value
-
-Symbolic = SymInt | SymFloat | SymBool
-
-_SIZE_OPS = {"Add": "+", "Mul": "*", "FloorDiv": "//", "Min": "min", "Max": "max"}
-_SIZE_OPS["CleanDiv"] = "//"
+from .sizes import Symbolic, find_step
 
 
 class Imported(NamedTuple):
@@ -270,12 +266,17 @@ class Importer:
             return self._encode_size(argument.node.expr, argument)
         return self._widen(argument) if isinstance(argument, torch.dtype) else argument
 
+    def _knows(self, expr: sympy.Expr) -> bool:
+        if expr.is_Integer or expr in self._sizes:
+            return True
+        return bool(find_step(expr)) and all(map(self._knows, expr.args))
+
     def _encode_size(self, expr: sympy.Expr, like: SymInt) -> Ref | int:
         if expr.is_Integer:
             return int(expr)
         if expr in self._sizes:
             return self._sizes[expr]()
-        if op := _SIZE_OPS.get(type(expr).__name__):
+        if (op := find_step(expr)) and self._knows(expr):
             parts = [self._encode_size(each, like) for each in expr.args]
             return functools.reduce(functools.partial(self.add, "size", op), parts)
         size = like.node.shape_env.create_symintnode(expr, hint=None)
@@ -287,7 +288,7 @@ class Importer:
         return self._sizes[expr]()
 
     def _encode_number(self, argument: Any) -> Any:
-        if not isinstance(argument, SymInt | SymFloat | SymBool):
+        if not isinstance(argument, Symbolic):
             if isinstance(argument, complex):
                 raise Refusal("of complex numbers, act computes only products")
             return self._encode(argument)

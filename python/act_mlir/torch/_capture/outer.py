@@ -21,7 +21,7 @@ from .rewrite import Options, rewrite
 
 comptime = dynamo.find("torch._dynamo.comptime.comptime")
 
-_ALONE = "the module that is called here has a capture of its own"
+ALONE = "the module that is called here has a capture of its own"
 
 _state = threading.local()
 
@@ -54,9 +54,9 @@ def _enter(context: Any) -> None:
     elif _state.breaks_at_blocks:
         # Dynamo traces all that comes before a break once for each call around it.
         if context.get_local("is_block").as_python_constant():
-            context.graph_break(_ALONE)
+            context.graph_break(ALONE)
         if any(map(is_stateful, dynamo.list_types(context, "args", "kwargs"))):
-            context.graph_break(_ALONE)
+            context.graph_break(ALONE)
 
 
 def _leave(context: Any) -> None:

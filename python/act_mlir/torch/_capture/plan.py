@@ -14,9 +14,10 @@ from .._lookup import describe, find_module
 from .._program import Ref, differentiate
 from .._sharing import find_sharing
 from .aten import hint
-from .calls import MOVES, Refusal, get_value, list_operands
+from .calls import MOVES, NotWorthIt, Refusal, get_value, list_operands
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage
-from .importer import Imported, Importer, Symbolic, as_real
+from .importer import Imported, Importer, as_real
+from .sizes import Symbolic
 
 # With their extents and strides, about as many fill the parameters of a kernel.
 _MAX_OPERANDS = 48
@@ -125,7 +126,7 @@ class Planner:
 
     def _check_worth(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
         if not inputs:
-            raise Refusal("it is computed from constants alone")
+            raise NotWorthIt("it is computed from constants alone")
         if self._is_fused:
             return
         work = [
@@ -135,14 +136,14 @@ class Planner:
             if call.step not in MOVES
         ]
         if not work or not outputs:
-            raise Refusal("it only moves elements, and stands beside no arithmetic")
+            raise NotWorthIt("it only moves elements, and stands beside no arithmetic")
         values = (
             get_value(x) for call in work for x in list_operands([call, call.arguments])
         )
         if not any(
             isinstance(x, Tensor) and as_real(x).is_floating_point() for x in values
         ):
-            raise Refusal("it computes only indices or masks")
+            raise NotWorthIt("it computes only indices or masks")
         if len(inputs) + len(outputs) > _MAX_OPERANDS:
             raise Refusal(f"its region has more than {_MAX_OPERANDS} tensors")
 

@@ -113,6 +113,14 @@ class _Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace == "prim":
             return op(*args, **kwargs)
+        if op is torch.ops.aten.rrelu_with_noise.default:
+            x, _, lower, upper, training, _ = _name_arguments(op, args, kwargs).values()
+            if not training:
+                op, args, kwargs = (
+                    torch.ops.aten.leaky_relu.default,
+                    (x, (lower + upper) / 2),
+                    {},
+                )
         with self:
             # In inference mode, nothing above this mode has done so.
             if (result := op.decompose(*args, **kwargs)) is not NotImplemented:

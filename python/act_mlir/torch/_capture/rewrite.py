@@ -8,33 +8,22 @@ until one of them needs it. All that waits and is connected to that is then a re
 # ruff: noqa: ANN401
 
 import dataclasses
-import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-import sympy
 import torch
-from torch import SymBool, SymFloat, SymInt, Tensor
+from torch import SymInt, Tensor
 from torch.fx import Graph, GraphModule, Node
 
 from .._program import Parameter, Program, Ref, map_refs
 from .._region import Region
 from . import dynamo
-from .calls import Refusal, get_value
+from .calls import NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
-from .importer import Symbolic
 from .plan import Plan, Planner, add_handed_on, find_bias, needs_gradient, plan_sum
 from .report import Observer, Place, locate
-
-_SIZE_OPS: dict[str, Callable[[Any, Any], Any]] = {
-    "Add": operator.add,
-    "Mul": operator.mul,
-    "FloorDiv": operator.floordiv,
-    "CleanDiv": operator.floordiv,
-    "Min": torch.sym_min,
-    "Max": torch.sym_max,
-}
+from .sizes import Sizes, Symbolic
 
 
 class CannotFuse(NotImplementedError):
@@ -80,15 +69,13 @@ class _Rewriter:
         self._waiting: list[Node] = []
         self._views: list[Node] = []
         self._done: set[Node] = set()
-        self._scalars: dict[sympy.Expr, Callable[[], Node]] = {}
-        self._symbols: dict[sympy.Expr, Callable[[], Node]] = {}
+        self._sizes = Sizes(self._graph)
 
     def run(self) -> Graph:
         nodes = list(self._module.graph.nodes)
         for node in nodes:
             if node.op == "placeholder":
-                self._copy(node)
-                self._bind_symbols(node)
+                self._sizes.add_input(self._copy(node), get_value(node))
         with dynamo.follow_state() as follow:
             for node in nodes:
                 if node.op != "placeholder":
@@ -107,8 +94,8 @@ class _Rewriter:
         elif kind is Kind.VIEW:
             self._views.append(node)
         elif kind is Kind.LAZY:
-            if isinstance(value, SymInt | SymFloat | SymBool) and not is_measure(node):
-                self._scalars.setdefault(value.node.expr, lambda: self._get(node))
+            if isinstance(value, Symbolic) and not is_measure(node):
+                self._sizes.add_number(value, lambda: self._get(node))
         elif kind is not Kind.DEAD:
             if kind is Kind.BARRIER or node.op == "output":
                 while self._waiting:
@@ -172,8 +159,8 @@ class _Rewriter:
         if flow.kinds[node] is Kind.LAZY:
             return self._get_lazy(node)
         is_read = user is None or user not in flow.results or node in flow.inputs[user]
-        if not is_read and self._can_imitate(get_value(node)):
-            return self._imitate(get_value(node))
+        if not is_read and (imitation := self._sizes.imitate(get_value(node))):
+            return imitation
         if (root := flow.find_root(node)) in self._waiting:
             self._flush(root)
         if flow.kinds[node] is Kind.WRITE and node not in self._new:
@@ -186,8 +173,8 @@ class _Rewriter:
         value, first = get_value(node), next(iter(node.args), None)
         if is_measure(node) and isinstance(first, Node) and first not in self._new:
             sizes = value if isinstance(value, tuple) else (value,)
-            if all(map(self._can_compute, sizes)):
-                computed = tuple(map(self._compute, sizes))
+            if all(map(self._sizes.can_compute, sizes)):
+                computed = tuple(map(self._sizes.compute, sizes))
                 return computed if isinstance(value, tuple) else computed[0]
         if node.target is operator.getitem and isinstance(first, Node):
             sizes = self._get(first)
@@ -195,76 +182,39 @@ class _Rewriter:
                 return sizes[node.args[1]]
         return self._copy(node)
 
-    def _bind_symbols(self, node: Node) -> None:
-        value, new = get_value(node), self._new[node]
-        if isinstance(value, SymInt | SymFloat | SymBool):
-            self._symbols[value.node.expr] = lambda: new
-        for dim, size in enumerate(value.shape) if isinstance(value, Tensor) else ():
-            if isinstance(size, SymInt):
-                measure = functools.partial(self._graph.call_method, "size", (new, dim))
-                self._symbols.setdefault(size.node.expr, functools.cache(measure))
-
-    def _can_compute(self, size: Any) -> bool:
-        expr = sympy.sympify(size.node.expr if isinstance(size, SymInt) else size)
-        return bool(expr.is_Integer or expr in self._symbols) or (
-            type(expr).__name__ in _SIZE_OPS and all(map(self._can_compute, expr.args))
-        )
-
-    def _compute(self, size: Any) -> Any:
-        """Computes a size from the graph's inputs."""
-        expr = sympy.sympify(size.node.expr if isinstance(size, SymInt) else size)
-        if expr.is_Integer:
-            return int(expr)
-        if expr in self._symbols:
-            return self._symbols[expr]()
-        op = _SIZE_OPS[type(expr).__name__]
-        return functools.reduce(
-            lambda *both: self._graph.call_function(op, both),
-            map(self._compute, expr.args),
-        )
-
-    def _can_pass(self, number: Symbolic) -> bool:
-        if isinstance(number, SymInt):
-            return self._can_compute(number)
-        return number.node.expr in self._scalars.keys() | self._symbols.keys()
-
-    def _pass(self, number: Symbolic) -> Any:
-        if isinstance(number, SymInt):
-            return self._compute(number)
-        return (self._scalars | self._symbols)[number.node.expr]()
-
-    def _can_imitate(self, like: object) -> bool:
-        return isinstance(like, Tensor) and all(
-            map(self._can_compute, (*like.shape, *like.stride()))
-        )
-
-    def _imitate(self, like: Tensor) -> Node:
-        """Stands in for a tensor of which only the shape and the type are used."""
-        layout = tuple(
-            tuple(map(self._compute, each)) for each in (like.shape, like.stride())
-        )
-        options = {"dtype": like.dtype, "device": like.device}
-        return self._graph.call_function(torch.empty_strided, layout, options)
-
     def _flush(self, first: Node) -> None:
         members = self._gather(first)
         self._waiting = [node for node in self._waiting if node not in members]
-        options = self._options
+        self._take(members)
+
+    def _take(self, members: Sequence[Node]) -> None:
+        flow, options = self._flow, self._options
         try:
-            plan = Planner(self._flow, members, self._done).plan(
+            plan = Planner(flow, members, self._done).plan(
                 options.name or _name_region(members),
                 options.labels,
-                self._can_pass,
+                self._sizes.can_compute,
                 hands_on=not options.is_traced,
             )
         except Refusal as refusal:
-            for node in members:
-                # A fused function may return a constant, but not compute in PyTorch.
-                is_free = not self._flow.inputs[node] and node.meta[MARK] == FUSED
-                self._keep(node, None if is_free else str(refusal))
+            reason, is_final = str(refusal), isinstance(refusal, NotWorthIt)
+        else:
+            self._emit(plan, members)
+            self._done.update(members)
             return
-        self._emit(plan, members)
-        self._done.update(members)
+        # One op is to blame, and the others need not stay with it.
+        is_whole = any(
+            flow.kinds[node] is Kind.WRITE or node.meta[MARK] == FUSED
+            for node in members
+        )
+        if len(members) > 1 and not (is_final or is_whole):
+            self._take(members[: len(members) // 2])
+            self._take(members[len(members) // 2 :])
+            return
+        for node in members:
+            # A fused function may return a constant, but not compute in PyTorch.
+            is_free = not flow.inputs[node] and node.meta[MARK] == FUSED
+            self._keep(node, None if is_free else reason)
 
     def _gather(self, first: Node) -> list[Node]:
         """Returns what waits, and shares a tensor other than a weight with `first`."""
@@ -294,7 +244,7 @@ class _Rewriter:
                 new.update_arg(place, graph.call_method("detach", (new.args[place],)))
         device = get_value(cast(Node, tensors[0])).device
         arguments = [self._get_input(each, plan, members, device) for each in tensors]
-        scalars = list(map(self._pass, numbers))
+        scalars = list(map(self._sizes.compute, numbers))
 
         if self._options.is_traced:
             scalars = [_hold(graph, each, device) for each in scalars]
@@ -333,7 +283,7 @@ class _Rewriter:
     ) -> Node:
         graph, flow = self._graph, self._flow
         if not isinstance(each, Node):
-            shape = (self._compute(each), 0)
+            shape = (self._sizes.compute(each), 0)
             return graph.call_function(torch.empty, (shape,), {"device": device})
         new: Node = self._get(each)
         if get_value(each).is_complex():

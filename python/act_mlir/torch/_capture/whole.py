@@ -18,7 +18,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .._region import Region
 from .._routes import PLAIN_TYPES, find_global_hooks, is_intercepted, is_transformed
 from . import dynamo, outer
-from .aten import hint
 from .calls import get_value
 from .dataflow import FUSED
 from .frames import list_stateful
@@ -261,19 +260,13 @@ class _Layout(NamedTuple):
 
     @staticmethod
     def read(tensor: Tensor, state: _State) -> "_Layout":
-        # Any number of tokens, or of rows that a mask chose, is like two.
-        shape = [
-            2
-            if isinstance(size, torch.SymInt)
-            and size.node.hint is None
-            or (tensor.is_nested and not isinstance(size, int))
-            else hint(size)
+        # A size may be jagged, or depend on a mask. Two is like any other.
+        hints = [
+            size if isinstance(size, int) else getattr(size.node, "hint", None)
             for size in tensor.shape
         ]
-        is_known = not tensor.is_nested and shape == [
-            getattr(getattr(n, "node", None), "hint", n) for n in tensor.shape
-        ]
-        order = find_order(tensor) if is_known else list(range(tensor.ndim))
+        shape = [2 if size is None else int(size) for size in hints]
+        order = list(range(tensor.ndim)) if None in hints else find_order(tensor)
         is_variable = state.is_transformed and tensor.is_floating_point()
         return _Layout(
             tensor.dtype,

@@ -10,6 +10,7 @@
 
 #include "Loader.h"
 
+#include "Reductions.h"
 #include "Staging.h"
 #include "Transposition.h"
 #include "VectorAccess.h"
@@ -67,7 +68,9 @@ Index Loader::startCopies(ArrayRef<Row> rows, const Inputs &inputs) const {
       hasRest = hasRest | InputSlot(thread, row, i).startCopy();
   // nvgpu's op for this cannot be parsed back unless it has operands.
   NVVM::CpAsyncCommitGroupOp::create(thread.builder);
-  return hasRest;
+  // ptxas keeps what is uniform in uniform registers only if it knows that the
+  // warp stays together.
+  return thread.isShifted() ? isAnyInWarp(hasRest) : hasRest;
 }
 
 void Loader::loadRests(ArrayRef<Row> rows, const Inputs &inputs) const {

@@ -17,7 +17,7 @@ from .functions import FUNCTIONS
 from .operands import DTYPES, Maker
 
 # A kernel for sm_80 is launched when the one before has ended. One for a later chip
-# is launched early, as act's large ones are.
+# is launched early, as act's are.
 _GPU_TILINGS = {
     f"limit/{block}x{unroll}": f"chip=sm_80 block-size={block} unroll={unroll}"
     for block in (128, 256, 512)

@@ -133,6 +133,7 @@ def main() -> None:
         torch.manual_seed(0)
         x, up = torch.randn(2, 16, 14336, dtype=torch.bfloat16, device="cuda")
         report_first_calls(x, folder)
+        fused = act.fuse(lambda gate, up: F.silu(gate) * up)
         report_host_time(
             "gelu",
             {
@@ -146,6 +147,7 @@ def main() -> None:
             {
                 "eager": lambda: F.silu(x) * up,
                 "act": lambda: act.silu_mul(x, up),
+                "act.fuse": lambda: fused(x, up),
                 "Triton": lambda: peers.silu_mul(x, up),
             },
         )

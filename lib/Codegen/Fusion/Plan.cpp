@@ -74,6 +74,19 @@ Target &Planner::addTarget(Value value, const Shape &shape) {
       value, type ? type : RankedTensorType::get({}, value.getType()), shape});
 }
 
+/// Returns whether each term of a sum has several statistics of its own, as the
+/// loss of a row has. Storing the terms then takes less than storing those.
+static bool hasStatisticsForEachTerm(const Piece &piece, const Domain &domain) {
+  size_t count = 0;
+  for (const TraceNode &node : piece.getNodes(TraceNode::Kind::Statistic)) {
+    for (auto [loop, extent] : llvm::enumerate(domain.extents))
+      if (extent != 1 && !uses(node.access, loop))
+        return false;
+    ++count;
+  }
+  return count > 1;
+}
+
 Planner::Outcome Planner::makePiece(Value root, const Domain &domain,
                                     bool mayCut,
                                     function_ref<void(Piece &)> prepare,
@@ -95,6 +108,11 @@ Planner::Outcome Planner::makePiece(Value root, const Domain &domain,
           domain.origins[last] == domain.origins[last - 1])
         return Reshaping{Reshaping::Kind::Cut, last, 1};
       return piece;
+    }
+
+    if (piece.sum && hasStatisticsForEachTerm(piece, domain)) {
+      request.loaded[root] = obstacles.begin()->second;
+      continue;
     }
 
     // A sum along a part of a row, whose result the row has no use for, is not

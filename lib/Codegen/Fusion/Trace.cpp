@@ -180,10 +180,12 @@ Tracer::Expansion Tracer::expandTensor(Value tensor, const Access &access) {
   if (++numAccesses[tensor] > kMostAccesses)
     return load(tensor, access,
                 "it would be computed too often for each result");
+  if (generic && getCombiner(generic))
+    return reduce(generic, access);
+  if (request.loaded.contains(tensor))
+    return load(tensor, access, request.loaded.at(tensor));
   if (!generic)
     return expandView(tensor, access);
-  if (getCombiner(generic))
-    return reduce(generic, access);
   return Keys{getKey(generic.getBody()->back().getOperand(
                          cast<OpResult>(tensor).getResultNumber()),
                      access)};

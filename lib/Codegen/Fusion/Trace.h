@@ -67,7 +67,7 @@ struct TraceRequest {
   unsigned numFixedLoops = 0;
   /// Whether the domain may become several.
   bool mayCut = true;
-  /// The statistics to load, each with the reason.
+  /// The tensors to load and not compute, each with the reason.
   DenseMap<Value, StringRef> loaded = DenseMap<Value, StringRef>();
 };
 

@@ -50,8 +50,12 @@ class Callee:
             self.vjps[needed] = None, lambda *_: (), spread
         else:
             vjp = find_direct_callee(program, *describe(tensors))
-            assert vjp.kernel is not None
-            self.vjps[needed] = vjp, vjp.kernel, spread
+            self.vjps[needed] = vjp, self.launch_vjp(vjp, tensors), spread
+
+    def launch_vjp(self, vjp: "Callee", tensors: Sequence[Tensor]) -> Launch:
+        """Returns what computes gradients that are not differentiated in their turn."""
+        assert vjp.kernel is not None
+        return vjp.kernel
 
 
 find_callee = functools.cache(Callee)

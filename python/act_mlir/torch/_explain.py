@@ -4,6 +4,7 @@
 # ruff: noqa: ANN401
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from ._patch import is_patched, observed, patch, unpatch
+from ._patch import is_patched, list_stacks, observed, patch, unpatch
 
 if TYPE_CHECKING:
     from ._capture.report import Explanation
@@ -43,6 +44,9 @@ def explain(model: Callable[..., Any], *args: Any, **kwargs: Any) -> "Explanatio
 
     if not was_patched:
         patch(module)
+    for each in list_stacks(module):
+        forward = inspect.unwrap(type(each).forward)
+        frames.note(forward.__code__, "it calls a list of blocks, and runs as it is")
     token = observed.set(functools.cache(lambda mark: frames.Frames(mark, observer)))
     profiler = sys.getprofile()
     sys.setprofile(watch)

@@ -108,10 +108,11 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
     # Dynamo traces global hooks, but would not notice a new one.
     if is_intercepted() or find_global_hooks():
         return _call_whole(type(module), rounding, forward, args, kwargs)
-    classes = map(type, (*args, *kwargs.values()))
-    breaks = role == "around" or any(map(is_stateful, classes))
     frames = (observed.get() or _find_frames)(rounding)
-    return frames.find_entry(type(module), breaks)(forward, args, kwargs)
+    # If it is known to break, the capture starts at the frame that does.
+    if role == "around" or any(map(is_stateful, map(type, (*args, *kwargs.values())))):
+        return frames.enter(forward, args, kwargs)
+    return frames.enter(frames.find_start(type(module)), (forward, args, kwargs), {})
 
 
 @functools.cache
@@ -191,6 +192,16 @@ def patch(model: nn.Module, *, rounding: Rounding = "eager") -> dict[str, str]:
 
 def is_patched(module: nn.Module) -> bool:
     return any(each.rounding for each in _patches.get(module, ()))
+
+
+def list_stacks(model: nn.Module) -> list[nn.Module]:
+    """Returns those with code of their own around their blocks."""
+    return [
+        module
+        for module in model.modules()
+        if any(each.role == "stack" for each in _patches.get(module, ()))
+        and type(module).forward is not nn.Sequential.forward
+    ]
 
 
 def unpatch(model: nn.Module) -> list[str]:

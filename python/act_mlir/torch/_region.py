@@ -11,11 +11,18 @@ import torch
 from torch import Tensor, is_grad_enabled
 
 from ._autograd import Act, Callee, Launch, pull_back
-from ._build.module import sizes
+from ._build.module import Dependencies, sizes
 from ._jagged import call_on_any
+from ._kernel import Kernel
 from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
-from ._program import Program, differentiate
-from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted
+from ._program import Program, differentiate, load
+from ._routes import (
+    PLAIN_TYPES,
+    REFUSALS,
+    has_saving_hooks,
+    is_graph_kept,
+    is_intercepted,
+)
 from ._sharing import find_sharing
 
 
@@ -24,16 +31,23 @@ class Region:
 
     `handed_on` has the place of each among those two. They cost no copy, and the
     region's gradient adds their cotangents, which autograd would in kernels of its own.
+    `spent` has the places of the tensors that only this region ever reads.
     """
 
-    def __init__(self, program: Program, whole: str, handed_on: Sequence[int]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        whole: str,
+        handed_on: Sequence[int],
+        spent: Sequence[int],
+    ) -> None:
         self.program, self.whole = program.encode(), whole
-        self.handed_on = handed_on
+        self.handed_on, self._spent = handed_on, spent
         self.num_tensors = len(program.tensors)
         # Dynamo's guards keep all that these depend on as it was at the first call.
         self._kernel: Launch | None = None
         self._has_results = bool(program.results)
-        self.callee: Callee | None = None
+        self.callees: list[Callee] = []
         self._backward: dict[tuple[bool, ...], tuple[list[int], list[int]]] = {}
 
         def run(*arguments: Any) -> Sequence[Tensor]:
@@ -70,9 +84,11 @@ class Region:
         kernel = (
             find_kernel(self.program, *keys) if self._has_results else lambda *_: ()
         )
-        self.callee = Callee(
-            self.whole, kernel, find_module(self.whole, keys).dependencies
-        )
+        dependencies = find_module(self.whole, keys).dependencies
+        self.callees = [
+            _Overwriting(self.whole, kernel, dependencies, spent)
+            for spent in (self._spent, ())
+        ]
         self._kernel = kernel
         return kernel
 
@@ -117,6 +133,42 @@ def _allocate_element(dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.empty((), dtype=dtype, device=device)
 
 
+class _Overwriting(Callee):
+    """In the last backward pass, writes the gradient of a spent tensor over it."""
+
+    def __init__(
+        self, program: str, kernel: Launch, facts: Dependencies, spent: Sequence[int]
+    ) -> None:
+        super().__init__(program, kernel, facts)
+        self._spent = spent
+
+    def launch_vjp(self, vjp: Callee, tensors: Sequence[Tensor]) -> Launch:
+        kernel, program = vjp.kernel, load(vjp.program)
+        assert isinstance(kernel, Kernel)
+        sharing, first = (
+            find_sharing(vjp.program, tensors),
+            len(tensors) - len(program.tensors),
+        )
+        donors = [
+            first + place
+            if place in self._spent and first + place in {*allowed} - {*sharing.unread}
+            else None
+            for place, allowed in zip(
+                program.gradients[-1], sharing.overwritable, strict=True
+            )
+        ]
+
+        def launch(*arguments: Any) -> tuple[Tensor, ...]:
+            if is_graph_kept():
+                return kernel(*arguments)
+            outs = [
+                None if each is None else arguments[each].detach() for each in donors
+            ]
+            return kernel.into(tuple(outs), *arguments)
+
+        return launch if any(donors) else kernel
+
+
 class _Recorded(Act):
     """Saves only what the gradient reads, as PyTorch does for a sum or a rotation."""
 
@@ -124,8 +176,9 @@ class _Recorded(Act):
     def forward(  # type: ignore[override]
         ctx: Any, region: Region, numbers: Sequence[float], *tensors: Tensor
     ) -> tuple[Tensor, ...]:
-        callee = region.callee
-        assert callee is not None and callee.kernel is not None
+        # A hook may keep what it is given to save.
+        callee = region.callees[has_saving_hooks()]
+        assert callee.kernel is not None
         idle, unread = region.plan_backward(ctx.needs_input_grad, tensors)
         results = callee.kernel(*tensors, *numbers)
         saved: list[Tensor | None] = list(tensors)

@@ -50,7 +50,7 @@ def _assign_roles(
         calls_blocks |= is_own or (is_list and not _has_forward(child))
 
     is_pytorchs = type(module).__module__.startswith("torch.nn.")
-    is_idle = is_pytorchs and (is_in_block or isinstance(module, _HOST_LAYERS))
+    is_idle = is_pytorchs and isinstance(module, _HOST_LAYERS)
     if _has_forward(module) and not is_idle:
         is_around = any(roles.get(each) == "stack" for each in module.modules())
         role: Role = "around" if is_around else "part"

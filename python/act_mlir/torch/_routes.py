@@ -8,6 +8,7 @@ from types import ModuleType
 from torch import Tensor, is_grad_enabled
 from torch._C import (
     _are_functorch_transforms_active,
+    _autograd,
     _is_tracing,
     _len_torch_dispatch_stack,
 )
@@ -68,3 +69,12 @@ def is_stateful(cls: type) -> bool:
     return has_attributes and not (
         is_data or is_callable or dataclasses.is_dataclass(cls)
     )
+
+
+def has_saving_hooks() -> bool:
+    return _autograd._top_saved_tensors_default_hooks(True) is not None
+
+
+def is_graph_kept() -> bool:
+    """Returns whether the backward pass that is running may be run again."""
+    return _autograd._get_current_graph_task_keep_graph()

@@ -54,3 +54,16 @@ func.func @statistics_that_all_rows_need(%x: !x, %counts: tensor<4xi32>) -> (!x,
   %live = act.live_rows %y, %counts : !x, tensor<4xi32>
   return %y, %live : !x, !x
 }
+
+// Each row's result is stored, and not the statistics that it is made of.
+// CHECK-LABEL: @sum_of_row_results
+// CHECK: %[[ROWS:.*]] = act.kernel {{.*}} outs(%{{[^,]*}} : tensor<64x1xf32>)
+// CHECK: act.kernel ins(%[[ROWS]] : tensor<64x1xf32>)
+// CHECK: act.kernel
+func.func @sum_of_row_results(%x: tensor<64x256xf32>) -> tensor<f32> {
+  %z = act.logsumexp %x : (tensor<64x256xf32>) -> tensor<64x1xf32>
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  %sum = linalg.reduce { arith.addf } ins(%z : tensor<64x1xf32>)
+      outs(%zero : tensor<f32>) dimensions = [0, 1]
+  return %sum : tensor<f32>
+}

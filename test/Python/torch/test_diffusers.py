@@ -100,7 +100,11 @@ def test_family(family, device):
         # A few roundings of each of the dozens of ops on the way.
         assert distance(actual, expected) < 16 * torch.finfo(torch.float32).eps
     assert_identical(model.state_dict(), state)
-    assert_fused(lambda: run(model, inputs))
+    # DiT has one SiLU beside its loop over the blocks, where nothing is captured.
+    left = (
+        {"aten::silu": 1, "aten::silu_backward": 1} if "dit" in family.__name__ else {}
+    )
+    assert find_unfused(lambda: run(model, inputs)) == left
 
     act.unpatch(model)
     assert find_unfused(lambda: run(model, inputs)) == unfused

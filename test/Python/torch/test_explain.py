@@ -20,7 +20,7 @@ from act_mlir.torch._capture import dynamo
 def test_regions_with_their_calls_kernels_and_bytes(device):
     model, x = make_blocks(device, count=3), make_rows(device)
     explanation = act.explain(model, x)
-    by_ops = {row.ops: row for row in explanation.regions}
+    by_ops = {row.ops.removeprefix("dropout "): row for row in explanation.regions}
     assert by_ops.keys() == {"mul pow mean add rsqrt mul", "silu mul", "add"}
     assert {(row.calls, row.kernels) for row in explanation.regions} == {(3, 1)}
     # The norm reads its rows and its weight, and writes as many rows.

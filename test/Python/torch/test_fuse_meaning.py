@@ -258,11 +258,11 @@ def test_activations_of_transformers(subtests, device):
 def test_norms_and_rotations_of_the_libraries(subtests, device):
     pytest.importorskip("transformers"), pytest.importorskip("diffusers")
     from diffusers.models import embeddings, normalization
+    from transformers.models.bamba import modeling_bamba as bamba
     from transformers.models.cohere import modeling_cohere as cohere
     from transformers.models.gemma2 import modeling_gemma2 as gemma
     from transformers.models.glm import modeling_glm as glm
     from transformers.models.llama4 import modeling_llama4 as llama4
-    from transformers.models.bamba import modeling_bamba as bamba
     from transformers.models.phi3 import modeling_phi3 as phi
 
     x, angles = random((2, 4, 4, 8), device), random((2, 4, 8), device, seed=1)
@@ -271,7 +271,7 @@ def test_norms_and_rotations_of_the_libraries(subtests, device):
     cases = {
         "gemma": (gemma.Gemma2RMSNorm(8), lambda x: [x]),
         "cohere": (cohere.CohereLayerNorm(8), lambda x: [x]),
-        "gated": (bamba.BambaRMSNormGated(8), lambda x: [x, x]),
+        "gated": (bamba.BambaRMSNormGated(8, 4), lambda x: [x, x]),
         "rms": (normalization.RMSNorm(8, 1e-6, bias=True), lambda x: [x]),
         "fp32": (normalization.FP32LayerNorm(8), lambda x: [x]),
         "response": (normalization.GlobalResponseNorm(8), lambda x: [x]),

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx.experimental.symbolic_shapes import (
+    guard_or_false,
     has_static_value,
     statically_known_true,
 )
@@ -164,8 +165,6 @@ def _slice(
     start, size, length = start or 0, self.shape[dim], out.shape[dim]
     if statically_known_true(length == size):
         return ["alias", self]
-    if hint(length) == 0:
-        raise Refusal("a slice is empty")
     if hint(start) < 0:
         start = size + start if hint(size) + hint(start) >= 0 else 0
     return ["slice", self, dim % self.ndim, start, length, int(step)]
@@ -216,7 +215,7 @@ def _arange(out: Tensor, start: Any = None, **_: Any) -> Step:
 
 
 def _concat(out: Tensor, tensors: list[Tensor], dim: int) -> Step:
-    parts = [each for each in tensors if not statically_known_true(each.numel() == 0)]
+    parts = [each for each in tensors if not guard_or_false(each.numel() == 0)]
     if not parts:
         raise Refusal("a tensor is empty")
     return ["concat", parts, dim % out.ndim, out.dtype]

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.fx import Node
 
@@ -72,3 +73,8 @@ def find_base(operand: Operand) -> Operand:
 
 def identify_storage(tensor: Tensor) -> int:
     return tensor.untyped_storage()._cdata
+
+
+def is_dense(tensor: Tensor) -> bool:
+    """Returns whether a fake tensor stands for a plain one, and not for a subclass."""
+    return hasattr(tensor, "fake_mode") and tensor.layout == torch.strided

@@ -12,6 +12,7 @@ import functools
 import importlib
 import inspect
 import logging
+import pkgutil
 import types
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -43,16 +44,19 @@ NAMES = {
     "torch._dynamo.convert_frame.has_tensor_in_frame": "patch",
     "torch._dynamo.resume_execution.TORCH_DYNAMO_RESUME_IN_PREFIX": "patch",
     "torch._dynamo.types.ConvertFrameReturn": "patch",
-    "torch._dynamo.types.FrameAction": "patch",
-    "torch._dynamo.types.FrameExecStrategy": "patch",
+    "torch._dynamo.types.GuardedCode": "patch",
+    "torch._dynamo.types.wrap_guarded_code": "patch",
+    "torch._dynamo.guards.GuardManagerWrapper": "patch",
+    "torch._dynamo.eval_frame.skip_code": "patch",
+    "torch._guards.CompileId": "patch",
+    "torch._C._dynamo.eval_frame.set_eval_frame": "patch",
     "torch._dynamo.comptime.comptime": "patch, and an outer torch.compile",
 }
 
 
 def find(name: str) -> Any:
-    module, _, attribute = name.rpartition(".")
     try:
-        return getattr(importlib.import_module(module), attribute)
+        return pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
         raise NotImplementedError(
             f"PyTorch {torch.__version__} has no {name}, which act needs for "
@@ -320,24 +324,33 @@ def replace_weights(module: nn.Module, tensors: dict[str, Tensor]) -> Iterator[N
 # Frames, with breaks between their graphs.
 
 
-def optimize(
-    function: Callable[..., Any],
-    backend: Callable[..., Any],
-    capture: Callable[[Any, Callable[[], Any]], Any],
+def make_entry(
+    backend: Callable[..., Any], capture: Callable[[Any, Callable[[], Any]], Any]
 ) -> Callable[..., Any]:
-    """As `torch.compile`. `capture` takes each new frame, and what would capture it."""
-    context = find("torch._dynamo.optimize")(backend)
-    if not hasattr(context, "callback"):
-        # Dynamo is switched off.
-        return function
-    convert = context.callback
+    """Returns what calls `function(*args, **kwargs)` as under `torch.compile`.
 
-    @functools.wraps(convert)
-    def callback(frame: Any, *state: Any) -> Any:
-        return capture(frame, lambda: convert(frame, *state))
+    `capture` takes each frame that fits no capture, and what would make one.
+    """
+    convert = getattr(find("torch._dynamo.optimize")(backend), "callback", None)
+    set_callback = find("torch._C._dynamo.eval_frame.set_eval_frame")
+    callback: Any = None
+    # Dynamo may be switched off.
+    if convert is not None:
 
-    context.callback = callback
-    return context(function)  # type: ignore[no-any-return]
+        @functools.wraps(convert)
+        def callback(frame: Any, *state: Any) -> Any:
+            return capture(frame, lambda: convert(frame, *state))
+
+    # This takes a tenth of the time that the wrapper of `torch.compile` does.
+    def enter(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        outer = set_callback(callback)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            set_callback(outer)
+
+    find("torch._dynamo.eval_frame.skip_code")(enter.__code__)
+    return enter
 
 
 def is_never_captured(frame: Any) -> bool:
@@ -354,14 +367,25 @@ def is_resumed(code: types.CodeType) -> bool:
     return code.co_name.startswith(prefix)
 
 
-@functools.cache
-def skip_frame(with_callees: bool) -> Any:
-    """Returns what makes a frame run as it is, this once."""
-    action = find("torch._dynamo.types.FrameAction")
-    strategy = find("torch._dynamo.types.FrameExecStrategy")(
-        action.SKIP, action.SKIP if with_callees else action.DEFAULT
-    )
-    return find("torch._dynamo.types.ConvertFrameReturn")(strategy, apply_to_code=False)
+def skip_once() -> Any:
+    """Returns what makes a frame run as it is."""
+    return find("torch._dynamo.types.ConvertFrameReturn")(apply_to_code=False)
+
+
+def skip_always(code: types.CodeType) -> Any:
+    """Returns a capture that changes nothing, and fits every frame of `code`.
+
+    Dynamo's own way to skip code would hold for every `torch.compile` to come.
+    """
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE):
+        return find("torch._dynamo.types.ConvertFrameReturn")()
+    guards = find("torch._dynamo.guards.GuardManagerWrapper")()
+    # Dynamo reads these when it looks at why another capture is needed.
+    guards.global_scope, guards.closure_vars = {"G": {}}, {}
+    guards.finalize()
+    identity = find("torch._guards.CompileId")(frame_id=0, frame_compile_id=0)
+    guarded = find("torch._dynamo.types.GuardedCode")(code, guards, identity)
+    return find("torch._dynamo.types.wrap_guarded_code")(guarded)
 
 
 @contextlib.contextmanager
@@ -423,9 +447,7 @@ def list_types(context: Any, *names: str) -> list[type]:
     ]
     # Asking a variable that is still lazy for more would guard on it.
     return [
-        x.peek_type()
-        if hasattr(type(x), "peek_type") and not x.is_realized()
-        else type(getattr(x, "value", None))
+        type(vars(x.realize()).get("value")) if x.is_realized() else x.peek_type()
         for x in items
     ]
 

@@ -9,12 +9,13 @@ import inspect
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 from torch.fx import GraphModule
 
-from .. import _patch, _roles
+from .. import _roles
 from .._routes import is_stateful
 from . import dynamo, outer
 from .report import Observer, Place, choose_place
@@ -28,7 +29,7 @@ _MAX_SPECIALIZED = 6
 # A capture also fails for bad arguments, and the next call may have better ones.
 _MAX_FAILURES = 3
 
-_PATCH = _patch.__file__
+_PACKAGE = str(Path(__file__).parents[2])
 
 _STATEFUL = "it is a hook, or a method of an object that the model passes around"
 
@@ -107,69 +108,64 @@ class Frames:
 
     def __init__(self, rounding: str, observer: Observer | None = None) -> None:
         self._options = Options(rounding, observer=observer)
-        self._entries: dict[tuple[type, bool], Callable[..., Any]] = {}
+        self._starts: dict[type, Callable[..., Any]] = {}
+        # By code and module.
         self._captures: collections.Counter[object] = collections.Counter()
         self._failures: collections.Counter[object] = collections.Counter()
-        self._skips: dict[types.CodeType, Any] = {}
+        self._captured: set[types.CodeType] = set()
+        self._stateful: set[types.CodeType] = set()
 
         # Dynamo keeps the captures of one backend apart from those of all others.
         def act(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
             return self._compile(module)
 
-        self._backend = act
+        self.enter = dynamo.make_entry(act, self._capture)
 
-    def find_entry(self, cls: type, breaks: bool) -> Callable[..., Any]:
-        """Returns what takes a module's method, its arguments and its keywords.
+    def find_start(self, cls: type) -> Callable[..., Any]:
+        """Returns a `_call` for the modules of one class, from which a capture starts.
 
-        If the method is known to break, the capture starts at its own frame.
+        That takes in a decorated `forward`, and one of PyTorch's own.
         """
-        if (cls, breaks) not in self._entries:
+        if cls not in self._starts:
             # Captures are kept in a list on their code, which each call searches.
-            code = _call.__code__.replace(co_name=cls.__name__ + "_" * breaks)
-            function = types.FunctionType(code, _call.__globals__)
-            if breaks:
-                self._skip(code, with_callees=False)
-            self._entries[cls, breaks] = dynamo.optimize(
-                function, self._backend, self._capture
-            )
-        return self._entries[cls, breaks]
+            code = _call.__code__.replace(co_name=cls.__name__)
+            self._starts[cls] = types.FunctionType(code, _call.__globals__)
+        return self._starts[cls]
 
     def _capture(self, frame: Any, convert: Callable[[], Any]) -> Any:
         code = frame.f_code
-        if skip := self._skips.get(code):
-            return skip
-        # A patch enters a capture of its own.
-        if code.co_filename == _PATCH:
-            return self._skip(code, with_callees=True)
-        if _is_decorator(code):
-            return self._skip(code, with_callees=False)
+        is_start = (
+            code.co_qualname == _call.__qualname__ and code.co_filename == __file__
+        )
+        # A patch enters a capture of its own, and a built-in function needs none.
+        if code.co_filename.startswith(_PACKAGE) and not is_start:
+            return dynamo.skip_always(code)
         if dynamo.is_never_captured(frame):
-            return convert()
+            return dynamo.skip_once() if is_start else convert()
+        if code in self._stateful or _is_decorator(code):
+            return dynamo.skip_always(code)
+
         variables = list(_list_variables(frame))
         stateful = list_stateful(variables)
         modules = [x for x in map(_find_owner, variables) if isinstance(x, nn.Module)]
-        has_module = bool(modules)
-        key = (code, id(modules[0]) if modules else None)
-        is_method = code.co_argcount and is_stateful(
-            type(frame.f_locals.get(code.co_varnames[0]))
-        )
-        if (is_method or (stateful and not has_module)) and not dynamo.is_resumed(code):
-            return self._skip(code, with_callees=True)
-        if self._captures[key] >= _MAX_CAPTURES:
-            _note(code, f"it was captured {_MAX_CAPTURES} times, each for other values")
-            return dynamo.skip_frame(with_callees=False)
+        first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        is_resumed = dynamo.is_resumed(code)
+        # What works on such objects and on no module is bookkeeping.
+        if not is_resumed and (is_stateful(type(first)) or (stateful and not modules)):
+            return self._give_up(code)
 
-        for function in stateful:
-            self._skip(function.__code__, with_callees=True)
+        key = (code, id(modules[0]) if modules else None)
+        if self._captures[key] >= _MAX_CAPTURES:
+            return dynamo.skip_once()
+        self._stateful.update(function.__code__ for function in stateful)
         is_early = self._captures[key] < _MAX_SPECIALIZED
-        has_grid = any(map(_is_grid, variables)) and not dynamo.is_resumed(code)
+        has_grid = any(map(_is_grid, variables)) and not is_resumed
         try:
             with (
                 _unprofiled(),
+                # A symbolic float costs each call a tensor.
                 dynamo.configure(
-                    # A symbolic float costs each call a tensor.
-                    specialize_float=is_early,
-                    specialize_int=is_early and has_grid,
+                    specialize_float=is_early, specialize_int=is_early and has_grid
                 ),
                 dynamo.keep_symbolic(_roles.numberings),
                 dynamo.break_at(stateful, _STATEFUL),
@@ -179,22 +175,32 @@ class Frames:
         except Exception as error:
             # The frame runs in PyTorch, which raises again if the fault is its own.
             reason, stack = dynamo.describe_failure(error) or (repr(error), ())
-            _note(code, reason, _choose(stack))
+            note(code, reason, _choose(stack))
             self._failures[key] += 1
-            if self._failures[key] < _MAX_FAILURES:
-                return dynamo.skip_frame(with_callees=False)
-            return self._skip(code, with_callees=False)
+            is_final = self._failures[key] >= _MAX_FAILURES
+            if is_final:
+                self._captures[key] = _MAX_CAPTURES
+            return self._give_up(code) if is_final else dynamo.skip_once()
+
         self._captures[key] += 1
         if result.guarded_code is not None:
+            self._captured.add(code)
+            if self._captures[key] == _MAX_CAPTURES:
+                note(
+                    code,
+                    f"it was captured {_MAX_CAPTURES} times, each for other values",
+                )
             return result
-        if has_module:
-            _note(code, "it has no op, or a break inside a loop or a try block")
-        return self._skip(code, with_callees=False)
+        if modules:
+            note(code, "it has no op, or a break inside a loop or a try block")
+        self._captures[key] = _MAX_CAPTURES
+        return self._give_up(code)
 
-    def _skip(self, code: types.CodeType, with_callees: bool) -> Any:
-        """Dynamo would remember this on the code, for every torch.compile to come."""
-        self._skips[code] = dynamo.skip_frame(with_callees)
-        return self._skips[code]
+    def _give_up(self, code: types.CodeType) -> Any:
+        """A capture that fits every frame would hide those that the code has."""
+        return (
+            dynamo.skip_once() if code in self._captured else dynamo.skip_always(code)
+        )
 
     def _compile(self, module: GraphModule) -> Callable[..., Any]:
         found = dynamo.find_break(module)
@@ -213,6 +219,6 @@ def _choose(stack: Sequence[Any]) -> Place | None:
     return choose_place([Place(f.filename, f.lineno, f.name) for f in stack])
 
 
-def _note(code: types.CodeType, reason: str, place: Place | None = None) -> None:
+def note(code: types.CodeType, reason: str, place: Place | None = None) -> None:
     own = Place(code.co_filename, code.co_firstlineno, code.co_name)
     uncaptured[code] = reason, place or choose_place([own])

@@ -146,7 +146,7 @@ class Importer:
         if view.step == "alias":
             return x  # type: ignore[no-any-return]
         if view.step == "expand":
-            return self.add("full", *rest, x, self._widen(view.value.dtype))
+            return self.add("full", *rest, x, self._widen(view.value.dtype.to_real()))
         return self.add(view.step, x, *rest)
 
     def _store(self, target: Operand, value: Ref) -> None:

@@ -1,5 +1,6 @@
 """Decides where a region begins and ends, and what its gradient takes on."""
 
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ from .._lookup import describe, find_module
 from .._program import Ref, differentiate
 from .._sharing import find_sharing
 from .aten import hint
-from .calls import MOVES, NotWorthIt, Refusal, get_value, list_operands
+from .calls import MOVES, NotWorthIt, Refusal, get_value, is_dense, list_operands
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage
 from .importer import Imported, Importer, as_real
 from .sizes import Symbolic
 
 # With their extents and strides, about as many fill the parameters of a kernel.
 _MAX_OPERANDS = 48
+# Autograd saves the result of none of these.
+_PRODUCTS = (torch.nn.functional.linear, torch.addmm, torch.matmul, operator.matmul)
 
 
 class Plan(NamedTuple):
@@ -31,6 +34,8 @@ class Plan(NamedTuple):
     overwritten: list[Node]
     # For each input that a linear layer gave, that layer's node.
     linears: list[Node]
+    # The inputs that nothing else reads or saves.
+    spent: list[Node]
     # The tensors that are returned once more, so that the region's gradient adds
     # their cotangents. Each is for one user, or with None for all that are to come.
     handed_on: list[tuple[Node, Node | None]]
@@ -94,11 +99,12 @@ class Planner:
         outputs += self._overwritten
         self._check_worth(inputs, outputs)
 
-        linears = {each: self._find_linear(each) for each in inputs}
+        linears = {each: self._find_product(each) for each in inputs}
         biases = {
             each: bias[1]
             for each, linear in linears.items()
             if linear and (bias := find_bias(linear)) and needs_gradient(bias[1])
+            if hint(get_value(each).shape[-1]) == hint(get_value(bias[1]).shape[0])
         }
         inputs += [
             each for each in dict.fromkeys(biases.values()) if each not in inputs
@@ -119,6 +125,7 @@ class Planner:
             outputs,
             self._overwritten,
             [linear for each in biases if (linear := linears[each])],
+            [each for each, product in linears.items() if product],
             self._hand_on(inputs, outputs) if hands_on else [],
         )
         _try_to_compile(plan)
@@ -218,21 +225,23 @@ class Planner:
             for user in flow.users[node]
         )
 
-    def _find_linear(self, node: Node) -> Node | None:
-        """Returns the layer that gave `node`, if all of its gradient comes from here."""
+    def _find_product(self, node: Node) -> Node | None:
+        """Returns the matrix product that gave `node`, if only this region reads it."""
         flow = self._flow
-        if not self._inside.issuperset(flow.users[node]):
+        if not self._inside.issuperset(flow.users[node]) or not get_value(node).ndim:
             return None
-        width = get_value(node).shape[-1:]
         while flow.kinds[node] is Kind.VIEW:
             (base, *_) = flow.inputs[node]
             steps = {call.step for call in flow.list_steps(node)}
             if len(flow.users[base]) > 1 or not steps <= {"reshape", "alias"}:
                 return None
             node = base
-        is_alike = list(map(hint, width)) == list(map(hint, get_value(node).shape[-1:]))
+        values = map(get_value, [node, *node.all_input_nodes])
+        is_plain = all(is_dense(x) for x in values if isinstance(x, Tensor))
         is_written = any(find_storage(node) in each for each in flow.written.values())
-        return node if is_alike and find_bias(node) and not is_written else None
+        return (
+            node if node.target in _PRODUCTS and is_plain and not is_written else None
+        )
 
     def _hand_on(
         self, inputs: Sequence[Node], outputs: Sequence[Node]
@@ -278,7 +287,7 @@ def plan_sum(flow: Dataflow, node: Node, users: Sequence[Node]) -> Plan | None:
     if len(consumers) < 2 or any(user.op == "output" for user in users):
         return None
     imported = Importer({}, [node], False, lambda _: False).finish("act_sum", [], {})
-    return Plan(imported, [], [], [], [(node, user) for user in (None, *consumers)])
+    return Plan(imported, [], [], [], [], [(node, user) for user in (None, *consumers)])
 
 
 def add_handed_on(plan: Plan) -> str:

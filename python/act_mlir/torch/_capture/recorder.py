@@ -195,7 +195,7 @@ class _Recorder(TorchDispatchMode):
             isinstance(t, Tensor) and t.is_complex()
             for t in tree_leaves((out, arguments))
         ):
-            self._import_complex(name, out, arguments)
+            self._import_complex(op, out, arguments)
         else:
             if rule := aten.find_rule(op):
                 with contextlib.suppress(NotImplementedError):
@@ -259,12 +259,22 @@ class _Recorder(TorchDispatchMode):
         self.bind(out, Call(step, [*operands, *options, out.dtype], out))
 
     def _import_complex(
-        self, name: str, out: Tensor, arguments: dict[str, Any]
+        self, op: OpOverload, out: Tensor, arguments: dict[str, Any]
     ) -> None:
         """A complex tensor is imported as its real view. Only products are computed."""
-        operands = list(arguments.values())
+        name, operands = op.overloadpacket.__name__, list(arguments.values())
         if name in ("view_as_complex", "view_as_real"):
             return self._add(["alias", *operands], out)
+        if op.is_view and (rule := aten.find_rule(op)):
+            with contextlib.suppress(NotImplementedError):
+                step = rule(out, **arguments)
+                # The parts stay in the last dimension.
+                last = {"permute": out.ndim, "reshape": [1, [-1]], "expand": -1}
+                if step[0] in last:
+                    step[-1].append(last[step[0]])
+                return self._add(step, out)
+        if op.is_view:
+            return self._decompose(op, out, arguments)
         if name != "mul" or any(
             getattr(x, "dtype", None) != out.dtype for x in operands
         ):

@@ -19,7 +19,7 @@ from torch.fx import Graph, GraphModule, Node
 from .._program import Parameter, Program, Ref, map_refs
 from .._region import Region
 from . import dynamo
-from .calls import NotWorthIt, Refusal, get_value
+from .calls import MOVES, NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
 from .plan import Plan, Planner, add_handed_on, find_bias, needs_gradient, plan_sum
 from .report import Observer, Place, locate
@@ -191,7 +191,7 @@ class _Rewriter:
         flow, options = self._flow, self._options
         try:
             plan = Planner(flow, members, self._done).plan(
-                options.name or _name_region(members),
+                options.name or _name_region(flow, members),
                 options.labels,
                 self._sizes.can_compute,
                 hands_on=not options.is_traced,
@@ -253,7 +253,12 @@ class _Rewriter:
         else:
             pool = [*plan.outputs, *tensors]
             places = [pool.index(node) for node, _ in plan.handed_on]
-            region = Region(program, add_handed_on(plan), places)
+            region = Region(
+                program,
+                add_handed_on(plan),
+                places,
+                [tensors.index(each) for each in plan.spent],
+            )
             self.regions.append(region)
             function = region.run
             if members and (observer := self._options.observer):
@@ -305,11 +310,17 @@ class _Rewriter:
         return graph.call_method("clone", (new,)) if is_written and is_recorded else new
 
 
-def _name_region(members: Sequence[Node]) -> str:
-    """Names a kernel for a profiler."""
-    names = dict.fromkeys(name_op(node).strip("_") for node in members)
-    plain = ("to", "float", "type_as", "getitem", "contiguous")
-    return "_".join(["act", *[name for name in names if name not in plain][:5]])
+def _name_region(flow: Dataflow, members: Sequence[Node]) -> str:
+    """Names a kernel for a profiler, after its first few ops that compute."""
+    names = dict.fromkeys(
+        name_op(node).strip("_")
+        for node in members
+        if any(
+            x.step not in MOVES and "convert" not in x.arguments[:1]
+            for x in flow.list_steps(node)
+        )
+    )
+    return "_".join(["act", *list(names)[:5]])
 
 
 def _check_apart(written: Tensor, read: Tensor) -> None:

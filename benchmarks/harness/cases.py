@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Shape = tuple[int, ...]
-Suite = Literal["kernels", "blocks", "cpu"]
+Suite = Literal["kernels", "cpu"]
 
 TOKENS = (1, 16, 128, 1024, 8192)
 DIT, FLUX, WAN = (256, 256, 1152), (1, 4608, 3072), (1, 32760, 5120)
@@ -178,13 +178,6 @@ def _every_op_in_f32() -> Iterator[Case]:
         yield Case("layer_norm_modulate", (4, *FLUX[1:]), is_vjp, "f32")
 
 
-def _blocks() -> Iterator[Case]:
-    for tokens in (1024, 8192):
-        yield Case("llama_mlp", (1, tokens, 4096), suite="blocks")
-    for batch in (32, 256):
-        yield Case("dit_block", (batch, *DIT[1:]), suite="blocks")
-
-
 def _cpu() -> Iterator[Case]:
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
         for function in ("gelu", "silu_mul"):
@@ -204,6 +197,5 @@ def list_cases() -> list[Case]:
         *_quantisation(),
         *_other_types(),
         *_every_op_in_f32(),
-        *_blocks(),
         *_cpu(),
     ]

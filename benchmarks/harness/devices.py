@@ -73,10 +73,6 @@ class Device:
         """Returns how many sets of operands to rotate through."""
         return 1
 
-    def measure_peak_bytes(self, call: Call) -> int | None:
-        """Returns the most that `call` has allocated at once, if that is known."""
-        return None
-
     def record(self, calls: Sequence[Call], passes: int) -> Batch:
         return Batch(calls, passes, partial(_rotate, calls, passes))
 
@@ -165,12 +161,6 @@ class Gpu(Device):
             return 1
         footprint = bytes_per_call / (2 if is_in_place else 1)
         return math.ceil(_CACHE_MULTIPLE * self._cache_bytes / footprint)
-
-    def measure_peak_bytes(self, call: Call) -> int:
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        call()
-        return torch.cuda.max_memory_allocated() - before
 
     def _capture(
         self, calls: Sequence[Call], passes: int, pool: "torch.cuda._POOL_HANDLE"

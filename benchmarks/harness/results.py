@@ -11,9 +11,7 @@ from .cases import Case, Suite
 
 PEERS = ("eager", "compile", "Liger", "FlagGems")
 
-Kind = Literal[
-    "map", "sum", "norm", "quantisation", "rotary", "rotary VJP", "softmax", "block"
-]
+Kind = Literal["map", "sum", "norm", "quantisation", "rotary", "rotary VJP", "softmax"]
 
 
 def describe_error(error: BaseException) -> str:
@@ -24,14 +22,13 @@ def describe_error(error: BaseException) -> str:
 @dataclass
 class Result:
     case: Case
-    kind: Kind = "block"
+    kind: Kind = "map"
     # What any implementation must read and write.
     bytes: int = 0
     # Each contestant's microseconds a call, for each turn.
     times: dict[str, list[float]] = field(default_factory=dict)
     # The variant that was timed, of a contestant that has several.
     variants: dict[str, str] = field(default_factory=dict)
-    peak_bytes: dict[str, int] = field(default_factory=dict)
     # Why a peer has no time.
     absent: dict[str, str] = field(default_factory=dict)
     # Why act has none.
@@ -41,11 +38,7 @@ class Result:
         return statistics.median(self.times[contestant])
 
     def ratio(self, contestant: str, of: str = "act") -> float:
-        if self.case.suite != "blocks":
-            return self.time(of) / self.time(contestant)
-        # Matrix products make the clock drift by more than the sides differ.
-        pairs = zip(self.times[of], self.times[contestant], strict=True)
-        return statistics.median(ours / theirs for ours, theirs in pairs)
+        return self.time(of) / self.time(contestant)
 
     @property
     def best_peer(self) -> str | None:

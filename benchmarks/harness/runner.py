@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import torch
 
-from .blocks import measure_block
 from .cases import Case
 from .devices import Device, Gpu
 from .kernels import PeerCrashError, load_pytorch_kernels, measure_kernel
@@ -35,7 +34,6 @@ class _Job(NamedTuple):
 
 def _measure(device: Device, peers: Sequence[str], job: _Job) -> Result:
     result = Result(job.case, absent=dict(job.absent))
-    measure = measure_block if job.case.suite == "blocks" else measure_kernel
     if job.case.threads:
         torch.set_num_threads(job.case.threads)
     torch.compiler.reset()
@@ -43,7 +41,9 @@ def _measure(device: Device, peers: Sequence[str], job: _Job) -> Result:
     gc.collect()
     gc.disable()
     try:
-        measure(result, device, [peer for peer in peers if peer not in job.absent])
+        measure_kernel(
+            result, device, [peer for peer in peers if peer not in job.absent]
+        )
     except (PeerCrashError, torch.OutOfMemoryError):
         raise
     except Exception as error:
@@ -91,9 +91,7 @@ def _start(
 def _schedule(cases: Sequence[Case]) -> list[Case]:
     """Mixes large cases with small, and begins with those that compile longest."""
     mixed = random.Random(0).sample(cases, len(cases))
-    return sorted(
-        mixed, key=lambda c: (c.suite != "blocks", c.function != "layer_norm")
-    )
+    return sorted(mixed, key=lambda c: c.function != "layer_norm")
 
 
 def measure_cases(

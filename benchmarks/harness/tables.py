@@ -136,21 +136,6 @@ def _by_shape(run: Run) -> str:
     )
 
 
-def _blocks(run: Run) -> str:
-    rows = []
-    for result in run.timed("blocks"):
-        for mode in filter(result.times.__contains__, ("eager", "compile")):
-            sides = (mode, f"patched {mode}")
-            times = [f"{result.time(side) / 1e3:.2f}" for side in sides]
-            times.append(f"{result.ratio(*sides):.3f}")
-            peaks = [result.peak_bytes.get(side) for side in sides]
-            memory = [f"{peak / 2**20:.0f}" if peak else "" for peak in peaks]
-            case = result.case
-            rows.append([f"`{case.function}`", case.extents, mode, *times, *memory])
-    figures = ["Unpatched, ms", "Patched", "Ratio", "Unpatched, MiB", "Patched"]
-    return _table(["Block", "Input", "Mode"], figures, rows)
-
-
 def _cpu(run: Run) -> str:
     results = run.timed("cpu")
     missed = _find_missed(results)
@@ -195,7 +180,6 @@ def write_tables(run: Run) -> dict[str, str]:
         "sizes": _by_size(run),
         "tokens": _by_tokens(run),
         "shapes": _by_shape(run),
-        "blocks": _blocks(run),
         "cpu": _cpu(run),
         "absent": "\n".join(f"- {line}" for line in list_absences(run))
         or "Every peer ran every case for which it has a function.",

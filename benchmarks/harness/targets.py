@@ -47,12 +47,6 @@ def _compare(result: Result, other: str, own: str = "act") -> Ratio:
     return Ratio(result.ratio(other, own), str(result.case), detail)
 
 
-def _compare_memory(result: Result, other: str, own: str) -> Ratio:
-    ours, theirs = result.peak_bytes[own], result.peak_bytes[other]
-    detail = f"{ours / 2**20:.0f} MiB, {other} {theirs / 2**20:.0f}"
-    return Ratio(ours / theirs, str(result.case), detail)
-
-
 def _list_all(run: Run) -> Iterator[Target]:
     kernels = run.timed("kernels")
     for title, kind, least, most, bound in _LIMIT_TARGETS:
@@ -68,17 +62,6 @@ def _list_all(run: Run) -> Iterator[Target]:
         ratio = Ratio(mean, f"{len(compiled)} cases", f"{1 / mean:.2f} times as fast")
         title = "Geometric mean, over `torch.compile`"
         yield Target(title, 1 / _SPEEDUP_OVER_COMPILE, [ratio])
-
-    steps = [
-        (result, mode, f"patched {mode}")
-        for result in run.timed("blocks")
-        for mode in ("eager", "compile")
-        if mode in result.times
-    ]
-    ratios = [_compare(*step) for step in steps]
-    yield Target("Time of patched blocks, over unpatched", 1, ratios)
-    ratios = [_compare_memory(*step) for step in steps if step[0].peak_bytes]
-    yield Target("Memory of patched blocks, over unpatched", 1, ratios)
 
     ratios = [_compare(r, "eager") for r in run.timed("cpu") if "eager" in r.times]
     yield Target("CPU, over eager PyTorch", 1, ratios)

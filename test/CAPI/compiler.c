@@ -114,6 +114,11 @@ static void testSharing(void) {
   printf("\n");
   // CHECK-NEXT: 226326
   actBufferDestroy(table);
+  size_t count = 0;
+  report("count", actCountKernels(&source, &count));
+  // CHECK-NEXT: count: ok
+  printf("%zu kernel\n", count);
+  // CHECK-NEXT: 1 kernel
   source.entry = NULL;
   report("entry", actFindSharing(&source, &table));
   // CHECK-NEXT: entry: program error: the entry must name a public function

@@ -28,5 +28,5 @@ def compile_graph(
     has_graphs = mode == "reduce-overhead"
     rewrite(module, Options(rounding, is_traced=has_graphs))
     if has_graphs:
-        return torch._dynamo.lookup_backend("cudagraphs")(module, inputs)  # type: ignore[no-any-return]
+        return torch._dynamo.lookup_backend("cudagraphs")(module, list(inputs))
     return module.forward

@@ -15,6 +15,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 
 from ._autograd import Act, Callee, find_direct_callee, needs_derivative
+from ._build.builder import Value
 from ._build.steps import STEPS
 from ._jagged import call_on_any
 from ._kernel import Kernel
@@ -88,9 +89,9 @@ class Builtin:
         define: Callable[..., Any],
         name: str,
         title: str | None = None,
-        count_results: Callable[[list[object]], int] | None = None,
+        count_results: Callable[[Sequence[object]], int] | None = None,
     ) -> None:
-        self.define: Callable[..., Any] = define
+        self.define: Callable[..., Value] = define
         self.name, self._title = name, title or name
         self._count_results = count_results
         STEPS[name], _by_name[name] = define, self

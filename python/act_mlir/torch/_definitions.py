@@ -54,7 +54,7 @@ def lift_beside(x: object, **operands: object) -> list[Value]:
 
 
 def split(packed: Value, layout: str = "halves") -> tuple[Value, Value]:
-    return views.split(*lift(packed=packed), layout)
+    return views.split(lift(packed=packed)[0], layout)
 
 
 def check_rounding(rounding: str) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from ._patch import is_patched, list_stacks, observed, patch, unpatch
+from ._patch import find_role, observed, patch, unpatch
 
 if TYPE_CHECKING:
     from ._capture.report import Explanation
@@ -36,7 +36,7 @@ def explain(model: Callable[..., Any], *args: Any, **kwargs: Any) -> "Explanatio
     from ._capture.report import Observer
 
     module = model if isinstance(model, nn.Module) else _Function(model)
-    observer, was_patched = Observer(), any(map(is_patched, module.modules()))
+    observer, was_patched = Observer(), any(map(find_role, module.modules()))
 
     def watch(frame: FrameType, event: str, _: object) -> None:
         if event == "call" and (found := frames.uncaptured.get(frame.f_code)):
@@ -44,9 +44,10 @@ def explain(model: Callable[..., Any], *args: Any, **kwargs: Any) -> "Explanatio
 
     if not was_patched:
         patch(module)
-    for each in list_stacks(module):
+    for each in module.modules():
         forward = inspect.unwrap(type(each).forward)
-        frames.note(forward.__code__, "it calls a list of blocks, and runs as it is")
+        if find_role(each) == "stack" and forward is not nn.Sequential.forward:
+            frames.note(forward.__code__, "it loops over blocks, and runs as it is")
     token = observed.set(functools.cache(lambda mark: frames.Frames(mark, observer)))
     profiler = sys.getprofile()
     sys.setprofile(watch)

@@ -113,7 +113,7 @@ class _Method(functools.partial[Any]):
 
 
 class FusedModule(nn.Module):
-    """A module that runs as one kernel, with the weights and the state dict of another."""
+    """A module that runs as one kernel, with the state dict of its original."""
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
@@ -155,7 +155,6 @@ def fuse(function: Callable[..., Any]) -> Fused[Any] | FusedModule:
             return act.gelu(x + bias) * up
     """
     if not callable(function):
-        raise TypeError(
-            f"fuse(): argument must be a function or a module, not {type(function).__name__}"
-        )
+        kind = type(function).__name__
+        raise TypeError(f"fuse(): argument must be a function or a module, not {kind}")
     return FusedModule(function) if isinstance(function, nn.Module) else Fused(function)

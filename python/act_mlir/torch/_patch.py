@@ -30,31 +30,14 @@ if TYPE_CHECKING:
 observed: contextvars.ContextVar["Callable[[str], Frames] | None"] = (
     contextvars.ContextVar("observed", default=None)
 )
-# The patches of each module, which another library may have wrapped since.
-_patches: "weakref.WeakKeyDictionary[nn.Module, list[_Patch]]" = (
-    weakref.WeakKeyDictionary()
-)
 _wholes: dict[tuple[type, str], "Captures"] = {}
 
 
-class _Attribute:
-    """Holds its module weakly, so that a model is freed as soon as it is dropped."""
+class _Patch:
+    """Holds its module weakly, so that a model is freed as soon as it is dropped.
 
-    def __init__(self, module: nn.Module) -> None:
-        self.reference = weakref.ref(module)
-
-    @property
-    def module(self) -> nn.Module:
-        module = self.reference()
-        if module is None:
-            raise ReferenceError(
-                "the patched module no longer exists; keep it, not its forward"
-            )
-        return module
-
-
-class _Patch(_Attribute):
-    """`hidden` is what another library had put in place of the class's `forward`."""
+    `hidden` is what another library had put in place of the class's `forward`.
+    """
 
     def __init__(
         self,
@@ -63,40 +46,68 @@ class _Patch(_Attribute):
         role: Role,
         hidden: Callable[..., Any] | None,
     ) -> None:
-        super().__init__(module)
+        self._reference = weakref.ref(module)
         # None once it is undone.
         self.rounding = rounding
         self.role = role
         self.hidden = hidden
         self._namespaces = [vars(cls) for cls in type(module).__mro__]
-        _patches.setdefault(module, []).append(self)
 
-    def find_forward(self) -> Any:
-        """Dynamo cannot ask a class that a library has registered as an op."""
-        return next(each["forward"] for each in self._namespaces if "forward" in each)
+    def __reduce__(self) -> tuple[type["_Patch"], tuple[Any, ...]]:
+        return type(self), (self.module, self.rounding, self.role, self.hidden)
+
+    @property
+    def module(self) -> nn.Module:
+        module = self._reference()
+        if module is None:
+            raise ReferenceError("the patched module of this forward no longer exists")
+        return module
 
     @property
     def forward(self) -> Callable[..., Any]:
         """Dynamo tells methods apart by their code, and other objects by identity."""
-        return types.MethodType(_make_forward(type(self.module)), self)
+        cls: Any = type(self.module)
+        return types.MethodType(_make_forward(cls), self)
 
-    def __reduce__(self) -> tuple[type["_Patch"], tuple[Any, ...]]:
-        return type(self), (self.module, self.rounding, self.role, self.hidden)
+    def find_original(self) -> Any:
+        """Dynamo cannot ask a class that a library has registered as an op."""
+        return next(each["forward"] for each in self._namespaces if "forward" in each)
+
+    def install(self) -> None:
+        vars(self.module).update(
+            forward=self.forward,
+            _act_patch=self,
+            _replicate_for_data_parallel=self.replicate,
+        )
+
+    def replicate(self) -> nn.Module:
+        """Gives each of `nn.DataParallel`'s shallow copies a patch of its own."""
+        module = self.module
+        replica: nn.Module = type(module)._replicate_for_data_parallel(module)
+        if _is_outermost(self):
+            _Patch(replica, self.rounding, self.role, self.hidden).install()
+        return replica
+
+
+def _find_patch(module: nn.Module) -> _Patch | None:
+    return vars(module).get("_act_patch")
+
+
+def _is_outermost(patch: _Patch) -> bool:
+    """Returns whether no other library has wrapped the patch."""
+    return getattr(vars(patch.module).get("forward"), "__self__", None) is patch
 
 
 def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(patch, nn.Module):
         # A library has taken the method apart, and bound it to the module.
-        module, patch = patch, _patches.get(patch, [None])[-1]
-        if patch is None:
-            return type(module).forward(module, *args, **kwargs)
+        patch = _find_patch(patch) or _Patch(patch, None, "part", None)
     module, rounding, role = patch.module, patch.rounding, patch.role
     forward = patch.hidden
     if forward is None:
         args = (module, *args)
-        forward = (
-            patch.find_forward() if is_dynamo_compiling() else type(module).forward
-        )
+        is_traced = is_dynamo_compiling()
+        forward = patch.find_original() if is_traced else type(module).forward
     if rounding is None:
         return forward(*args, **kwargs)
     if is_dynamo_compiling():
@@ -127,11 +138,6 @@ def _make_forward(cls: type[nn.Module]) -> Callable[..., Any]:
     return function
 
 
-def _find_patch(module: nn.Module) -> _Patch | None:
-    owner = getattr(vars(module).get("forward"), "__self__", None)
-    return owner if isinstance(owner, _Patch) else None
-
-
 @functools.cache
 def _find_frames(rounding: str) -> "Frames":
     from ._capture.frames import Frames
@@ -142,28 +148,12 @@ def _find_frames(rounding: str) -> "Frames":
 def _call_whole(
     cls: type, rounding: str, forward: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
-    """Under a transform or a mode, a module is one graph or leaves it to its children."""
+    """Under a transform or a mode, a module is one graph, or its children are."""
     from ._capture.whole import Captures
 
     if (cls, rounding) not in _wholes:
         _wholes[cls, rounding] = Captures(cls.__name__, rounding)
     return _wholes[cls, rounding].call_if_whole(forward, args, kwargs)
-
-
-class _Replicate(_Attribute):
-    """Gives each of `nn.DataParallel`'s shallow copies a patch of its own."""
-
-    def __reduce__(self) -> tuple[type["_Replicate"], tuple[nn.Module]]:
-        return type(self), (self.module,)
-
-    def __call__(self) -> nn.Module:
-        module = self.module
-        replica: nn.Module = type(module)._replicate_for_data_parallel(module)  # type: ignore[no-untyped-call]
-        if patch := _find_patch(module):
-            replica.forward = _Patch(
-                replica, patch.rounding, patch.role, patch.hidden
-            ).forward
-        return replica
 
 
 def patch(model: nn.Module, *, rounding: Rounding = "eager") -> dict[str, str]:
@@ -173,51 +163,38 @@ def patch(model: nn.Module, *, rounding: Rounding = "eager") -> dict[str, str]:
     does in PyTorch, or with `rounding="once"` each region rounds only its results.
     """
     if not isinstance(model, nn.Module):
-        raise TypeError(
-            f"patch(): argument 'model' must be an nn.Module, not {type(model).__name__}"
-        )
+        kind = type(model).__name__
+        raise TypeError(f"patch(): argument 'model' must be an nn.Module, not {kind}")
     check_rounding(rounding)
     unpatch(model)
     roles, report = assign_roles(model), {}
     for name, module in model.named_modules():
         if module in roles:
             hidden = vars(module).get("forward")
-            vars(module).update(
-                forward=_Patch(module, rounding, roles[module], hidden).forward,
-                _replicate_for_data_parallel=_Replicate(module),
-            )
+            _Patch(module, rounding, roles[module], hidden).install()
             report[name] = type(module).__name__
     return report
 
 
-def is_patched(module: nn.Module) -> bool:
-    return any(each.rounding for each in _patches.get(module, ()))
-
-
-def list_stacks(model: nn.Module) -> list[nn.Module]:
-    """Returns those with code of their own around their blocks."""
-    return [
-        module
-        for module in model.modules()
-        if any(each.role == "stack" for each in _patches.get(module, ()))
-        and type(module).forward is not nn.Sequential.forward
-    ]
+def find_role(module: nn.Module) -> Role | None:
+    """Returns None for a module that is not patched."""
+    found = _find_patch(module)
+    return found.role if found else None
 
 
 def unpatch(model: nn.Module) -> list[str]:
     """Undoes `patch`. Returns the names of the modules that changed."""
     report = []
     for name, module in model.named_modules():
-        if is_patched(module):
-            report.append(name)
+        if (found := _find_patch(module)) is None:
+            continue
         attributes = vars(module)
-        for each in _patches.pop(module, ()):
-            # Whoever has wrapped it goes on calling it, and gets the module's own.
-            each.rounding = None
-        if isinstance(attributes.get("_replicate_for_data_parallel"), _Replicate):
-            del attributes["_replicate_for_data_parallel"]
-        while found := _find_patch(module):
+        # Whoever has wrapped it goes on calling it, and gets the module's own.
+        found.rounding = None
+        if _is_outermost(found):
             del attributes["forward"]
             if found.hidden is not None:
                 attributes["forward"] = found.hidden
+        del attributes["_act_patch"], attributes["_replicate_for_data_parallel"]
+        report.append(name)
     return report

@@ -91,8 +91,8 @@ def _call(
     scale: Tensor | None,
     out: Quantized | Tensor | None,
 ) -> Quantized:
-    results = function.call(arguments) if out is None else out
-    results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
+    given = function.call(arguments) if out is None else out
+    results = tuple(given) if isinstance(given, (tuple, list)) else (given,)
     if out is not None:
         # There is no gradient for `out` to lose.
         detached = [

@@ -3,6 +3,7 @@
 # Each function's last arguments are the fields of a `_Format`.
 # ruff: noqa: ANN401
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -108,7 +109,7 @@ def _silu_and_mul_quant(
     return _quantize(gated, scale, counts, *options)
 
 
-def _count_results(arguments: list[object]) -> int:
+def _count_results(arguments: Sequence[object]) -> int:
     """A scale that is given is not returned."""
     return 2 if arguments[1] is None else 1
 

@@ -64,10 +64,10 @@ class Region:
                     return self._hand_on(results, tensors) if handed_on else results
                 except REFUSALS:
                     pass
-            numbers = [float(each) for each in arguments[self.num_tensors :]]
+            floats = [float(each) for each in arguments[self.num_tensors :]]
             results = ()
             if self._has_results:
-                results = call_on_any(self.program, list(tensors), numbers)
+                results = call_on_any(self.program, list(tensors), floats)
             return self._hand_on(results, tensors)
 
         # A graph calls a function faster than an object.

@@ -16,8 +16,8 @@ _HOST_LAYERS = (
 
 # A *block* is one of a list of layers. It is captured alone, so that all like it share
 # the capture. A *stack* holds such a list, and runs as it is, as no graph can end
-# inside a loop. What has a stack inside is captured *around* it. A *part* is traced into
-# its caller's graph, and captured alone only if it is called from outside one.
+# inside a loop. What has a stack inside is captured *around* it. A *part* is traced
+# into its caller's graph, and captured alone only if it is called from outside one.
 Role = Literal["block", "stack", "around", "part"]
 
 # The names of the integers that tell a block, or a part of one, its place in the list.

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+from collections.abc import Callable
 from types import ModuleType
 
 from torch import Tensor, is_grad_enabled
@@ -60,8 +61,7 @@ def find_global_hooks() -> tuple[int, ...]:
     return tuple(key for table in tables for key in table)
 
 
-@functools.cache
-def is_stateful(cls: type) -> bool:
+def _is_stateful(cls: type) -> bool:
     """Returns whether an object of `cls` is neither data nor a layer, as a cache is."""
     is_data = issubclass(cls, Tensor | tuple | dict | type | ModuleType | enum.Enum)
     is_callable = any("__call__" in vars(each) for each in cls.__mro__)
@@ -69,6 +69,9 @@ def is_stateful(cls: type) -> bool:
     return has_attributes and not (
         is_data or is_callable or dataclasses.is_dataclass(cls)
     )
+
+
+is_stateful: Callable[[type], bool] = functools.cache(_is_stateful)
 
 
 def has_saving_hooks() -> bool:

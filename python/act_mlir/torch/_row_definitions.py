@@ -41,7 +41,7 @@ def cross_entropy(
     _check_rows("logits", logits)
     if target.dtype not in (torch.int32, torch.int64) or target.ndim != rank - 1:
         raise RuntimeError(
-            f"{logits.builder.name}(): 'target' must hold an int64 or int32 class for each row "
+            "cross_entropy(): 'target' must hold an int64 or int32 class for each row "
             f"of 'logits', and so have {rank - 1} dimension(s), but is {target.dtype} "
             f"with {target.ndim}"
         )

@@ -80,7 +80,7 @@ def test_every_function_has_a_case():
 
     cases = list_cases()
     assert len(set(cases)) == len(cases)
-    assert {c.function for c in cases if c.suite != "blocks"} == FUNCTIONS.keys()
+    assert {c.function for c in cases} == FUNCTIONS.keys()
 
 
 def spoil_last_element(y):
@@ -153,16 +153,6 @@ def test_misses_come_worst_first():
     assert [miss.value for miss in limit.misses] == [1.10, 1.03]
     assert [miss.case for miss in peer.misses] == ["gelu 3x8 bf16"]
     assert mean.misses[0].value == pytest.approx((103 * 101 * 110) ** (1 / 3) / 102)
-
-
-def test_blocks_are_compared_turn_by_turn():
-    from harness.cases import Case
-    from harness.results import Result
-
-    # The clock falls in the second turn, between the two sides.
-    times = {"eager": [100, 100, 200], "patched eager": [90, 180, 180]}
-    result = Result(Case("llama_mlp", (1, 1, 8), suite="blocks"), times=times)
-    assert result.ratio("eager", of="patched eager") == 0.9
 
 
 def test_dead_worker_loses_one_job(tmp_path, monkeypatch):

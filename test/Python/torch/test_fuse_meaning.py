@@ -195,7 +195,7 @@ def test_export_keeps_a_branch_on_a_size():
         module, (torch.ones(6),), dynamic_shapes=shapes
     ).module()
     assert (exported(torch.ones(9)) == 2).all()
-    with pytest.raises((AssertionError, RuntimeError), match=">= 5|> 4"):
+    with pytest.raises((AssertionError, RuntimeError), match=r">= 5|> 4"):
         exported(torch.ones(3))
 
 

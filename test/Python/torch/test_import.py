@@ -134,6 +134,8 @@ def arithmetic(x, y, wide, count, number):
         x * number + (y + number) - x / number,
         x**2 + x**3 + y**-1 + y**-2,
         (x * wide).to(x.dtype) * y + wide,
+        x.addcmul(x, y) + x.addcmul(x, y, value=0.3) + torch.add(x, y, alpha=0.3),
+        x.lerp(y, 0.3) + x.lerp(y, 0.8) + x.lerp(y, y),
         x * count + torch.where(x > 0.3, x, 0.3),
         x.clamp(-0.3, 0.7) * F.leaky_relu(y, 0.1),
     )

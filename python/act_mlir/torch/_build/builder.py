@@ -161,16 +161,16 @@ class Builder:
                 f"tensor.dim {name}, {self.index(Extent(dim))} : {value.type}"
             )
 
-        shape = sizes and tuple(
+        shape = tuple(
             Extent(size, frozenset({(index, d)}), None if d in static else measure(d))
-            for d, size in enumerate(sizes)
+            for d, size in enumerate(sizes or ())
         )
         is_variable = sizes is not None and dtype in FLOAT_TYPES
         value: Value = Value(
             self,
             name,
             dtype,
-            None if sizes is None else tuple(shape or ()),
+            None if sizes is None else shape,
             frozenset({index} if is_variable else ()),
             is_number=sizes is None,
             label=label,

@@ -146,13 +146,14 @@ def reduce(kind: str, x: Value, dims: Sequence[int]) -> Value:
         least, greatest = -math.inf, math.inf
     else:
         least, greatest = torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max
-    combine, start = {
+    combiners: dict[str, tuple[Callable[..., Value], float]] = {
         "sum": (scalars.OPS["add"], 0),
         "mean": (scalars.OPS["add"], 0),
         "prod": (scalars.OPS["mul"], 1),
         "amax": (functools.partial(scalars.OPS["maximum"], share=1), least),
         "amin": (functools.partial(scalars.OPS["minimum"], share=1), greatest),
-    }[kind]
+    }
+    combine, start = combiners[kind]
     shape = tuple(Extent(1) if d in places else e for d, e in enumerate(x.extents))
     init = fill(builder, shape[len(builder.batch) :], builder.constant(start, wide), wide)
     total = _write_generic([convert(x, wide)], init, x.extents, combine, places)

@@ -53,7 +53,7 @@ def _probe_tie(op: Callable[..., Tensor], is_tensor: bool) -> float:
         result = op(
             torch.ones((), requires_grad=True), torch.ones(()) if is_tensor else 1
         )
-        gradients = result.grad_fn(torch.ones(()))  # type: ignore[misc]
+        gradients = result.grad_fn(torch.ones(()))  # type: ignore[misc,operator]
         shares.append(float(gradients[0] if is_tensor else gradients))
 
     # A new thread has no mode, no transform and no hook for saved tensors.
@@ -92,6 +92,14 @@ def _scaled(op: str, sign: int) -> Rule:
         return pointwise("fma", out, other, alpha if sign > 0 else -alpha, self)
 
     return rule
+
+
+def _add_product(
+    out: Tensor, self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any
+) -> Step:
+    if not (isinstance(value, int | float) and value == 1 and out.is_floating_point()):
+        raise NotImplementedError
+    return pointwise("fma", out, tensor1, tensor2, self)
 
 
 def _simple(op: str) -> Rule:
@@ -263,7 +271,7 @@ def _plain(op: str, **defaults: object) -> Rule:
             given = arguments.pop(name, default)
             if isinstance(given, torch.SymInt | torch.SymFloat) or given != default:
                 raise NotImplementedError
-        x, other = [*arguments.values(), None][:2]
+        other = [*arguments.values(), None][1]
         # Those have exact forms, and on a GPU so has a quotient by a number.
         if op == "pow" and isinstance(other, int | float) and other in EXACT_POWERS:
             raise NotImplementedError
@@ -281,6 +289,7 @@ RULES: dict[str, Rule] = {
     **{name: _simple(name) for name in scalars.OPS},
     "add": _scaled("add", 1),
     "sub": _scaled("sub", -1),
+    "addcmul": _add_product,
     "div": _plain("div", rounding_mode=None),
     "pow": _plain("pow"),
     "round": _plain("round", decimals=0),

@@ -72,7 +72,7 @@ def find_base(operand: Operand) -> Operand:
 
 
 def identify_storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 def is_dense(tensor: Tensor) -> bool:

@@ -25,7 +25,7 @@ aten = torch.ops.aten
 _PYTORCHS = {
     *("celu", "elu", "glu", "hardshrink", "leaky_relu", "log_sigmoid_forward", "mish"),
     *("softplus", "softshrink", "threshold", "masked_fill", "_prelu_kernel", "stack"),
-    *("tril", "triu", "logsumexp", "mse_loss", "_safe_softmax", "rsub", "lerp"),
+    *("tril", "triu", "logsumexp", "mse_loss", "_safe_softmax", "rsub"),
 }
 # Each of these is one formula, though it is not tagged so.
 _POINTWISE = _PYTORCHS - {"glu", "stack", "tril", "triu", "logsumexp", "mse_loss"}
@@ -94,7 +94,7 @@ def _var_mean(
     mean = x.mean(dims, keepdim=True)
     count = math.prod(x.shape[each] for each in dims)
     freedom = torch.sym_max(0, count - (1 if correction is None else correction))
-    variance = (x - mean).square().sum(dims, keepdim=True) / freedom
+    variance: Any = (x - mean).square().sum(dims, keepdim=True) / freedom
     return _drop(variance, dims, keepdim), _drop(mean, dims, keepdim)
 
 
@@ -158,7 +158,7 @@ def _power(out: Tensor, self: Tensor, exponent: float) -> Tensor:
     power = x if exponent else torch.where(x != x, 1, torch.where(x == x, 1, x))
     for _ in range(abs(int(exponent)) - 1):
         power = power * x
-    return 1 / power if exponent < 0 else power
+    return power.reciprocal() if exponent < 0 else power
 
 
 def _divide(
@@ -168,12 +168,32 @@ def _divide(
         raise Refusal("act has no division that rounds")
     # PyTorch's GPU kernel takes the reciprocal once, in the type that it computes in.
     one = torch.ones((), dtype=widen(out.dtype), device=out.device)
-    return _widen(self.to(out.dtype)) * (one / (one * other))
+    return torch.mul(_widen(self.to(out.dtype)), one / (one * other))
 
 
 def _subtract_from(out: Tensor, self: Tensor, other: Any, alpha: float) -> Tensor:
     x = -self.to(out.dtype)
-    return (x if alpha == 1 else x * alpha) + other
+    return (x if alpha == 1 else x * alpha).add(other)
+
+
+def _add_product(
+    out: Tensor, self: Tensor, tensor1: Tensor, tensor2: Tensor, value: float
+) -> Tensor:
+    x, first, second = (_widen(each.to(out.dtype)) for each in (self, tensor1, tensor2))
+    if not out.is_floating_point():
+        return x + first * second * value
+    if out.is_cpu:
+        return torch.addcmul(x, first * value, second)
+    return torch.add(x, first * second, alpha=value)
+
+
+def _interpolate(out: Tensor, self: Tensor, end: Tensor, weight: Any) -> Tensor:
+    """Starts from the nearer end, with one multiply-add."""
+    x, y = _widen(self), _widen(end)
+    weight = _widen(weight) if isinstance(weight, Tensor) else x.new_ones(()) * weight
+    is_near = weight.abs() < 0.5
+    factor, start = torch.where(is_near, weight, weight - 1), torch.where(is_near, x, y)
+    return torch.addcmul(start, factor, y - x)
 
 
 def _clamp(out: Tensor, self: Tensor, min: Any, max: Any) -> Tensor:
@@ -275,7 +295,7 @@ def _arange(out: Tensor, start: Any = 0, step: Any = 1, **_: Any) -> Tensor:
         step, float | torch.SymFloat
     ):
         raise Refusal("act counts only in integers")
-    return torch.arange(out.shape[0], device=out.device) * step + start
+    return torch.arange(out.shape[0], device=out.device).mul(step).add(start)
 
 
 def _logical(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -311,6 +331,8 @@ _OWN: dict[str, Callable[..., Any]] = {
     "reciprocal": lambda out, self: self.new_ones((), dtype=out.dtype) / self,
     "sign": lambda out, self: (self > 0).to(out.dtype) - (self < 0).to(out.dtype),
     "isnan": lambda out, self: self != self,
+    "addcmul": _add_product,
+    "lerp": _interpolate,
     "clamp": _clamp,
     "hardtanh": _hardtanh,
     "hardsigmoid": _hardsigmoid,

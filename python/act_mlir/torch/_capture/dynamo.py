@@ -130,11 +130,12 @@ def follow_state() -> Iterator[Callable[[Node], bool]]:
     modes: dict[object, Any] = {}
 
     def follow(node: Node) -> bool:
+        target: Any = node.target
         if sets_grad(node):
             torch.set_grad_enabled(bool(node.args[0]))
-        elif node.target is enter:
+        elif target is enter:
             modes[node] = enter(*node.args)
-        elif node.target is leave and node.args[0] in modes:
+        elif target is leave and node.args[0] in modes:
             leave(modes.pop(node.args[0]))
         else:
             return False
@@ -302,7 +303,7 @@ def describe_failure(error: Exception) -> tuple[str, Sequence[Any]] | None:
 
 @contextlib.contextmanager
 def suspend_fx() -> Iterator[None]:
-    """An export's modes, and two methods that it gives all modules, reach every thread."""
+    """An export's modes reach every thread, as do the methods that it replaces."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(
             find("torch.utils._python_dispatch._disable_current_modes")()

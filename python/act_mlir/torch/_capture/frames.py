@@ -43,7 +43,7 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 def _list_variables(frame: Any) -> Iterator[object]:
     stack = list(frame.f_locals.values())
-    for depth in range(3):
+    for _ in range(3):
         yield from stack
         groups = [
             x.values() if type(x) is dict else x

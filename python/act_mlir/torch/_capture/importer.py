@@ -279,7 +279,8 @@ class Importer:
         if (op := find_step(expr)) and self._knows(expr):
             parts = [self._encode_size(each, like) for each in expr.args]
             return functools.reduce(functools.partial(self.add, "size", op), parts)
-        size = like.node.shape_env.create_symintnode(expr, hint=None)
+        environment: Any = like.node.shape_env
+        size = environment.create_symintnode(expr, hint=None)
         if not self._can_pass(size):
             raise Refusal(f"act cannot compute the size {expr}")
         self._tensors.append(size)

@@ -200,7 +200,7 @@ class Planner:
         A capture for a size of 1 would show another view, and so another kernel.
         """
         for call in self._flow.list_steps(view):
-            x, *rest = call.arguments
+            rest = call.arguments[1:]
             if call.value.is_complex() and call.step != "alias":
                 return False
             if call.step == "reshape" and any(

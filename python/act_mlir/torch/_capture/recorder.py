@@ -34,7 +34,7 @@ class Recording(NamedTuple):
 def record(node: Node, fake_mode: Any) -> Recording:
     recorder = _Recorder()
 
-    def look_up(operand: Node) -> object:
+    def look_up(operand: Node) -> Any:
         value = get_value(operand)
         if not isinstance(value, Tensor):
             return value
@@ -83,7 +83,7 @@ def _find_functional(op: OpOverload) -> OpOverload:
 
 class _Recorder(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.written: set[int] = set()
         # By the identity of a fake tensor, which is kept so that it stays unique.
         self._operands: dict[int, tuple[Tensor, Operand]] = {}

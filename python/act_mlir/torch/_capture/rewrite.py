@@ -16,6 +16,7 @@ import torch
 from torch import SymInt, Tensor
 from torch.fx import Graph, GraphModule, Node
 
+from .._library import call
 from .._program import Parameter, Program, Ref, map_refs
 from .._region import Region
 from . import dynamo
@@ -85,10 +86,10 @@ class _Rewriter:
 
     def _visit(self, node: Node) -> None:
         flow, kind, value = self._flow, self._flow.kinds[node], get_value(node)
-        if kind is Kind.WRITE and node.meta.get(MARK) != FUSED:
-            if flow.find_root(node) not in self._waiting:
-                kind = Kind.BARRIER
-                flow.reasons[node] = "it writes to a tensor that others can see"
+        is_shared = kind is Kind.WRITE and flow.find_root(node) not in self._waiting
+        if is_shared and node.meta[MARK] != FUSED:
+            kind = Kind.BARRIER
+            flow.reasons[node] = "it writes to a tensor that others can see"
         if kind in (Kind.WORK, Kind.WRITE):
             self._waiting.append(node)
         elif kind is Kind.VIEW:
@@ -136,9 +137,11 @@ class _Rewriter:
         if self._options.is_traced or first not in users or len(users) < 3:
             return
         self._get(node)
-        if not any((node, user) in self._own for user in self._flow.users[node]):
-            if plan := plan_sum(self._flow, node, users):
-                self._emit(plan, [])
+        is_shared_out = any(
+            (node, user) in self._own for user in self._flow.users[node]
+        )
+        if not is_shared_out and (plan := plan_sum(self._flow, node, users)):
+            self._emit(plan, [])
 
     def _copy(self, node: Node) -> Node:
         def get(each: Node) -> Any:
@@ -226,8 +229,8 @@ class _Rewriter:
                 r for r in roots if not isinstance(get_value(r), torch.nn.Parameter)
             }
             # The results of a tuple come from one call, and a function is one region.
-            shared |= set(flow.list_steps(node))
-            return {node, *shared, FUSED if node.meta[MARK] == FUSED else node}
+            function = FUSED if node.meta[MARK] == FUSED else node
+            return {node, *shared, *flow.list_steps(node), function}
 
         touched = {node: touch(node) for node in self._waiting}
         reached, size = set(touched[first]), 0
@@ -248,8 +251,8 @@ class _Rewriter:
 
         if self._options.is_traced:
             scalars = [_hold(graph, each, device) for each in scalars]
-            call = (_take_numbers_as_tensors(program).encode(), arguments + scalars, [])
-            results = graph.call_function(torch.ops.act.call.default, call)
+            encoded = _take_numbers_as_tensors(program).encode()
+            results = graph.call_function(call, (encoded, arguments + scalars, []))
         else:
             pool = [*plan.outputs, *tensors]
             places = [pool.index(node) for node, _ in plan.handed_on]

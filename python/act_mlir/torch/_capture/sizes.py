@@ -1,4 +1,4 @@
-"""Computes sizes and numbers from a graph's inputs, and not from tensors that are gone."""
+"""Computes sizes and numbers from a graph's inputs, as their tensors may be gone."""
 
 # A node's arguments are of any type.
 # ruff: noqa: ANN401

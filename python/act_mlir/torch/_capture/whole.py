@@ -7,6 +7,7 @@ import concurrent.futures
 import contextlib
 import inspect
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -146,6 +147,7 @@ class Captures:
             with (
                 dynamo.configure(
                     specialize_float=False,
+                    reorderable_logging_functions={print, warnings.warn},
                     force_parameter_static_shapes=self._mark != FUSED,
                     force_nn_module_property_static_shapes=self._mark != FUSED,
                 ),
@@ -178,8 +180,8 @@ def _advise(reason: str) -> str:
     return reason
 
 
-def _hint(number: torch.SymInt | torch.SymFloat) -> float:
-    return number.node.hint  # type: ignore[no-any-return]
+def _hint(number: torch.SymInt | torch.SymFloat) -> object:
+    return number.node.hint
 
 
 def _list_weights(module: nn.Module) -> list[tuple[str, Tensor]]:
@@ -278,7 +280,7 @@ class _Layout(NamedTuple):
 
     def allocate(self) -> Tensor:
         seed = torch.empty((), requires_grad=self.requires_grad)
-        return _Empty.apply(seed, self)  # type: ignore[no-any-return,no-untyped-call]
+        return _Empty.apply(seed, self)  # type: ignore[no-any-return]
 
 
 class _Empty(torch.autograd.Function):

@@ -41,9 +41,8 @@ def _measure(device: Device, peers: Sequence[str], job: _Job) -> Result:
     gc.collect()
     gc.disable()
     try:
-        measure_kernel(
-            result, device, [peer for peer in peers if peer not in job.absent]
-        )
+        present = [peer for peer in peers if peer not in job.absent]
+        measure_kernel(result, device, present)
     except (PeerCrashError, torch.OutOfMemoryError):
         raise
     except Exception as error:

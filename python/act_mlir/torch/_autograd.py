@@ -19,7 +19,7 @@ from torch.compiler import is_dynamo_compiling
 from ._build.module import Dependencies, TensorKey
 from ._library import call, library
 from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
-from ._program import differentiate
+from ._program import differentiate, load
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 from ._unused import keep_results
 from ._vjp import plan_vjp, replace_unread
@@ -37,14 +37,39 @@ class Callee:
         self.program = program
         self.kernel = kernel
         self.constant, self.sources = dependencies
+        # A later derivative reaches every input, if only with zeros.
+        is_first = not load(program).gradients
+        self.reached = {i for each in self.sources for i in each} if is_first else None
         # By program, the same for only some results.
         self.parts: dict[str, Callee] = {}
         # By `needs_input_grad`: the VJP if any gradient is computed, whose kernel
         # broadcasts as this one does, and what picks the gradient of each input.
         self.vjps: dict[tuple[bool, ...], tuple[Callee | None, Launch, _Spread]] = {}
 
+    def find_idle(self, needed: Sequence[bool]) -> list[int]:
+        """Returns the places of the results that no gradient passes through."""
+        count = len(self.constant) + len(self.sources)
+        places = [place for place in range(count) if place not in self.constant]
+        return [*self.constant] + [
+            place
+            for place, sources in zip(places, self.sources, strict=True)
+            if not any(needed[_NUM_CONSTANTS + each] for each in sources)
+        ]
+
+    def narrow(self, needed: Sequence[bool]) -> tuple[bool, ...]:
+        """Leaves out the inputs that only a comparison or a `detach` reads."""
+        return tuple(
+            [
+                each
+                and (self.reached is None or place - _NUM_CONSTANTS in self.reached)
+                for place, each in enumerate(needed)
+            ]
+        )
+
     def add_vjp(self, needed: tuple[bool, ...], tensors: Sequence[Tensor]) -> None:
-        program, places = plan_vjp(self.program, needed[_NUM_CONSTANTS:], tensors)
+        program, places = plan_vjp(
+            self.program, self.narrow(needed)[_NUM_CONSTANTS:], tensors
+        )
         spread = operator.itemgetter(*[0] * _NUM_CONSTANTS, *places)
         if program is None:
             self.vjps[needed] = None, lambda *_: (), spread
@@ -100,6 +125,8 @@ class Act(_SingleLevelFunction):
                     stack.enter_context(forward_ad._set_fwd_grad_enabled(True))
                 results = tuple(_call_below_autograd(callee.program, tensors, numbers))
             ctx.save_for_forward(*_omit(results, constant), *tensors)
+            if callee.reached is not None and not is_transformed():
+                constant = tuple(callee.find_idle(ctx.needs_input_grad))
         if constant:
             ctx.mark_non_differentiable(*[results[place] for place in constant])
         return results
@@ -166,6 +193,7 @@ def _pull_back(
             return spread((None, *cotangents, *kernel(*tensors, *numbers)))
         except REFUSALS:
             pass
+    needed = callee.narrow(needed)
     return _dispatch_vjp(callee.program, numbers, needed, cotangents, inputs)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.fx import GraphModule
 
+from ._capture.dynamo import make_callable
 from ._capture.rewrite import Options, rewrite
 from ._definitions import check_rounding
 
@@ -29,4 +30,4 @@ def compile_graph(
     rewrite(module, Options(rounding, is_traced=has_graphs))
     if has_graphs:
         return torch._dynamo.lookup_backend("cudagraphs")(module, list(inputs))
-    return module.forward
+    return make_callable(module)

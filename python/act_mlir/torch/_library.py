@@ -38,7 +38,9 @@ call_into = torch.ops.act.call_into.default
 
 
 def _launch(program: str, tensors: list[Tensor], numbers: list[float]) -> list[Tensor]:
-    return list(find_kernel(program, *describe(tensors))(*tensors, *numbers))
+    # Weights that are mapped from a file may start at any byte.
+    aligned = [x.clone() if x.data_ptr() % x.itemsize else x for x in tensors]
+    return list(find_kernel(program, *describe(tensors))(*aligned, *numbers))
 
 
 def _launch_into(

@@ -12,15 +12,24 @@ import functools
 import types
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from torch import nn
+from torch._C import _is_tracing as is_tracing
 from torch.compiler import is_dynamo_compiling
 
 from ._definitions import check_rounding
 from ._functions import Rounding
 from ._roles import Role, assign_roles
-from ._routes import find_global_hooks, is_intercepted, is_stateful
+from ._routes import (
+    find_global_hooks,
+    is_in_backward,
+    is_intercepted,
+    is_stateful,
+    is_transformed,
+    is_watched,
+    without_modes,
+)
 
 if TYPE_CHECKING:
     from ._capture.frames import Frames
@@ -30,6 +39,8 @@ if TYPE_CHECKING:
 observed: contextvars.ContextVar["Callable[[str], Frames] | None"] = (
     contextvars.ContextVar("observed", default=None)
 )
+# Those that a patch gives its module, beside `forward`.
+_ATTRIBUTES = ("_act_patch", "_replicate_for_data_parallel", "__reduce_ex__")
 _wholes: dict[tuple[type, str], "Captures"] = {}
 
 
@@ -51,6 +62,8 @@ class _Patch:
         self.rounding = rounding
         self.role = role
         self.hidden = hidden
+        # How its last call outside a backward pass ran.
+        self.route = "frames"
         self._namespaces = [vars(cls) for cls in type(module).__mro__]
 
     def __reduce__(self) -> tuple[type["_Patch"], tuple[Any, ...]]:
@@ -78,7 +91,21 @@ class _Patch:
             forward=self.forward,
             _act_patch=self,
             _replicate_for_data_parallel=self.replicate,
+            __reduce_ex__=self.reduce_module,
         )
+
+    def reduce_module(self, protocol: SupportsIndex) -> Any:
+        """Gives even a shallow copy of the module a patch of its own."""
+        module = self.module
+        create, arguments, state, *rest = type(module).__reduce_ex__(module, protocol)
+        if (
+            self.hidden is not None
+            or not _is_outermost(self)
+            or not isinstance(state, dict)
+        ):
+            return create, arguments, state, *rest
+        state = {k: v for k, v in state.items() if k not in ("forward", *_ATTRIBUTES)}
+        return _recreate, (create, arguments, self.rounding, self.role), state, *rest
 
     def replicate(self) -> nn.Module:
         """Gives each of `nn.DataParallel`'s shallow copies a patch of its own."""
@@ -87,6 +114,14 @@ class _Patch:
         if _is_outermost(self):
             _Patch(replica, self.rounding, self.role, self.hidden).install()
         return replica
+
+
+def _recreate(
+    create: Callable[..., nn.Module], arguments: Any, rounding: str, role: Role
+) -> nn.Module:
+    module = create(*arguments)
+    _Patch(module, rounding, role, None).install()
+    return module
 
 
 def _find_patch(module: nn.Module) -> _Patch | None:
@@ -117,7 +152,17 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
     if role == "stack":
         return forward(*args, **kwargs)
     # Dynamo traces global hooks, but would not notice a new one.
-    if is_intercepted() or find_global_hooks():
+    route = "plain" if find_global_hooks() or is_tracing() else "frames"
+    route = "whole" if route == "frames" and is_intercepted() else route
+    # What a checkpoint computes again must save what it saved the first time.
+    if not is_in_backward() or is_transformed():
+        patch.route = route
+    elif patch.route == "frames" and is_watched():
+        with without_modes():
+            return _forward(patch, *args[patch.hidden is None :], **kwargs)
+    if patch.route == "plain":
+        return forward(*args, **kwargs)
+    if patch.route == "whole":
         return _call_whole(type(module), rounding, forward, args, kwargs)
     frames = (observed.get() or _find_frames)(rounding)
     # If it is known to break, the capture starts at the frame that does.
@@ -195,6 +240,7 @@ def unpatch(model: nn.Module) -> list[str]:
             del attributes["forward"]
             if found.hidden is not None:
                 attributes["forward"] = found.hidden
-        del attributes["_act_patch"], attributes["_replicate_for_data_parallel"]
+        for each in _ATTRIBUTES:
+            del attributes[each]
         report.append(name)
     return report

@@ -123,3 +123,21 @@ def _differentiate(program: str, wrt: tuple[int, ...]) -> str:
 def add_batch_dimension(program: str) -> str:
     whole = load(program)
     return whole._replace(batch_rank=whole.batch_rank + 1).encode()
+
+
+@functools.cache
+def take_numbers_as_tensors(program: str) -> str:
+    """Returns the program that takes each number in a tensor of rank 0."""
+    whole = load(program)
+    first, count = len(whole.tensors), len(whole.numbers)
+
+    def move(ref: Ref) -> Ref:
+        return Ref(ref.index + count * (ref.index >= first), ref.item)
+
+    conversions = [["number", Ref(first + place)] for place in range(count)]
+    return whole._replace(
+        tensors=[*whole.tensors, *map(Parameter, whole.numbers)],
+        numbers=[],
+        steps=conversions + map_refs(move, whole.steps),
+        results=map_refs(move, whole.results),
+    ).encode()

@@ -5,7 +5,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, is_grad_enabled
@@ -15,63 +15,88 @@ from ._build.module import Dependencies, sizes
 from ._jagged import call_on_any
 from ._kernel import Kernel
 from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
-from ._program import Program, differentiate, load
+from ._program import Program, differentiate, load, take_numbers_as_tensors
 from ._routes import (
     PLAIN_TYPES,
     REFUSALS,
     has_saving_hooks,
     is_graph_kept,
     is_intercepted,
+    is_transformed,
 )
 from ._sharing import find_sharing
 
 
+class Places(NamedTuple):
+    """What a capture has found out about a region's tensors."""
+
+    # Among the results and then the tensors, those that are returned once more. They
+    # cost no copy, and the region's gradient adds their cotangents, which autograd
+    # would in kernels of its own.
+    handed_on: Sequence[int]
+    # Among the tensors, those that only this region ever reads.
+    spent: Sequence[int]
+    # Those that code outside the graph could write to before the backward pass.
+    exposed: Sequence[int]
+
+
 class Region:
-    """`whole` is `program` with more results, each a result or a tensor once again.
+    """`whole` is `program` with the results that are handed on."""
 
-    `handed_on` has the place of each among those two. They cost no copy, and the
-    region's gradient adds their cotangents, which autograd would in kernels of its own.
-    `spent` has the places of the tensors that only this region ever reads.
-    """
-
-    def __init__(
-        self,
-        program: Program,
-        whole: str,
-        handed_on: Sequence[int],
-        spent: Sequence[int],
-    ) -> None:
+    def __init__(self, program: Program, whole: str, places: Places) -> None:
         self.program, self.whole = program.encode(), whole
-        self.handed_on, self._spent = handed_on, spent
-        self.num_tensors = len(program.tensors)
+        self.handed_on, self._spent = places.handed_on, places.spent
+        self.num_tensors = count = len(program.tensors)
+        self.copier = _Copier(places.exposed)
+        self._has_results = bool(program.results)
         # Dynamo's guards keep all that these depend on as it was at the first call.
         self._kernel: Launch | None = None
-        self._has_results = bool(program.results)
         self.callees: list[Callee] = []
         self._backward: dict[tuple[bool, ...], tuple[list[int], list[int]]] = {}
 
         def run(*arguments: Any) -> Sequence[Tensor]:
-            tensors = arguments[: self.num_tensors]
-            if not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors)):
+            tensors = arguments[:count]
+            is_direct = not is_intercepted()
+            # A checkpoint must see the same tensors saved with and without a mode.
+            if (
+                is_direct or (has_saving_hooks() and not is_transformed())
+            ) and PLAIN_TYPES.issuperset(map(type, tensors)):
                 try:
                     kernel = self._kernel or self._bind(tensors)
                     if is_grad_enabled():
                         for tensor in tensors:
                             if tensor.requires_grad:
-                                numbers = arguments[self.num_tensors :]
-                                return _Recorded.apply(self, numbers, *tensors)
-                    results: Sequence[Tensor] = kernel(*arguments)
-                    return self._hand_on(results, tensors) if handed_on else results
+                                kept = (
+                                    self.copier(tensors)
+                                    if self.copier.places
+                                    else tensors
+                                )
+                                return _Recorded.apply(self, arguments[count:], *kept)
+                    if is_direct:
+                        results: Sequence[Tensor] = kernel(*arguments)
+                        return (
+                            self._hand_on(results, tensors)
+                            if self.handed_on
+                            else results
+                        )
                 except REFUSALS:
                     pass
-            floats = [float(each) for each in arguments[self.num_tensors :]]
-            results = ()
-            if self._has_results:
-                results = call_on_any(self.program, list(tensors), floats)
-            return self._hand_on(results, tensors)
+            return self._hand_on(self.dispatch(tensors, arguments[count:]), tensors)
 
         # A graph calls a function faster than an object.
         self.run = run
+
+    def dispatch(
+        self, tensors: Sequence[Tensor], numbers: Sequence[Any]
+    ) -> Sequence[Tensor]:
+        if not self._has_results:
+            return ()
+        if all(isinstance(each, int | float) for each in numbers):
+            return call_on_any(self.program, list(tensors), list(map(float, numbers)))
+        # What is tracing the call would otherwise take them for constants.
+        one = torch.ones((), dtype=torch.float64, device=tensors[0].device)
+        held = [*tensors, *(one * each for each in numbers)]
+        return call_on_any(take_numbers_as_tensors(self.program), held, [])
 
     def _hand_on(
         self, results: Sequence[Tensor], tensors: Sequence[Tensor]
@@ -98,16 +123,13 @@ class Region:
         """Returns the results without a gradient, and the tensors that none reads."""
         if needed not in self._backward:
             module = find_module(self.whole, describe(tensors))
-            constant, sources = module.dependencies
-            wrt = [place for place, is_needed in enumerate(needed[2:]) if is_needed]
-            places = [p for p in range(len(module.results)) if p not in constant]
-            idle = [
-                p
-                for p, each in zip(places, sources, strict=True)
-                if set(wrt).isdisjoint(each)
+            callee = self.callees[0]
+            wrt = [
+                place for place, each in enumerate(callee.narrow(needed)[2:]) if each
             ]
+            places = [p for p in range(len(module.results)) if p not in callee.constant]
             unread = list(range(len(tensors)))
-            if places:
+            if wrt:
                 cotangents = [
                     _stand_in(value.dtype, sizes(value.extents), module.device)
                     for value in (module.results[place] for place in places)
@@ -119,7 +141,7 @@ class Region:
                     for p in unread
                     if 0 <= p - len(places) < len(tensors)
                 ]
-            self._backward[needed] = [*constant, *idle], unread
+            self._backward[needed] = callee.find_idle(needed), unread
         return self._backward[needed]
 
 
@@ -131,6 +153,45 @@ def _stand_in(dtype: torch.dtype, shape: Sequence[int], device: torch.device) ->
 @functools.cache
 def _allocate_element(dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.empty((), dtype=dtype, device=device)
+
+
+class _Copier:
+    """Copies the tensors that will be written to before the backward pass reads them.
+
+    A region saves its inputs, where PyTorch might have saved a result or a cast. So
+    until a first backward pass shows which of them were written to, all are copied.
+    """
+
+    # Without a backward pass, so many calls are enough to go by.
+    _MOST_WATCHED = 4096
+
+    def __init__(self, places: Sequence[int]) -> None:
+        self.places = list(places)
+        self.watched: list[tuple[int, Tensor, int]] = []
+        self._written: set[int] = set()
+        self._is_settled = False
+
+    def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        kept = list(tensors)
+        for place in self.places:
+            tensor, kept[place] = tensors[place], tensors[place].clone()
+            if tensor.is_inference():
+                self._written.add(place)
+            elif not self._is_settled:
+                # This shares the count of writes, and keeps no memory alive.
+                witness = tensor.detach()
+                witness.data = tensor.new_empty(0)
+                self.watched.append((place, witness, witness._version))
+        if len(self.watched) >= self._MOST_WATCHED:
+            self.settle()
+        return kept
+
+    def settle(self) -> None:
+        watched, self.watched = self.watched, []
+        self._written.update(
+            p for p, witness, then in watched if witness._version != then
+        )
+        self.places, self._is_settled = sorted(self._written), True
 
 
 class _Overwriting(Callee):
@@ -180,13 +241,16 @@ class _Recorded(Act):
         callee = region.callees[has_saving_hooks()]
         assert callee.kernel is not None
         idle, unread = region.plan_backward(ctx.needs_input_grad, tensors)
-        results = callee.kernel(*tensors, *numbers)
+        if is_intercepted():
+            results = tuple(region.dispatch(tensors, numbers))
+        else:
+            results = callee.kernel(*tensors, *numbers)
         saved: list[Tensor | None] = list(tensors)
         ctx.stand_ins = stand_ins = {}
         for place in unread:
             tensor, saved[place] = tensors[place], None
             stand_ins[place] = _stand_in(tensor.dtype, tensor.shape, tensor.device)
-        ctx.call = (callee, numbers)
+        ctx.call, ctx.copier = (callee, numbers), region.copier
         ctx.save_for_backward(*saved)
         ctx.materialize_grads = False
         if region.handed_on:
@@ -198,6 +262,8 @@ class _Recorded(Act):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+        if ctx.copier.watched:
+            ctx.copier.settle()
         inputs = list(ctx.saved_tensors)
         for place, stand_in in ctx.stand_ins.items():
             inputs[place] = stand_in

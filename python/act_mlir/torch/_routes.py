@@ -10,6 +10,7 @@ from torch import Tensor, is_grad_enabled
 from torch._C import (
     _are_functorch_transforms_active,
     _autograd,
+    _current_graph_task_id,
     _is_tracing,
     _len_torch_dispatch_stack,
 )
@@ -18,6 +19,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter
 from torch.nn.modules import module
 from torch.nn.modules.module import _has_any_global_hook
+from torch.utils._python_dispatch import _disable_current_modes
 
 from act_mlir._native import Shortcuts
 
@@ -36,9 +38,13 @@ def make_shortcuts() -> Shortcuts:
     return Shortcuts(LIBRARY, tuple(PLAIN_TYPES), is_grad_enabled)
 
 
+def has_tangents() -> bool:
+    return forward_ad._current_level >= 0
+
+
 def is_transformed() -> bool:
     """Returns whether a `torch.func` transform or forward-mode autograd is active."""
-    return _are_functorch_transforms_active() or forward_ad._current_level >= 0
+    return _are_functorch_transforms_active() or has_tangents()
 
 
 def is_intercepted() -> bool:
@@ -81,3 +87,15 @@ def has_saving_hooks() -> bool:
 def is_graph_kept() -> bool:
     """Returns whether the backward pass that is running may be run again."""
     return _autograd._get_current_graph_task_keep_graph()
+
+
+def is_in_backward() -> bool:
+    return _current_graph_task_id() != -1
+
+
+def is_watched() -> bool:
+    """Returns whether a dispatch mode is active, which `without_modes` suspends."""
+    return _len_torch_dispatch_stack() > 0
+
+
+without_modes = _disable_current_modes

@@ -23,7 +23,7 @@ def plan_vjp(program: str, needed: Sequence[bool], tensors: Sequence[Tensor]) ->
     wrt = [index for index, is_needed in enumerate(needed) if is_needed]
     places = [0] * len(needed)
     # Compiled autograd traces this with Dynamo, which cannot ask the compiler.
-    if not is_dynamo_compiling():
+    if wrt and not is_dynamo_compiling():
         sharing = find_sharing(differentiate(program, tuple(wrt)), tensors)
         for index, cotangent in zip(wrt, sharing.originals, strict=True):
             if cotangent is not None:

@@ -19,6 +19,7 @@ from cases import (
 )
 from torch.nn import functional
 
+import act_mlir
 import act_mlir.torch as act
 
 
@@ -193,7 +194,7 @@ def test_runs_no_op_of_pytorchs(case, device):
     assert all("empty" in name for name in names if name.startswith("aten::"))
 
 
-def test_sizes_and_numbers_share_a_kernel(device, monkeypatch):
+def test_sizes_and_numbers_share_a_kernel(device):
     @act.fuse
     def function(x, scale, alpha):
         return act.modulate(act.golu(x, alpha), scale)
@@ -207,9 +208,9 @@ def test_sizes_and_numbers_share_a_kernel(device, monkeypatch):
         value_and_gradients(lambda x, scale: function(x, scale, alpha), x, scale)
 
     call(2, 3, 1.0)
-    monkeypatch.setattr(
-        "act_mlir.torch._lookup.Kernel", lambda *_, **__: pytest.fail("compiled again")
-    )
+    act_mlir.wait_for_background_work()
+    compiled = act_mlir.cache_info()
     call(1, 3, 2)
     call(5, 1, 0.5)
     call(1, 1, -1.5)
+    assert act_mlir.cache_info() == compiled

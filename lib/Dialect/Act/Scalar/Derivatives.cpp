@@ -236,15 +236,18 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
           .Case([&](math::Atan2Op) {
             Scalar size = max(abs(x), abs(operands[1]));
             Scalar a = x / size, b = operands[1] / size;
-            return t * ((isFirst ? b : -a) / (a * a + b * b) / size);
+            Scalar slope = (isFirst ? b : -a) / (a * a + b * b) / size;
+            return t * select(size == 0, size, slope);
           })
           .Case([&](arith::RemFOp) {
             return isFirst ? t : -t * (x / operands[1]).apply<math::TruncOp>();
           })
           .Case([&](math::PowFOp) {
-            if (!isFirst)
-              return t * damp(x.apply<math::LogOp>(), y);
             Scalar n = operands[1];
+            // 0^n does not vary from n = 0 upwards.
+            if (!isFirst)
+              return t * select((x == 0) & (n == 0), n,
+                                damp(x.apply<math::LogOp>(), y));
             return t * damp(x.apply<math::PowFOp>((n - 1).getValue()), n);
           })
           .Case([&](math::FPowIOp power) {

@@ -173,7 +173,9 @@ def _slice(
     start, size, length = start or 0, self.shape[dim], out.shape[dim]
     if statically_known_true(length == size):
         return ["alias", self]
-    if hint(start) < 0:
+    if hint(length) == 0:
+        start = 0
+    elif hint(start) < 0:
         start = size + start if hint(size) + hint(start) >= 0 else 0
     return ["slice", self, dim % self.ndim, start, length, int(step)]
 

@@ -88,6 +88,9 @@ class Dataflow:
             for node in graph.nodes:
                 self.kinds[node] = self._classify(node, follow(node))
 
+        # The storages that code outside the graph can reach.
+        outputs = graph.output_node().all_input_nodes
+        self.returned = {find_storage(node) for node in outputs} - {None}
         # The nodes whose elements each node reads, and the converse.
         self.inputs = {node: list(self._list_inputs(node)) for node in graph.nodes}
         for node in reversed(graph.nodes):
@@ -200,6 +203,13 @@ class Dataflow:
         target, place = write.arguments[0], self.places[node]
         if not isinstance(target, Node) or find_storage(node) != find_storage(target):
             return False
+        if target in self.results and self.kinds[target] is Kind.VIEW:
+            steps = {call.step for call in self.list_steps(target)}
+            parent = find_base(self.results[target])
+            if not steps <= {"alias", "reshape"} or (
+                isinstance(parent, Node) and self.kinds[parent] is Kind.VIEW
+            ):
+                return False
         for sharer in self._sharers[find_storage(target)]:
             is_read = any(self.places[user] > place for user in sharer.users)
             if sharer.op in ("placeholder", "get_attr") or (

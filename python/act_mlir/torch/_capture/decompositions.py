@@ -103,6 +103,11 @@ def _root(x: Tensor) -> Tensor:
     return torch.where(x == 0, 0, x).sqrt()
 
 
+def _std_mean(out: Any, **arguments: Any) -> tuple[Tensor, Tensor]:
+    variance, mean = _var_mean(out, **arguments)
+    return _root(variance), mean
+
+
 def _vector_norm(
     out: Tensor, self: Tensor, ord: float, dim: Any, keepdim: bool, **_: Any
 ) -> Tensor:
@@ -194,6 +199,12 @@ def _interpolate(out: Tensor, self: Tensor, end: Tensor, weight: Any) -> Tensor:
     is_near = weight.abs() < 0.5
     factor, start = torch.where(is_near, weight, weight - 1), torch.where(is_near, x, y)
     return torch.addcmul(start, factor, y - x)
+
+
+def _sign(out: Tensor, self: Tensor) -> Tensor:
+    # `trunc` gives it the gradient 0, where comparisons alone would give it none.
+    zeros = torch.where(self == 0, self.trunc().abs(), 0)
+    return torch.where(self > 0, 1, torch.where(self < 0, -1, zeros))
 
 
 def _clamp(out: Tensor, self: Tensor, min: Any, max: Any) -> Tensor:
@@ -317,6 +328,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "var_mean": _var_mean,
     "var": lambda out, **arguments: _var_mean(out, **arguments)[0],
     "std": lambda out, **arguments: _root(_var_mean(out, **arguments)[0]),
+    "std_mean": _std_mean,
     "linalg_vector_norm": _vector_norm,
     "_softmax": _along_last(torch.softmax),
     "_log_softmax": _along_last(torch.log_softmax),
@@ -329,7 +341,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "sub": lambda out, self, other, alpha: self - other * alpha,
     "rsub": _subtract_from,
     "reciprocal": lambda out, self: self.new_ones((), dtype=out.dtype) / self,
-    "sign": lambda out, self: (self > 0).to(out.dtype) - (self < 0).to(out.dtype),
+    "sign": _sign,
     "isnan": lambda out, self: self != self,
     "addcmul": _add_product,
     "lerp": _interpolate,

@@ -13,16 +13,26 @@ import importlib
 import inspect
 import logging
 import pkgutil
+import random
 import types
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple, cast
+from unittest import mock
 
 import torch
 import torch._dynamo
 import torch.utils.checkpoint
 from torch import Tensor, nn
 from torch.fx import Graph, GraphModule, Node
+
+from .._routes import without_modes
+
+_FUNCTION_MODES = (
+    "torch._dynamo.variables.torch_function.torch_function_mode_stack_state_mgr"
+)
+
+_RANDOM = "torch._dynamo.variables.misc.RandomVariable"
 
 # Each private name, and the feature that needs it.
 NAMES = {
@@ -34,11 +44,12 @@ NAMES = {
     "torch._ops.HigherOrderOperator": "all",
     "torch._dynamo.convert_frame.fullgraph_capture": "fuse",
     "torch._dynamo.utils.get_metrics_context": "fuse",
+    _FUNCTION_MODES: "fuse",
+    _RANDOM: "all",
     "torch._dynamo.utils.dynamo_timed": "fuse",
     "torch._dynamo.exc.Unsupported": "fuse",
     "torch._dynamo.exc.TorchDynamoException": "fuse",
     "torch.nn.utils.stateless._reparametrize_module": "transforms of modules",
-    "torch.utils._python_dispatch._disable_current_modes": "transforms",
     "torch._dynamo.optimize": "patch",
     "torch._dynamo.trace_rules.check": "patch",
     "torch._dynamo.convert_frame.has_tensor_in_frame": "patch",
@@ -82,6 +93,12 @@ def configure(**changes: object) -> Iterator[None]:
     unlimited = 1 << 30
     with (
         _silence(),
+        # Dynamo would draw some of Python's random numbers once, while it traces.
+        break_at(
+            list(filter(inspect.isfunction, vars(random.Random).values())),
+            "it is random",
+        ),
+        mock.patch.object(find(_RANDOM), "is_supported_random_obj", lambda _: False),
         find("torch._dynamo.config").patch(
             assume_static_by_default=False,
             # A hook or a weight may change after the first call.
@@ -92,6 +109,8 @@ def configure(**changes: object) -> Iterator[None]:
             recompile_limit=unlimited,
             accumulated_recompile_limit=unlimited,
             suppress_errors=False,
+            # Traced as PyTorch, it would have other types.
+            trace_numpy=False,
             capture_scalar_outputs=False,
             capture_dynamic_output_shape_ops=False,
             **changes,
@@ -149,6 +168,37 @@ def follow_state() -> Iterator[Callable[[Node], bool]]:
                 leave(mode)
 
 
+def make_callable(module: GraphModule) -> Callable[..., Any]:
+    """A graph's switches of gradients and autocast have no `finally` of their own."""
+    # Until then, a lazy module's `forward` would call the module, with its hooks.
+    getattr(module, "real_recompile", module.recompile)()
+    enter, forward = find("torch.amp._enter_autocast"), module.forward
+    if not any(sets_grad(node) or node.target is enter for node in module.graph.nodes):
+        return forward
+
+    def run(*inputs: Any) -> Any:
+        had_grad = torch.is_grad_enabled()
+        casts = [
+            (k, torch.is_autocast_enabled(k), torch.get_autocast_dtype(k))
+            for k in ("cpu", "cuda")
+        ]
+        depth = torch.autocast_increment_nesting()
+        torch.autocast_decrement_nesting()
+        try:
+            return forward(*inputs)
+        except BaseException:
+            torch.set_grad_enabled(had_grad)
+            for kind, is_enabled, dtype in casts:
+                torch.set_autocast_enabled(kind, is_enabled)
+                torch.set_autocast_dtype(kind, dtype)
+            for _ in range(torch.autocast_increment_nesting() - depth + 1):
+                torch.autocast_decrement_nesting()
+            torch.clear_autocast_cache()
+            raise
+
+    return run
+
+
 def is_float_input(node: object) -> bool:
     """Returns whether `node` is a Python float, which Dynamo passes in a tensor."""
     is_input = isinstance(node, Node) and node.op == "placeholder"
@@ -171,7 +221,22 @@ def is_pure(node: Node) -> bool:
 def list_subgraphs(module: GraphModule, node: Node) -> list[GraphModule]:
     attributes = [each for each in node.all_input_nodes if each.op == "get_attr"]
     found = [getattr(module, str(each.target)) for each in attributes]
-    return [x for x in found if isinstance(x, GraphModule) and is_pure(node)]
+    subgraphs = [x for x in found if isinstance(x, GraphModule) and is_pure(node)]
+    # A custom backward was traced under no_grad, and would hide its own derivative.
+    for backward in subgraphs[1:]:
+        switches = list(filter(sets_grad, backward.graph.nodes))
+        for each in switches[:1] + switches[1:][-1:]:
+            backward.graph.erase_node(each)
+    return subgraphs
+
+
+def list_custom_backwards() -> list[types.FunctionType]:
+    """Returns the `backward` of each `autograd.Function` that is written in Python."""
+    classes, found = torch.autograd.Function.__subclasses__(), []
+    while classes:
+        classes += (cls := classes.pop()).__subclasses__()
+        found.append(getattr(vars(cls).get("backward"), "__func__", None))
+    return [each for each in found if inspect.isfunction(each)]
 
 
 def run_eagerly(module: GraphModule, node: Node) -> None:
@@ -239,7 +304,8 @@ def capture_whole(
             module = graph.graph_module
             variables[graph.backend_id] = compile(module, graph.example_inputs)
         # Only now, as reading the graph may have added some.
-        guards = captured.build_guards(function.__code__).guard_manager
+        with find(_FUNCTION_MODES):
+            guards = captured.build_guards(function.__code__).guard_manager
     variables |= {k: _Torch("torch") for k, v in variables.items() if v is torch}
     run = types.FunctionType(captured.bytecode, variables)
     run.guards = guards  # type: ignore[attr-defined]
@@ -305,9 +371,7 @@ def describe_failure(error: Exception) -> tuple[str, Sequence[Any]] | None:
 def suspend_fx() -> Iterator[None]:
     """An export's modes reach every thread, as do the methods that it replaces."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(
-            find("torch.utils._python_dispatch._disable_current_modes")()
-        )
+        stack.enter_context(without_modes())
         for name in ("call", "getattr"):
             current = vars(nn.Module)[f"__{name}__"]
             if "__fx_already_patched" in vars(current):
@@ -401,7 +465,7 @@ def keep_symbolic(attributes: Collection[str]) -> Iterator[None]:
 @contextlib.contextmanager
 def break_at(functions: Collection[types.FunctionType], reason: str) -> Iterator[None]:
     """Makes Dynamo call these functions, where it would trace into them."""
-    marked = [each for each in functions if "_torchdynamo_disable" not in vars(each)]
+    marked = {each for each in functions if "_torchdynamo_disable" not in vars(each)}
     for each in marked:
         vars(each).update(_torchdynamo_disable=True, _torchdynamo_disable_msg=reason)
     try:

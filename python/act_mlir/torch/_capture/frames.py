@@ -3,11 +3,11 @@
 # A frame is an object of Dynamo's, and a module takes and returns anything.
 # ruff: noqa: ANN401
 
-import collections
 import contextlib
-import inspect
+import dataclasses
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,20 +18,33 @@ from torch.fx import GraphModule
 from .. import _roles
 from .._routes import is_stateful
 from . import dynamo, outer
+from .calls import Refusal
+from .handlers import find_guarded
 from .report import Observer, Place, choose_place
 from .rewrite import Options, rewrite
+from .variables import (
+    find_owner,
+    is_decorator,
+    is_grid,
+    list_floats,
+    list_stateful,
+    list_variables,
+)
 
 # Code that is captured this often for one module depends on something that never
 # repeats. From then on, a call that fits no capture runs as it is.
 _MAX_CAPTURES = 32
-# From this many on, the numbers that it reads are passed to it and not compiled in.
+# From this many on, tuples of integers are passed to it and not compiled in.
 _MAX_SPECIALIZED = 6
+# And from this many, floats are, as one that cannot be seen here may be what changes.
+_MAX_STEADY = 24
 # A capture also fails for bad arguments, and the next call may have better ones.
 _MAX_FAILURES = 3
 
 _PACKAGE = str(Path(__file__).parents[2])
 
 _STATEFUL = "it is a hook, or a method of an object that the model passes around"
+_CUSTOM = "an autograd.Function runs as it is"
 
 # The functions that run as they are for good, with what `explain` says of them.
 uncaptured: dict[types.CodeType, tuple[str, Place | None]] = {}
@@ -39,54 +52,6 @@ uncaptured: dict[types.CodeType, tuple[str, Place | None]] = {}
 
 def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     return function(*args, **kwargs)
-
-
-def _list_variables(frame: Any) -> Iterator[object]:
-    stack = list(frame.f_locals.values())
-    for _ in range(3):
-        yield from stack
-        groups = [
-            x.values() if type(x) is dict else x
-            for x in stack
-            if type(x) in (dict, tuple)
-        ]
-        stack = [each for group in groups for each in group]
-
-
-def _find_owner(value: object) -> object:
-    return value.__self__ if inspect.ismethod(value) else value
-
-
-def list_stateful(variables: Sequence[object]) -> set[types.FunctionType]:
-    """Returns the functions whose effects differ from layer to layer, or call to call.
-
-    A key-value cache is such an object. Tracing its update would tie a capture to the
-    layer's number, and tracing a hook would tie it to whatever the hook has collected.
-    """
-    functions: set[types.FunctionType] = set()
-    for each in variables:
-        owner = _find_owner(each)
-        if isinstance(owner, nn.Module) and "_modules" in vars(owner):
-            functions.update(*map(dynamo.list_hooks, owner.modules()))
-        elif is_stateful(type(each)):
-            functions.update(
-                method
-                for cls in type(each).__mro__
-                for name, method in vars(cls).items()
-                if inspect.isfunction(method) and not name.startswith("__")
-            )
-    return functions
-
-
-def _is_decorator(code: types.CodeType) -> bool:
-    """Such code is shared by all that it wraps, and passes its arguments on."""
-    takes_any = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-    return code.co_flags & takes_any == takes_any and bool(code.co_freevars)
-
-
-def _is_grid(value: object) -> bool:
-    """Such are cut into windows, which takes SymPy minutes if they are symbolic."""
-    return type(value) is tuple and len(value) > 1 and {*map(type, value)} == {int}
 
 
 @contextlib.contextmanager
@@ -103,15 +68,24 @@ def _unprofiled() -> Iterator[None]:
             sys.setprofile(profiler)
 
 
+@dataclasses.dataclass
+class _History:
+    """Of one function's captures for one module."""
+
+    floats: list[float]
+    captures: int = 0
+    failures: int = 0
+
+
 class Frames:
     """The captures for one rounding. All modules of a class share theirs."""
 
     def __init__(self, rounding: str, observer: Observer | None = None) -> None:
         self._options = Options(rounding, observer=observer)
         self._starts: dict[type, Callable[..., Any]] = {}
-        # By code and module.
-        self._captures: collections.Counter[object] = collections.Counter()
-        self._failures: collections.Counter[object] = collections.Counter()
+        self._histories: weakref.WeakKeyDictionary[
+            object, dict[types.CodeType, _History]
+        ] = weakref.WeakKeyDictionary()
         self._captured: set[types.CodeType] = set()
         self._stateful: set[types.CodeType] = set()
 
@@ -142,50 +116,56 @@ class Frames:
             return dynamo.skip_always(code)
         if dynamo.is_never_captured(frame):
             return dynamo.skip_once() if is_start else convert()
-        if code in self._stateful or _is_decorator(code):
+        if code in self._stateful or is_decorator(code):
             return dynamo.skip_always(code)
 
-        variables = list(_list_variables(frame))
+        variables = list(list_variables(frame))
         stateful = list_stateful(variables)
-        modules = [x for x in map(_find_owner, variables) if isinstance(x, nn.Module)]
+        modules = [x for x in map(find_owner, variables) if isinstance(x, nn.Module)]
         first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
         is_resumed = dynamo.is_resumed(code)
         # What works on such objects and on no module is bookkeeping.
         if not is_resumed and (is_stateful(type(first)) or (stateful and not modules)):
             return self._give_up(code)
 
-        key = (code, id(modules[0]) if modules else None)
-        if self._captures[key] >= _MAX_CAPTURES:
+        floats = list_floats(variables, modules)
+        histories = self._histories.setdefault(modules[0] if modules else self, {})
+        history = histories.setdefault(code, _History(floats))
+        if history.captures >= _MAX_CAPTURES:
             return dynamo.skip_once()
         self._stateful.update(function.__code__ for function in stateful)
-        is_early = self._captures[key] < _MAX_SPECIALIZED
-        has_grid = any(map(_is_grid, variables)) and not is_resumed
+        is_early = history.captures < _MAX_SPECIALIZED
+        is_steady = history.floats == floats
+        has_grid = any(map(is_grid, variables)) and not is_resumed
         try:
             with (
                 _unprofiled(),
                 # A symbolic float costs each call a tensor.
                 dynamo.configure(
-                    specialize_float=is_early, specialize_int=is_early and has_grid
+                    specialize_float=is_steady and history.captures < _MAX_STEADY,
+                    specialize_int=is_early and has_grid,
                 ),
                 dynamo.keep_symbolic(_roles.numberings),
                 dynamo.break_at(stateful, _STATEFUL),
+                dynamo.break_at(dynamo.list_custom_backwards(), _CUSTOM),
                 outer.own_capture(breaks_at_blocks=True),
             ):
                 result = convert()
         except Exception as error:
             # The frame runs in PyTorch, which raises again if the fault is its own.
-            reason, stack = dynamo.describe_failure(error) or (repr(error), ())
+            cause = getattr(error, "inner_exception", error)
+            reason, stack = dynamo.describe_failure(cause) or (str(cause), ())
             note(code, reason, _choose(stack))
-            self._failures[key] += 1
-            is_final = self._failures[key] >= _MAX_FAILURES
+            history.failures += 1
+            is_final = history.failures >= _MAX_FAILURES or isinstance(cause, Refusal)
             if is_final:
-                self._captures[key] = _MAX_CAPTURES
+                history.captures = _MAX_CAPTURES
             return self._give_up(code) if is_final else dynamo.skip_once()
 
-        self._captures[key] += 1
+        history.captures += 1
         if result.guarded_code is not None:
             self._captured.add(code)
-            if self._captures[key] == _MAX_CAPTURES:
+            if history.captures == _MAX_CAPTURES:
                 note(
                     code,
                     f"it was captured {_MAX_CAPTURES} times, each for other values",
@@ -193,7 +173,7 @@ class Frames:
             return result
         if modules:
             note(code, "it has no op, or a break inside a loop or a try block")
-        self._captures[key] = _MAX_CAPTURES
+        history.captures = _MAX_CAPTURES
         return self._give_up(code)
 
     def _give_up(self, code: types.CodeType) -> Any:
@@ -203,16 +183,20 @@ class Frames:
         )
 
     def _compile(self, module: GraphModule) -> Callable[..., Any]:
+        if place := find_guarded(module.graph):
+            raise Refusal(f"the try block at {place} catches the errors of an op")
         found = dynamo.find_break(module)
         rewrite(module, self._options)
         if (observer := self._options.observer) and found:
-            ours = (each for each in (_STATEFUL, outer.ALONE) if each in found[0])
+            ours = (
+                each for each in (_STATEFUL, _CUSTOM, outer.ALONE) if each in found[0]
+            )
             reason = next(ours, found[0].partition("\n")[0])
             note = ("the end of a graph", reason, _choose(found[1]))
             with module.graph.inserting_before(module.graph.output_node()):
                 module.graph.call_function(lambda: observer.note_uncaptured(*note))
             module.recompile()
-        return module.forward
+        return dynamo.make_callable(module)
 
 
 def _choose(stack: Sequence[Any]) -> Place | None:

@@ -13,6 +13,7 @@ from .._build.builder import FLOAT_TYPES
 from .._build.module import sizes
 from .._lookup import describe, find_module
 from .._program import Ref, differentiate
+from .._region import Places
 from .._sharing import find_sharing
 from .aten import hint
 from .calls import MOVES, NotWorthIt, Refusal, get_value, is_dense, list_operands
@@ -103,7 +104,10 @@ class Planner:
         biases = {
             each: bias[1]
             for each, linear in linears.items()
-            if linear and (bias := find_bias(linear)) and needs_gradient(bias[1])
+            if linear
+            and (bias := find_bias(linear))
+            and needs_gradient(bias[1])
+            and needs_gradient(linear)
             if hint(get_value(each).shape[-1]) == hint(get_value(bias[1]).shape[0])
         }
         inputs += [
@@ -254,7 +258,7 @@ class Planner:
                 continue
             if node in outputs:
                 handed_on += [(node, user) for user in list_consumers(flow, users)]
-            elif users and all(user.op != "output" for user in users):
+            elif users:
                 handed_on.append((node, None))
         return handed_on
 
@@ -264,6 +268,8 @@ def may_hand_on(flow: Dataflow, node: Node, users: Sequence[Node]) -> bool:
     value, storage = get_value(node), find_storage(node)
     return (
         storage is not None
+        # Whoever gets it may write to it, or ask for its gradient.
+        and storage not in flow.returned
         and needs_gradient(node)
         and value.dtype in FLOAT_TYPES
         and not isinstance(value, torch.nn.Parameter)
@@ -277,14 +283,14 @@ def list_consumers(flow: Dataflow, users: Sequence[Node]) -> list[Node]:
 
     The others share one, as a region would read two of them twice.
     """
-    hosts = [u for u in users if flow.kinds[u] is Kind.HOST and u.op != "output"]
+    hosts = [u for u in users if flow.kinds[u] is Kind.HOST]
     return hosts[1:] if len(hosts) == len(users) else hosts
 
 
 def plan_sum(flow: Dataflow, node: Node, users: Sequence[Node]) -> Plan | None:
     """Returns a region that only hands `node` on, if that saves passes over memory."""
     consumers = list_consumers(flow, users) if may_hand_on(flow, node, users) else []
-    if len(consumers) < 2 or any(user.op == "output" for user in users):
+    if len(consumers) < 2:
         return None
     imported = Importer({}, [node], False, lambda _: False).finish("act_sum", [], {})
     return Plan(imported, [], [], [], [], [(node, user) for user in (None, *consumers)])
@@ -301,6 +307,26 @@ def add_handed_on(plan: Plan) -> str:
         results=[*program.results, *(refs[node] for node, _ in plan.handed_on)],
         orders=[*program.orders, *[None] * len(plan.handed_on)],
     ).encode()
+
+
+def find_places(flow: Dataflow, plan: Plan, members: Sequence[Node]) -> Places:
+    tensors = plan.imported.tensors
+    pool = [*plan.outputs, *tensors]
+    # A fused function is documented to save its inputs.
+    is_patched = any(node.meta[MARK] != FUSED for node in members)
+
+    def is_exposed(each: Node | SymInt) -> bool:
+        if not (is_patched and isinstance(each, Node)):
+            return False
+        root = flow.find_root(each)
+        is_outside = root.op == "placeholder" or find_storage(root) in flow.returned
+        return is_outside and not isinstance(get_value(root), torch.nn.Parameter)
+
+    return Places(
+        [pool.index(node) for node, _ in plan.handed_on],
+        [tensors.index(each) for each in plan.spent],
+        [place for place, each in enumerate(tensors) if is_exposed(each)],
+    )
 
 
 def _try_to_compile(plan: Plan) -> None:

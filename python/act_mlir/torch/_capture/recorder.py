@@ -19,6 +19,8 @@ from .._build.builder import ELEMENTS, FP8_TYPES
 from . import aten, decompositions, dynamo
 from .calls import Call, Operand, Refusal, find_base, get_value, identify_storage, walk
 
+RANDOM = "it draws on PyTorch's random numbers"
+
 _HOST_OPS = ("mm", "linear", "convolution", "attention")
 
 
@@ -131,6 +133,9 @@ class _Recorder(TorchDispatchMode):
             if each.alias_info and each.alias_info.is_write:
                 targets = tree_leaves(arguments[each.name])
                 self.written |= {identify_storage(t) for t in targets if t is not None}
+        # Some ops set aside an empty buffer that only their gradient would use.
+        if op is torch.ops.aten.empty.memory_format and out.dtype not in ELEMENTS:
+            return out
         if self._refusal or not any(isinstance(t, Tensor) for t in tree_leaves(out)):
             if op is torch.ops.act.call_into.default:
                 self._refusal = Refusal("it is a call with 'out'")
@@ -152,7 +157,7 @@ class _Recorder(TorchDispatchMode):
         if any(each in name for each in _HOST_OPS) and "gamma" not in name:
             raise Refusal("products, convolutions and attention stay with PyTorch")
         if torch.Tag.nondeterministic_seeded in op.tags:
-            raise Refusal("it draws on PyTorch's random numbers")
+            raise Refusal(RANDOM)
         tensors = [t for t in tree_leaves((out, arguments)) if isinstance(t, Tensor)]
         for tensor in tensors:
             dtype = tensor.dtype.to_real() if tensor.is_complex() else tensor.dtype

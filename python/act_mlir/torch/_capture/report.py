@@ -44,9 +44,13 @@ def choose_place(places: Sequence[Place]) -> Place | None:
     return next(reversed(own or not_ours), None)
 
 
-def locate(node: Node) -> Place | None:
+def list_places(node: Node) -> list[Place]:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    return choose_place([Place(f, int(n), name, code) for f, n, name, code in frames])
+    return [Place(file, int(line), name, code) for file, line, name, code in frames]
+
+
+def locate(node: Node) -> Place | None:
+    return choose_place(list_places(node))
 
 
 @dataclasses.dataclass

@@ -17,12 +17,22 @@ from torch import SymInt, Tensor
 from torch.fx import Graph, GraphModule, Node
 
 from .._library import call
-from .._program import Parameter, Program, Ref, map_refs
+from .._program import take_numbers_as_tensors
 from .._region import Region
 from . import dynamo
 from .calls import MOVES, NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
-from .plan import Plan, Planner, add_handed_on, find_bias, needs_gradient, plan_sum
+from .gather import gather
+from .plan import (
+    Plan,
+    Planner,
+    add_handed_on,
+    find_bias,
+    find_places,
+    needs_gradient,
+    plan_sum,
+)
+from .recorder import RANDOM
 from .report import Observer, Place, locate
 from .sizes import Sizes, Symbolic
 
@@ -49,13 +59,11 @@ class Options:
     observer: Observer | None = None
 
 
-def rewrite(module: GraphModule, options: Options) -> list[Region]:
-    """Changes `module` and the graphs that it holds. Returns their regions."""
+def rewrite(module: GraphModule, options: Options) -> None:
+    """Changes `module` and the graphs that it holds."""
     for node in module.graph.nodes if options.mark else ():
         node.meta[MARK] = options.mark
-    rewriter = _Rewriter(module, options)
-    module.graph = rewriter.run()
-    return rewriter.regions
+    module.graph = _Rewriter(module, options).run()
 
 
 class _Rewriter:
@@ -63,13 +71,13 @@ class _Rewriter:
         self._module, self._options = module, options
         self._flow = Dataflow(module.graph, dynamo.find_fake_mode(module.graph))
         self._graph = Graph()
-        self.regions: list[Region] = []
         self._new: dict[Node, Any] = {}
         # The tensor that a region has set aside for one user.
         self._own: dict[tuple[Node, Node], Node] = {}
         self._waiting: list[Node] = []
         self._views: list[Node] = []
         self._done: set[Node] = set()
+        self._current: Node = module.graph.output_node()
         self._sizes = Sizes(self._graph)
 
     def run(self) -> Graph:
@@ -90,7 +98,18 @@ class _Rewriter:
         if is_shared and node.meta[MARK] != FUSED:
             kind = Kind.BARRIER
             flow.reasons[node] = "it writes to a tensor that others can see"
+        self._current = node
         if kind in (Kind.WORK, Kind.WRITE):
+            # The caller may ask for the gradient of what it gets, which must be whole.
+            for root in map(flow.find_root, flow.inputs[node]):
+                if (
+                    kind is Kind.WORK
+                    and root in self._waiting
+                    and node.meta[MARK] != FUSED
+                    and needs_gradient(root)
+                    and find_storage(root) in flow.returned
+                ):
+                    self._flush(root)
             self._waiting.append(node)
         elif kind is Kind.VIEW:
             self._views.append(node)
@@ -113,7 +132,9 @@ class _Rewriter:
 
     def _keep(self, node: Node, reason: str | None) -> None:
         """Leaves an op to PyTorch."""
-        if reason and node.meta.get(MARK) == FUSED:
+        # A fused function may have PyTorch make a constant, but not compute.
+        reads = any(isinstance(get_value(x), Tensor) for x in self._flow.inputs[node])
+        if reason and node.meta.get(MARK) == FUSED and (reads or reason == RANDOM):
             raise CannotFuse(name_op(node), reason, locate(node))
         for each in node.all_input_nodes if MARK in node.meta else ():
             self._share_out(each, node)
@@ -127,7 +148,7 @@ class _Rewriter:
                 self._options, mark=node.meta[MARK], labels={}
             )
             for subgraph in dynamo.list_subgraphs(self._module, node):
-                self.regions += rewrite(subgraph, options)
+                rewrite(subgraph, options)
             if not options.is_traced:
                 dynamo.run_eagerly(self._module, new)
 
@@ -170,7 +191,14 @@ class _Rewriter:
             if node in self._waiting:
                 self._flush(node)
             return self._new.get(node) or self._get(node.all_input_nodes[0])
-        return self._new.get(node) or self._copy(node)
+        if node not in self._new:
+            new = self._copy(node)
+            # It may be taken after the `no_grad` that it stood in has ended.
+            if node in flow.results and any(
+                x.step == "detach" for x in flow.list_steps(node)
+            ):
+                self._new[node] = self._graph.call_method("detach", (new,))
+        return self._new[node]
 
     def _get_lazy(self, node: Node) -> Any:
         value, first = get_value(node), next(iter(node.args), None)
@@ -186,7 +214,10 @@ class _Rewriter:
         return self._copy(node)
 
     def _flush(self, first: Node) -> None:
-        members = self._gather(first)
+        is_end = self._current.op == "output" and not dynamo.find_break(self._module)
+        members = gather(
+            self._flow, self._waiting, first, None if is_end else self._current
+        )
         self._waiting = [node for node in self._waiting if node not in members]
         self._take(members)
 
@@ -215,29 +246,7 @@ class _Rewriter:
             self._take(members[len(members) // 2 :])
             return
         for node in members:
-            # A fused function may return a constant, but not compute in PyTorch.
-            is_free = not flow.inputs[node] and node.meta[MARK] == FUSED
-            self._keep(node, None if is_free else reason)
-
-    def _gather(self, first: Node) -> list[Node]:
-        """Returns what waits, and shares a tensor other than a weight with `first`."""
-        flow = self._flow
-
-        def touch(node: Node) -> set[object]:
-            roots = map(flow.find_root, flow.inputs[node])
-            shared = {
-                r for r in roots if not isinstance(get_value(r), torch.nn.Parameter)
-            }
-            # The results of a tuple come from one call, and a function is one region.
-            function = FUSED if node.meta[MARK] == FUSED else node
-            return {node, *shared, *flow.list_steps(node), function}
-
-        touched = {node: touch(node) for node in self._waiting}
-        reached, size = set(touched[first]), 0
-        while size != len(reached):
-            size = len(reached)
-            reached.update(*(each for each in touched.values() if each & reached))
-        return [node for node in self._waiting if node in reached]
+            self._keep(node, reason)
 
     def _emit(self, plan: Plan, members: Sequence[Node]) -> None:
         graph, (program, tensors, numbers) = self._graph, plan.imported
@@ -251,18 +260,12 @@ class _Rewriter:
 
         if self._options.is_traced:
             scalars = [_hold(graph, each, device) for each in scalars]
-            encoded = _take_numbers_as_tensors(program).encode()
+            encoded = take_numbers_as_tensors(program.encode())
             results = graph.call_function(call, (encoded, arguments + scalars, []))
         else:
-            pool = [*plan.outputs, *tensors]
-            places = [pool.index(node) for node, _ in plan.handed_on]
             region = Region(
-                program,
-                add_handed_on(plan),
-                places,
-                [tensors.index(each) for each in plan.spent],
+                program, add_handed_on(plan), find_places(self._flow, plan, members)
             )
-            self.regions.append(region)
             function = region.run
             if members and (observer := self._options.observer):
                 ops = [name_op(node) for node in members]
@@ -341,18 +344,3 @@ def _hold(graph: Graph, number: Node, device: torch.device) -> Node:
         torch.ones, ((),), {"dtype": torch.float64, "device": device}
     )
     return graph.call_function(operator.mul, (one, number))
-
-
-def _take_numbers_as_tensors(program: Program) -> Program:
-    first, count = len(program.tensors), len(program.numbers)
-
-    def move(ref: Ref) -> Ref:
-        return Ref(ref.index + count * (ref.index >= first), ref.item)
-
-    conversions = [["number", Ref(first + place)] for place in range(count)]
-    return program._replace(
-        tensors=[*program.tensors, *map(Parameter, program.numbers)],
-        numbers=[],
-        steps=conversions + map_refs(move, program.steps),
-        results=map_refs(move, program.results),
-    )

@@ -11,20 +11,27 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy
 import torch
 from torch import Tensor, nn
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .._region import Region
-from .._routes import PLAIN_TYPES, find_global_hooks, is_intercepted, is_transformed
+from .._routes import (
+    PLAIN_TYPES,
+    find_global_hooks,
+    has_tangents,
+    is_intercepted,
+    is_transformed,
+)
 from . import dynamo, outer
 from .calls import get_value
 from .dataflow import FUSED
-from .frames import list_stateful
+from .handlers import find_guarded
 from .importer import find_order
 from .report import Place, choose_place
 from .rewrite import CannotFuse, Options, rewrite
+from .variables import list_stateful
 
 # One that is forgotten is captured again, and finds its kernels compiled.
 _REMEMBERED_CAPTURES = 64
@@ -38,7 +45,8 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 class Capture(NamedTuple):
     check: Callable[[dict[str, Any]], bool]
     run: Callable[..., Any]
-    regions: list[Region]
+    # Whether it has a `no_grad` block, which stops no tangent in PyTorch.
+    stops_gradients: bool
     # The global hooks of modules, which Dynamo traces and does not guard.
     hooks: object
 
@@ -53,7 +61,7 @@ class Captures:
     def __init__(self, name: str, mark: str) -> None:
         self._name, self._mark = name, mark
         self._captures: list[Capture] = []
-        self._refused: set[tuple[type, ...]] = set()
+        self._refused: set[tuple[object, ...]] = set()
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if not is_intercepted():
@@ -62,17 +70,16 @@ class Captures:
             for capture in self._captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture.run(function, args, kwargs)
+        args, kwargs = tree_map_only(numpy.generic, numpy.generic.item, (args, kwargs))
         return self.find(function, args, kwargs).run(function, args, kwargs)
 
     def call_if_whole(
         self, function: Callable[..., Any], args: Any, kwargs: Any
     ) -> Any:
         """Calls `function` as it is, if it cannot be captured."""
-        key = tuple(map(type, tree_leaves((args, kwargs))))
+        key = (has_tangents(), *map(type, tree_leaves((args, kwargs))))
         # A stand-in must not be left in an object, nor be shown to a hook.
-        is_closed = not find_global_hooks() and not list_stateful(
-            [function, *tree_leaves((args, kwargs))]
-        )
+        is_closed = not list_stateful([function, *tree_leaves((args, kwargs))])
         if is_closed and key not in self._refused:
             try:
                 capture = self.find(function, args, kwargs)
@@ -114,7 +121,13 @@ class Captures:
 
         weights_of = {module: _list_weights(module) for module in modules}
         with dynamo.suspend_fx(), concurrent.futures.ThreadPoolExecutor(1) as executor:
-            return executor.submit(find).result()
+            capture = executor.submit(find).result()
+        if capture.stops_gradients and has_tangents():
+            raise NotImplementedError(
+                f"{self._name}(): act has no forward derivative of a no_grad block; "
+                "use detach()"
+            )
+        return capture
 
     def _find(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Capture:
         variables = {"function": function, "args": args, "kwargs": kwargs}
@@ -123,23 +136,24 @@ class Captures:
             for capture in self._captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture
-            regions: list[Region] = []
+            stops: list[bool] = []
             capture = Capture(
-                *self._capture(function, (args, kwargs), regions), regions, hooks
+                *self._capture(function, (args, kwargs), stops), any(stops), hooks
             )
             self._captures = [capture, *self._captures][:_REMEMBERED_CAPTURES]
         return capture
 
     def _capture(
-        self, function: Callable[..., Any], arguments: Arguments, regions: list[Region]
+        self, function: Callable[..., Any], arguments: Arguments, stops: list[bool]
     ) -> dynamo.Whole:
         def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
             nodes = list(module.graph.find_nodes(op="placeholder"))
             labels = _name_inputs(function, arguments, nodes, inputs)
             name = self._name if self._mark == FUSED else None
-            regions.extend(
-                rewrite(module, Options(self._mark, name=name, labels=labels))
-            )
+            stops.extend(map(dynamo.sets_grad, module.graph.nodes))
+            if self._mark != FUSED and find_guarded(module.graph):
+                raise CannotFuse("a try block", "a graph has no except", None)
+            rewrite(module, Options(self._mark, name=name, labels=labels))
             dynamo.take_floats(module)
             return _check_sizes(module, nodes)
 
@@ -216,7 +230,7 @@ def _check_sizes(module: GraphModule, nodes: Sequence[Node]) -> Callable[..., An
         for place, node in enumerate(nodes)
         if isinstance(get_value(node), Tensor) and not dynamo.is_float_input(node)
     ]
-    forward = module.forward
+    forward = dynamo.make_callable(module)
     if not places:
         return forward
     check = dynamo.write_size_check([get_value(nodes[place]) for place in places])
@@ -264,11 +278,12 @@ class _Layout(NamedTuple):
     def read(tensor: Tensor, state: _State) -> "_Layout":
         # A size may be jagged, or depend on a mask. Two is like any other.
         hints = [
-            size if isinstance(size, int) else getattr(size.node, "hint", None)
+            getattr(size.node, "hint", None) if isinstance(size, torch.SymInt) else size
             for size in tensor.shape
         ]
         shape = [2 if size is None else int(size) for size in hints]
-        order = list(range(tensor.ndim)) if None in hints else find_order(tensor)
+        is_known = all(isinstance(size, int) for size in hints)
+        order = find_order(tensor) if is_known else list(range(tensor.ndim))
         is_variable = state.is_transformed and tensor.is_floating_point()
         return _Layout(
             tensor.dtype,

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch.fx import Node
 
-from .calls import get_value
-from .dataflow import FUSED, MARK, Dataflow
+from .calls import MOVES, get_value
+from .dataflow import FUSED, MARK, Dataflow, Kind
 
 
 def gather(
@@ -38,6 +38,26 @@ def gather(
             links[node] = link(node, True)
     reached = _connect(links, {first})
     return [node for node in waiting if node in reached]
+
+
+def list_preparations(flow: Dataflow, members: Sequence[Node]) -> list[Node]:
+    """Returns those at the start that only move integers, as a shift of labels does.
+
+    Their parts would cut a large kernel into several.
+    """
+    found: list[Node] = []
+    if any(flow.kinds[n] is Kind.WRITE or n.meta[MARK] == FUSED for n in members):
+        return found
+    for node in members:
+        dtype, roots = get_value(node).dtype, map(flow.find_root, flow.inputs[node])
+        if (
+            flow.inputs[node]
+            and not (dtype.is_floating_point or dtype.is_complex)
+            and all(call.step in MOVES for call in flow.list_steps(node))
+            and all(root in found or root not in members for root in roots)
+        ):
+            found.append(node)
+    return found
 
 
 def _connect(links: Mapping[Node, set[object]], seeds: set[Node]) -> set[object]:

@@ -203,6 +203,8 @@ class Planner:
 
         A capture for a size of 1 would show another view, and so another kernel.
         """
+        if not (self._is_fused or as_real(get_value(view)).is_floating_point()):
+            return False
         for call in self._flow.list_steps(view):
             rest = call.arguments[1:]
             if call.value.is_complex() and call.step != "alias":

@@ -22,7 +22,7 @@ from .._region import Region
 from . import dynamo
 from .calls import MOVES, NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
-from .gather import gather
+from .gather import gather, list_preparations
 from .plan import (
     Plan,
     Planner,
@@ -219,7 +219,11 @@ class _Rewriter:
             self._flow, self._waiting, first, None if is_end else self._current
         )
         self._waiting = [node for node in self._waiting if node not in members]
-        self._take(members)
+        preparations = list_preparations(self._flow, members)
+        for node in preparations:
+            self._keep(node, "it only moves indices or masks")
+        if rest := [node for node in members if node not in preparations]:
+            self._take(rest)
 
     def _take(self, members: Sequence[Node]) -> None:
         flow, options = self._flow, self._options

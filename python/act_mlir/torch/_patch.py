@@ -97,7 +97,8 @@ class _Patch:
     def reduce_module(self, protocol: SupportsIndex) -> Any:
         """Gives even a shallow copy of the module a patch of its own."""
         module = self.module
-        create, arguments, state, *rest = type(module).__reduce_ex__(module, protocol)
+        reduced: Any = type(module).__reduce_ex__(module, protocol)
+        create, arguments, state, *rest = reduced
         if (
             self.hidden is not None
             or not _is_outermost(self)
@@ -149,8 +150,9 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
         from ._capture.outer import trace
 
         return trace(forward, args, kwargs, rounding, role != "part")
+    frames = (observed.get() or _find_frames)(rounding)
     if role == "stack":
-        return forward(*args, **kwargs)
+        return frames.leave(forward, args, kwargs)
     # Dynamo traces global hooks, but would not notice a new one.
     route = "plain" if find_global_hooks() or is_tracing() else "frames"
     route = "whole" if route == "frames" and is_intercepted() else route
@@ -164,7 +166,6 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
         return forward(*args, **kwargs)
     if patch.route == "whole":
         return _call_whole(type(module), rounding, forward, args, kwargs)
-    frames = (observed.get() or _find_frames)(rounding)
     # If it is known to break, the capture starts at the frame that does.
     if role == "around" or any(map(is_stateful, map(type, (*args, *kwargs.values())))):
         return frames.enter(forward, args, kwargs)

@@ -30,8 +30,7 @@ for chip in chips:
         # The predecessor may still be writing until the wait, and ptxas may move a
         # load of constant memory across it.
         early, wait, _ = kernel.partition("griddepcontrol.wait")
-        is_small = "_spread_" in kernel.partition("(")[0]
-        assert bool(wait) == (int(chip.rstrip("a")) >= 90 and not is_small), kernel
+        assert bool(wait) == (int(chip.rstrip("a")) >= 90), kernel
         assert not wait or not re.search(r"\b(ld|st)\.global", early), kernel
         assert "ld.global.nc" not in kernel, kernel
     print(f"sm_{chip} is checked")

@@ -138,3 +138,36 @@ def test_next_process_reads_the_disk_cache(device, tmp_path):
     first, second = run(), run()
     assert first.misses > 0
     assert second.misses == 0 < second.hits
+
+
+class Stack(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = torch.nn.ModuleList(make_blocks())
+
+    def forward(self, x):
+        self.was_traced = torch.compiler.is_compiling() or is_traced(x)
+        for block in self.blocks:
+            x = block(x)
+        return x
+
+
+def is_traced(x):
+    return (x + 1).shape == x.shape and torch.compiler.is_compiling()
+
+
+class Head(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stack = Stack()
+
+    def forward(self, x):
+        return self.stack(x).tanh()
+
+
+def test_what_a_stack_calls_beside_its_modules_is_not_traced():
+    """A library that is being traced builds masks which it would otherwise skip."""
+    plain, patched = with_patched_copy(Head())
+    assert_same(patched(make_rows()), plain(make_rows()))
+    assert not patched.stack.was_traced
+    assert_fused(lambda: patched(make_rows()))

@@ -34,6 +34,8 @@ _FUNCTION_MODES = (
 
 _RANDOM = "torch._dynamo.variables.misc.RandomVariable"
 
+_SIZE_SOURCE = "torch._dynamo.source.TensorPropertySource"
+
 # Each private name, and the feature that needs it.
 NAMES = {
     "torch._dynamo.config": "all",
@@ -46,6 +48,8 @@ NAMES = {
     "torch._dynamo.utils.get_metrics_context": "fuse",
     _FUNCTION_MODES: "fuse",
     _RANDOM: "all",
+    _SIZE_SOURCE: "all",
+    "torch._dynamo.bytecode_transformation.create_call_function": "all",
     "torch._dynamo.utils.dynamo_timed": "fuse",
     "torch._dynamo.exc.Unsupported": "fuse",
     "torch._dynamo.exc.TorchDynamoException": "fuse",
@@ -87,12 +91,26 @@ def _silence() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _load_size(source: Any, code: Any) -> None:
+    """Dynamo's own way to a size is through two wrappers, at each call."""
+
+    def load_method() -> None:
+        code(source.base)
+        code.load_attr(source.prop.method_name())
+
+    code.add_push_null(load_method)
+    indices = [] if source.idx is None else [code.create_load_const(source.idx)]
+    call = find("torch._dynamo.bytecode_transformation.create_call_function")
+    code.extend_output([*indices, *call(len(indices), False)])
+
+
 @contextlib.contextmanager
 def configure(**changes: object) -> Iterator[None]:
     """Sets Dynamo up for one of act's captures."""
     unlimited = 1 << 30
     with (
         _silence(),
+        mock.patch.object(find(_SIZE_SOURCE), "reconstruct", _load_size),
         # Dynamo would draw some of Python's random numbers once, while it traces.
         break_at(
             list(filter(inspect.isfunction, vars(random.Random).values())),
@@ -390,13 +408,15 @@ def replace_weights(module: nn.Module, tensors: dict[str, Tensor]) -> Iterator[N
 
 
 def make_entry(
-    backend: Callable[..., Any], capture: Callable[[Any, Callable[[], Any]], Any]
+    backend: Callable[..., Any] | None, capture: Callable[[Any, Callable[[], Any]], Any]
 ) -> Callable[..., Any]:
     """Returns what calls `function(*args, **kwargs)` as under `torch.compile`.
 
-    `capture` takes each frame that fits no capture, and what would make one.
+    `capture` takes each frame that fits no capture, and what would make one. Without
+    a backend nothing is captured, even inside another such call.
     """
-    convert = getattr(find("torch._dynamo.optimize")(backend), "callback", None)
+    context = backend and find("torch._dynamo.optimize")(backend)
+    convert = getattr(context, "callback", None)
     set_callback = find("torch._C._dynamo.eval_frame.set_eval_frame")
     callback: Any = None
     # Dynamo may be switched off.

@@ -94,6 +94,7 @@ class Frames:
             return self._compile(module)
 
         self.enter = dynamo.make_entry(act, self._capture)
+        self.leave = dynamo.make_entry(None, self._capture)
 
     def find_start(self, cls: type) -> Callable[..., Any]:
         """Returns a `_call` for the modules of one class, from which a capture starts.

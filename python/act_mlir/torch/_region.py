@@ -51,6 +51,7 @@ class Region:
         self._has_results = bool(program.results)
         # Dynamo's guards keep all that these depend on as it was at the first call.
         self._kernel: Launch | None = None
+        # By whether what is saved must stay as it is.
         self.callees: list[Callee] = []
         self._backward: dict[tuple[bool, ...], tuple[list[int], list[int]]] = {}
 
@@ -206,10 +207,8 @@ class _Overwriting(Callee):
     def launch_vjp(self, vjp: Callee, tensors: Sequence[Tensor]) -> Launch:
         kernel, program = vjp.kernel, load(vjp.program)
         assert isinstance(kernel, Kernel)
-        sharing, first = (
-            find_sharing(vjp.program, tensors),
-            len(tensors) - len(program.tensors),
-        )
+        sharing = find_sharing(vjp.program, tensors)
+        first = len(tensors) - len(program.tensors)
         donors = [
             first + place
             if place in self._spent and first + place in {*allowed} - {*sharing.unread}
@@ -250,7 +249,7 @@ class _Recorded(Act):
         for place in unread:
             tensor, saved[place] = tensors[place], None
             stand_ins[place] = _stand_in(tensor.dtype, tensor.shape, tensor.device)
-        ctx.call, ctx.copier = (callee, numbers), region.copier
+        ctx.call, ctx.region = (callee, numbers), region
         ctx.save_for_backward(*saved)
         ctx.materialize_grads = False
         if region.handed_on:
@@ -262,8 +261,12 @@ class _Recorded(Act):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-        if ctx.copier.watched:
-            ctx.copier.settle()
+        region: Region = ctx.region
+        if region.copier.watched:
+            region.copier.settle()
+        # The gradient's own graph saves the same tensors, and may be run last.
+        if is_grad_enabled():
+            ctx.call = region.callees[True], ctx.call[1]
         inputs = list(ctx.saved_tensors)
         for place, stand_in in ctx.stand_ins.items():
             inputs[place] = stand_in

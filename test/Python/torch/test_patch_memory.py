@@ -103,3 +103,14 @@ def test_what_a_hook_keeps_is_not_overwritten(watcher, device):
     copies = [each.detach().clone() for each in kept]
     output.sum().backward()
     assert kept and all(map(torch.equal, kept, copies))
+
+
+def test_what_a_gradient_has_saved_is_not_overwritten(device):
+    results = []
+    for model in with_patched_copy(make_blocks(device, count=1)):
+        x, weight = make_rows(device).requires_grad_(), model[0].down.weight
+        total = model(x).sum()
+        (slope,) = torch.autograd.grad(total, model[0].gate.weight, create_graph=True)
+        torch.autograd.grad(total, x)
+        results.append(torch.autograd.grad(slope.square().sum(), weight))
+    assert_same(*results)

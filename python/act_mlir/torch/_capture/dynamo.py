@@ -14,6 +14,7 @@ import inspect
 import logging
 import pkgutil
 import random
+import threading
 import types
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -68,6 +69,9 @@ NAMES = {
     "torch._dynamo.comptime.comptime": "patch, and an outer torch.compile",
 }
 
+# What act changes in Dynamo for a capture is the whole process's.
+lock = threading.RLock()
+
 
 def find(name: str) -> Any:
     try:
@@ -109,6 +113,7 @@ def configure(**changes: object) -> Iterator[None]:
     """Sets Dynamo up for one of act's captures."""
     unlimited = 1 << 30
     with (
+        lock,
         _silence(),
         mock.patch.object(find(_SIZE_SOURCE), "reconstruct", _load_size),
         # Dynamo would draw some of Python's random numbers once, while it traces.

@@ -3,17 +3,14 @@
 # A captured function takes and returns whatever it does.
 # ruff: noqa: ANN401
 
-import concurrent.futures
-import contextlib
 import inspect
-import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -22,22 +19,18 @@ from .._routes import (
     find_global_hooks,
     has_tangents,
     is_intercepted,
-    is_transformed,
 )
 from . import dynamo, outer
 from .calls import get_value
 from .dataflow import FUSED
 from .handlers import find_guarded
-from .importer import find_order
 from .report import Place, choose_place
 from .rewrite import CannotFuse, Options, rewrite
+from .stand_ins import call_on_plain
 from .variables import list_stateful
 
 # One that is forgotten is captured again, and finds its kernels compiled.
 _REMEMBERED_CAPTURES = 64
-
-# Dynamo's state is the process's.
-_lock = threading.RLock()
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -90,38 +83,7 @@ class Captures:
         return function(*args, **kwargs)
 
     def find(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Capture:
-        owners = [
-            function,
-            getattr(function, "__self__", None),
-            *args,
-            *kwargs.values(),
-        ]
-        modules = [each for each in owners if isinstance(each, nn.Module)]
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)]
-        tensors += [x for each in modules for _, x in _list_weights(each)]
-        if not is_intercepted() and PLAIN_TYPES.issuperset(map(type, tensors)):
-            return self._find(function, args, kwargs)
-
-        # Dynamo cannot trace under a transform or a mode, nor most subclasses. So it
-        # is shown plain tensors of the same shapes, in a thread where none is active.
-        state = _State.read()
-        layouts = {id(each): _Layout.read(each, state) for each in tensors}
-
-        def find() -> Capture:
-            with state.enter(), contextlib.ExitStack() as stack:
-                stand_ins = {key: layout.allocate() for key, layout in layouts.items()}
-                for module in modules:
-                    weights = {k: stand_ins[id(x)] for k, x in weights_of[module]}
-                    stack.enter_context(dynamo.replace_weights(module, weights))
-                plain = tree_map_only(
-                    Tensor, lambda x: stand_ins[id(x)], (args, kwargs)
-                )
-                plain = tree_map_only(torch.SymInt | torch.SymFloat, _hint, plain)
-                return self._find(function, *plain)
-
-        weights_of = {module: _list_weights(module) for module in modules}
-        with dynamo.suspend_fx(), concurrent.futures.ThreadPoolExecutor(1) as executor:
-            capture = executor.submit(find).result()
+        capture = call_on_plain(self._find, function, args, kwargs)
         if capture.stops_gradients and has_tangents():
             raise NotImplementedError(
                 f"{self._name}(): act has no forward derivative of a no_grad block; "
@@ -132,7 +94,7 @@ class Captures:
     def _find(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Capture:
         variables = {"function": function, "args": args, "kwargs": kwargs}
         hooks = find_global_hooks()
-        with _lock:
+        with dynamo.lock:
             for capture in self._captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture
@@ -194,15 +156,6 @@ def _advise(reason: str) -> str:
     return reason
 
 
-def _hint(number: torch.SymInt | torch.SymFloat) -> object:
-    return number.node.hint
-
-
-def _list_weights(module: nn.Module) -> list[tuple[str, Tensor]]:
-    weights = [*module.named_parameters(remove_duplicate=False)]
-    return [*weights, *module.named_buffers(remove_duplicate=False)]
-
-
 def _name_inputs(
     function: Callable[..., Any],
     arguments: Arguments,
@@ -243,65 +196,3 @@ def _check_sizes(module: GraphModule, nodes: Sequence[Node]) -> Callable[..., An
         return forward(*inputs)
 
     return run
-
-
-class _State(NamedTuple):
-    """What a new thread does not inherit."""
-
-    is_grad_enabled: bool
-    is_transformed: bool
-    autocast: dict[str, torch.dtype]
-
-    @staticmethod
-    def read() -> "_State":
-        kinds = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
-        autocast = {kind: torch.get_autocast_dtype(kind) for kind in kinds}
-        return _State(torch.is_grad_enabled(), is_transformed(), autocast)
-
-    @contextlib.contextmanager
-    def enter(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(torch.set_grad_enabled(self.is_grad_enabled))
-            for kind, dtype in self.autocast.items():
-                stack.enter_context(torch.autocast(kind, dtype))
-            yield
-
-
-class _Layout(NamedTuple):
-    dtype: torch.dtype
-    device: torch.device
-    shape: list[int]
-    order: list[int]
-    requires_grad: bool
-
-    @staticmethod
-    def read(tensor: Tensor, state: _State) -> "_Layout":
-        # A size may be jagged, or depend on a mask. Two is like any other.
-        hints = [
-            getattr(size.node, "hint", None) if isinstance(size, torch.SymInt) else size
-            for size in tensor.shape
-        ]
-        shape = [2 if size is None else int(size) for size in hints]
-        is_known = all(isinstance(size, int) for size in hints)
-        order = find_order(tensor) if is_known else list(range(tensor.ndim))
-        is_variable = state.is_transformed and tensor.is_floating_point()
-        return _Layout(
-            tensor.dtype,
-            tensor.device,
-            shape,
-            order,
-            tensor.requires_grad or is_variable,
-        )
-
-    def allocate(self) -> Tensor:
-        seed = torch.empty((), requires_grad=self.requires_grad)
-        return _Empty.apply(seed, self)  # type: ignore[no-any-return]
-
-
-class _Empty(torch.autograd.Function):
-    """Gives a tensor that is no leaf, as a function may write to it."""
-
-    @staticmethod
-    def forward(ctx: Any, seed: Tensor, layout: _Layout) -> Tensor:
-        dtype, device, shape, order, _ = layout
-        return torch.empty_permuted(shape, order, dtype=dtype, device=device)

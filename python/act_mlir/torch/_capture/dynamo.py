@@ -132,6 +132,7 @@ def configure(**changes: object) -> Iterator[None]:
             recompile_limit=unlimited,
             accumulated_recompile_limit=unlimited,
             suppress_errors=False,
+            record_runtime_overhead=False,
             # Traced as PyTorch, it would have other types.
             trace_numpy=False,
             capture_scalar_outputs=False,
@@ -295,10 +296,10 @@ def find_break(module: GraphModule) -> tuple[str, Sequence[Any]] | None:
 
 
 class Whole(NamedTuple):
-    # Takes the variables of the function, and tells whether `run` is right for them.
+    # Takes the variables of the function, and tells whether the graph fits them.
     check: Callable[[dict[str, Any]], bool]
-    # Takes the function's arguments.
-    run: Callable[..., Any]
+    # Takes what runs the graph, and returns what takes the function's arguments.
+    bind: Callable[[Callable[..., Any] | None], Callable[..., Any]]
 
 
 class _Torch(types.ModuleType):
@@ -313,26 +314,31 @@ class _Torch(types.ModuleType):
 def capture_whole(
     function: Callable[..., Any],
     args: tuple[Any, ...],
-    compile: Callable[[GraphModule, Sequence[Any]], Callable[..., Any]],
+    change: Callable[[GraphModule, Sequence[Any]], None],
 ) -> Whole:
-    """`function` has no closure. The graph that `compile` is given takes floats."""
+    """`function` has no closure. `change` must make the graph take floats."""
     with (
         find("torch._dynamo.utils.get_metrics_context")(),
         find("torch._dynamo.utils.dynamo_timed")("fullgraph_capture"),
     ):
         output = find("torch._dynamo.convert_frame.fullgraph_capture")(function, args)
         captured, graph = output.graph_capture_output, output.backend_input
-        variables = {**function.__globals__}
         if graph is not None:
-            module = graph.graph_module
-            variables[graph.backend_id] = compile(module, graph.example_inputs)
+            change(graph.graph_module, graph.example_inputs)
         # Only now, as reading the graph may have added some.
         with find(_FUNCTION_MODES):
             guards = captured.build_guards(function.__code__).guard_manager
-    variables |= {k: _Torch("torch") for k, v in variables.items() if v is torch}
-    run = types.FunctionType(captured.bytecode, variables)
-    run.guards = guards  # type: ignore[attr-defined]
-    return Whole(guards.root.check, run)
+    variables = {
+        name: _Torch("torch") if value is torch else value
+        for name, value in function.__globals__.items()
+    }
+    code, name = captured.bytecode, graph.backend_id if graph else ""
+
+    def bind(run_graph: Callable[..., Any] | None) -> Callable[..., Any]:
+        # The guards must outlive their root.
+        return types.FunctionType(code, variables | {name: run_graph, "guards": guards})
+
+    return Whole(guards.root.check, bind)
 
 
 def take_floats(module: GraphModule) -> None:

@@ -53,6 +53,31 @@ def call_on_plain(
         return executor.submit(run).result()
 
 
+def detach_views(arguments: _Result) -> _Result:
+    """Dynamo would check the sizes of each view's base too, at every call."""
+    aliases: dict[int, Tensor] = {}
+
+    def detach(tensor: Tensor) -> Tensor:
+        if (
+            tensor._is_view()
+            and not tensor.is_inference()
+            and id(tensor) not in aliases
+        ):
+            with torch.enable_grad():
+                aliases[id(tensor)] = _Alias.apply(tensor)
+        return aliases.get(id(tensor), tensor)
+
+    return tree_map_only(Tensor, detach, arguments)  # type: ignore[no-any-return]
+
+
+class _Alias(torch.autograd.Function):
+    """Gives a tensor that is neither a view nor a leaf."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+        return tensor.detach()
+
+
 def _hint(number: torch.SymInt | torch.SymFloat) -> object:
     return number.node.hint
 

@@ -26,7 +26,7 @@ from .dataflow import FUSED
 from .handlers import find_guarded
 from .report import Place, choose_place
 from .rewrite import CannotFuse, Options, rewrite
-from .stand_ins import call_on_plain
+from .stand_ins import call_on_plain, detach_views
 from .variables import list_stateful
 
 # One that is forgotten is captured again, and finds its kernels compiled.
@@ -38,6 +38,8 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 class Capture(NamedTuple):
     check: Callable[[dict[str, Any]], bool]
     run: Callable[..., Any]
+    # For tensors that the guards have seen only stand-ins of.
+    run_checked: Callable[..., Any]
     # Whether it has a `no_grad` block, which stops no tangent in PyTorch.
     stops_gradients: bool
     # The global hooks of modules, which Dynamo traces and does not guard.
@@ -64,7 +66,7 @@ class Captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture.run(function, args, kwargs)
         args, kwargs = tree_map_only(numpy.generic, numpy.generic.item, (args, kwargs))
-        return self.find(function, args, kwargs).run(function, args, kwargs)
+        return self.find(function, args, kwargs).run_checked(function, args, kwargs)
 
     def call_if_whole(
         self, function: Callable[..., Any], args: Any, kwargs: Any
@@ -79,7 +81,7 @@ class Captures:
             except NotImplementedError:
                 self._refused.add(key)
             else:
-                return capture.run(function, args, kwargs)
+                return capture.run_checked(function, args, kwargs)
         return function(*args, **kwargs)
 
     def find(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Capture:
@@ -98,17 +100,16 @@ class Captures:
             for capture in self._captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture
-            stops: list[bool] = []
-            capture = Capture(
-                *self._capture(function, (args, kwargs), stops), any(stops), hooks
-            )
+            capture = self._capture(function, detach_views((args, kwargs)))
             self._captures = [capture, *self._captures][:_REMEMBERED_CAPTURES]
         return capture
 
-    def _capture(
-        self, function: Callable[..., Any], arguments: Arguments, stops: list[bool]
-    ) -> dynamo.Whole:
-        def compile(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    def _capture(self, function: Callable[..., Any], arguments: Arguments) -> Capture:
+        # A function without an op has no graph.
+        runs: list[Callable[..., Any] | None] = [None, None]
+        stops: list[bool] = []
+
+        def change(module: GraphModule, inputs: Sequence[Any]) -> None:
             nodes = list(module.graph.find_nodes(op="placeholder"))
             labels = _name_inputs(function, arguments, nodes, inputs)
             name = self._name if self._mark == FUSED else None
@@ -117,7 +118,8 @@ class Captures:
                 raise CannotFuse("a try block", "a graph has no except", None)
             rewrite(module, Options(self._mark, name=name, labels=labels))
             dynamo.take_floats(module)
-            return _check_sizes(module, nodes)
+            forward = dynamo.make_callable(module)
+            runs[:] = forward, _check_sizes(forward, nodes)
 
         try:
             with (
@@ -129,7 +131,11 @@ class Captures:
                 ),
                 outer.own_capture(False),
             ):
-                return dynamo.capture_whole(_call, (function, *arguments), compile)
+                check, bind = dynamo.capture_whole(
+                    _call, (function, *arguments), change
+                )
+            run, run_checked = map(bind, runs)
+            return Capture(check, run, run_checked, any(stops), find_global_hooks())
         except CannotFuse as error:
             raise NotImplementedError(f"{self._name}(): {error}") from None
         except Exception as error:
@@ -176,14 +182,15 @@ def _name_inputs(
     return labels
 
 
-def _check_sizes(module: GraphModule, nodes: Sequence[Node]) -> Callable[..., Any]:
+def _check_sizes(
+    forward: Callable[..., Any], nodes: Sequence[Node]
+) -> Callable[..., Any]:
     """The guards saw stand-ins, and so told nothing to whatever traces the call."""
     places = [
         place
         for place, node in enumerate(nodes)
         if isinstance(get_value(node), Tensor) and not dynamo.is_float_input(node)
     ]
-    forward = dynamo.make_callable(module)
     if not places:
         return forward
     check = dynamo.write_size_check([get_value(nodes[place]) for place in places])

@@ -19,19 +19,23 @@ Rounding = Literal["once", "eager"]
 
 def golu(
     x: Tensor,
-    alpha: Tensor | float = 1.0,
-    beta: Tensor | float = 1.0,
-    gamma: Tensor | float = 1.0,
+    alpha: Tensor | float | None = None,
+    beta: Tensor | float | None = None,
+    gamma: Tensor | float | None = None,
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Returns `alpha * x * exp(-beta * exp(-gamma * x))`."""
-    # Without coefficients, the kernel has less to compute.
-    if (
-        type(alpha) is type(beta) is type(gamma) is float
-        and alpha == beta == gamma == 1
-    ):
+    """Returns `alpha * x * exp(-beta * exp(-gamma * x))`.
+
+    A coefficient that is left out is 1.
+    """
+    # Without any, the kernel has less to compute. Choosing it by their values would
+    # make a new number compile.
+    if alpha is None and beta is None and gamma is None:
         return definitions.plain_golu.call((x,), out)
+    alpha = 1.0 if alpha is None else alpha
+    beta = 1.0 if beta is None else beta
+    gamma = 1.0 if gamma is None else gamma
     return definitions.golu.call((x, alpha, beta, gamma), out)
 
 

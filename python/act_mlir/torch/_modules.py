@@ -20,7 +20,13 @@ class GoLU(nn.Module):
         self.gamma = gamma
 
     def forward(self, x: Tensor) -> Tensor:
-        return golu(x, self.alpha, self.beta, self.gamma)
+        alpha, beta, gamma = self.alpha, self.beta, self.gamma
+        if (
+            type(alpha) is type(beta) is type(gamma) is float
+            and alpha == beta == gamma == 1
+        ):
+            return golu(x)
+        return golu(x, alpha, beta, gamma)
 
     def extra_repr(self) -> str:
         return f"alpha={self.alpha}, beta={self.beta}, gamma={self.gamma}"

@@ -195,7 +195,9 @@ def result_type(*values: Value) -> torch.dtype:
     floats = [v for v in values if v.dtype.is_floating_point] or values
     tensors = [v for v in floats if not v.is_number]
     strongest = [v for v in tensors if v.ndim] or tensors or floats
-    return functools.reduce(torch.promote_types, (v.dtype for v in strongest))
+    # PyTorch promotes with an op of its own, which operands of one type are spared.
+    dtypes = dict.fromkeys(v.dtype for v in strongest)
+    return functools.reduce(torch.promote_types, dtypes)
 
 
 def elementwise(

@@ -134,6 +134,14 @@ def _is_outermost(patch: _Patch) -> bool:
     return getattr(vars(patch.module).get("forward"), "__self__", None) is patch
 
 
+def _restore_patches(stack: nn.Module) -> None:
+    """A library may reset a layer's `forward`, and no capture takes in a stack's."""
+    for child in stack.children():
+        found = _find_patch(child)
+        if found and found.rounding is not None and "forward" not in vars(child):
+            _Patch(child, found.rounding, found.role, None).install()
+
+
 def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(patch, nn.Module):
         # A library has taken the method apart, and bound it to the module.
@@ -152,6 +160,7 @@ def _forward(patch: Any, /, *args: Any, **kwargs: Any) -> Any:
         return trace(forward, args, kwargs, rounding, role != "part")
     frames = (observed.get() or _find_frames)(rounding)
     if role == "stack":
+        _restore_patches(module)
         return frames.leave(forward, args, kwargs)
     # Dynamo traces global hooks, but would not notice a new one.
     route = "plain" if find_global_hooks() or is_tracing() else "frames"

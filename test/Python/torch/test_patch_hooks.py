@@ -208,3 +208,12 @@ def test_offloading_by_diffusers(offload, when, device, tmp_path):
     for _ in range(2):
         assert_same(patched(x), plain(x))
     assert_fused(lambda: patched(x))
+
+
+def test_layer_whose_forward_is_reset_still_runs_on_act():
+    """`train()` does that to the norms of `transformers`, if `kernels` is installed."""
+    plain, patched = with_patched_copy(make_language_model())
+    del patched.model.norm.forward
+    x = make_tokens()
+    assert_same(train(patched, x), train(plain, x))
+    assert_fused(lambda: train(patched, x))

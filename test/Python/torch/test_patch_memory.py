@@ -11,6 +11,14 @@ from patching import (
     with_patched_copy,
 )
 
+from act_mlir.torch import _patch
+
+
+@pytest.fixture(scope="module", autouse=True)
+def new_captures():
+    """Blocks share captures, and one that ends at another test's hook fits these."""
+    _patch._find_frames.cache_clear()
+
 
 def list_saved(model, x):
     """Returns the storages of activations that the backward pass keeps alive."""

@@ -172,7 +172,9 @@ class Frames:
                     f"it was captured {_MAX_CAPTURES} times, each for other values",
                 )
             return result
-        if modules:
+        # A module may pass through Python's own code, such as a context manager's.
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if modules and package not in sys.stdlib_module_names:
             note(code, "it has no op, or a break inside a loop or a try block")
         history.captures = _MAX_CAPTURES
         return self._give_up(code)

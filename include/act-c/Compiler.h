@@ -60,8 +60,8 @@ typedef enum ActSharing {
 /// for each argument. A flag that is in doubt is clear.
 ActError *actFindSharing(const ActSource *source, ActBuffer **table);
 
-/// Gives the number of kernels that the entry of `source` is fused to. Each is a
-/// pass over memory, and some may share a launch.
+/// Gives the number of kernels that the entry of `source` is fused to. Each is
+/// a pass over memory, and some may share a launch.
 ActError *actCountKernels(const ActSource *source, size_t *count);
 
 /// Returns once the background thread has nothing left to compile.

@@ -1,12 +1,10 @@
 """DDP and DTensor, on two local processes."""
 
-import datetime
-import os
-
 import pytest
 import torch
 import torch.distributed as dist
 from cases import CASES, assert_accurate, assert_identical, random
+from ranks import join_group
 from torch import nn
 
 import act_mlir.torch as act
@@ -184,14 +182,7 @@ def check_quantizers(mesh):
 
 
 def run_rank(rank, store, checks):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    dist.init_process_group(
-        "gloo",
-        init_method=store.as_uri(),
-        rank=rank,
-        world_size=2,
-        timeout=datetime.timedelta(seconds=120),
-    )
+    join_group(rank, store)
     mesh = init_device_mesh("cpu", (2,))
     for check in checks:
         check(mesh)

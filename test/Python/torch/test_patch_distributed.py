@@ -1,12 +1,10 @@
 """Patched models under DDP and FSDP2, on two local processes."""
 
-import datetime
-import os
-
 import pytest
 import torch
 import torch.distributed as dist
 from patching import assert_fused, assert_same, make_blocks, make_rows, train
+from ranks import join_group
 
 import act_mlir.torch as act
 
@@ -55,14 +53,7 @@ def check(distribute, patch_first):
 
 
 def run_rank(rank, store):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    dist.init_process_group(
-        "gloo",
-        init_method=store.as_uri(),
-        rank=rank,
-        world_size=2,
-        timeout=datetime.timedelta(seconds=120),
-    )
+    join_group(rank, store)
     # The checks share processes, which take seconds to start.
     check(replicate, patch_first=True)
     check(replicate, patch_first=False)

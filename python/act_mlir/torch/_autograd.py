@@ -16,10 +16,12 @@ from torch.autograd import forward_ad
 from torch.autograd.function import Function, _SingleLevelFunction
 from torch.compiler import is_dynamo_compiling
 
-from ._build.module import Dependencies, TensorKey
+from .._build.module import Dependencies
+from .._build.program import load
+from ._constants import differentiate
 from ._library import call, library
 from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
-from ._program import differentiate, load
+from ._module import TensorKey
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, is_transformed
 from ._unused import keep_results
 from ._vjp import plan_vjp, replace_unread

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch.fx import GraphModule
 
+from .._definitions.functions import check_rounding
 from ._capture.dynamo import make_callable
 from ._capture.rewrite import Options, rewrite
-from ._definitions import check_rounding
 
 
 def compile_graph(

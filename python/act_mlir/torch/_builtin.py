@@ -1,11 +1,10 @@
-"""A built-in function as a program of one step, and the route of each call."""
+"""The route of each call of a built-in function."""
 
-# A definition takes whatever its function does.
+# A call holds whatever its function takes.
 # ruff: noqa: ANN401
 
 import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -14,23 +13,18 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 
+from .._definitions.definition import Definition, Kind
 from ._autograd import Act, Callee, find_direct_callee, needs_derivative
-from ._build.builder import Value
-from ._build.steps import STEPS
+from ._constants import constant_when_compiling
 from ._jagged import call_on_any
 from ._kernel import Kernel
 from ._library import call_into
 from ._lookup import REMEMBERED_SHAPES, describe
-from ._program import Parameter, Program, Ref, constant_when_compiling
 from ._routes import PLAIN_TYPES, REFUSALS, is_intercepted, make_shortcuts
 
 # An argument of these types is an option: there is a program for each of its values.
 _OPTION_TYPES = frozenset({str, bool, type(None), torch.dtype})
 
-# Of each argument: ("tensor",), ("number",), ("symbol",), ("option", value),
-# ("sparse",), or ("unsupported", the name of its type). A symbol is a number that
-# changes between calls of a compiled graph, and is passed in a tensor.
-_Kind = tuple[Any, ...]
 # The callee, its tensors and numbers, and whether any tensor requires grad.
 _Direct = tuple[Callee, list[Tensor], list[float], bool]
 
@@ -55,7 +49,11 @@ def as_option(name: str, number: object) -> str:
     return f"{guard_scalar(number)}"
 
 
-def _classify(argument: object) -> _Kind:
+def _classify(argument: object) -> Kind:
+    """A symbol is a number that changes between calls of a compiled graph.
+
+    What is refused is ("sparse",), or ("unsupported", the name of its type).
+    """
     if isinstance(argument, Tensor):
         is_dense = argument.layout == torch.strided and not argument.is_nested
         return (
@@ -74,27 +72,15 @@ def _classify(argument: object) -> _Kind:
 
 
 @constant_when_compiling
-def _find_program(name: str, kinds: tuple[_Kind, ...]) -> str:
+def _find_program(name: str, kinds: tuple[Kind, ...]) -> str:
     return _by_name[name].write_program(kinds)
 
 
 class Builtin:
-    """Makes `define` the step `name`. Errors and kernels are named after `title`.
-
-    `count_results` is for a definition that returns a tuple, and takes its arguments.
-    """
-
-    def __init__(
-        self,
-        define: Callable[..., Any],
-        name: str,
-        title: str | None = None,
-        count_results: Callable[[Sequence[object]], int] | None = None,
-    ) -> None:
-        self.define: Callable[..., Value] = define
-        self.name, self._title = name, title or name
-        self._count_results = count_results
-        STEPS[name], _by_name[name] = define, self
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self.name, self._title = definition.name, definition.title
+        _by_name[self.name] = self
         self.write_program = functools.cache(self._write_program)
         # For recent calls on plain tensors.
         self._recent: dict[tuple[Any, ...], Callee] = {}
@@ -204,34 +190,9 @@ class Builtin:
         numbers = [float(each) for each, kind in pairs if kind[0] == "number"]
         return program, tensors, numbers
 
-    def _write_program(self, kinds: tuple[_Kind, ...]) -> str:
-        # Only options follow the named parameters.
-        names = [*inspect.signature(self.define).parameters, *[""] * len(kinds)]
-        self._check(names, kinds)
-        tensors, symbols, numbers = (
-            [place for place, kind in enumerate(kinds) if kind[0] == wanted]
-            for wanted in ("tensor", "symbol", "number")
-        )
-        places = [*tensors, *symbols, *numbers]
-        refs = {place: Ref(index) for index, place in enumerate(places)}
-        steps: list[list[Any]] = []
-        for place in symbols:
-            steps.append(["number", refs[place]])
-            refs[place] = Ref(len(places) + len(steps) - 1)
-        arguments = [refs.get(place, kind[-1]) for place, kind in enumerate(kinds)]
-        index, count = len(places) + len(steps), self._count_results
-        items = range(count(arguments)) if count else [None]
-        return Program(
-            self._title,
-            [Parameter(names[place]) for place in (*tensors, *symbols)],
-            [names[place] for place in numbers],
-            [*steps, [self.name, *arguments]],
-            [Ref(index, item) for item in items],
-            [None] * len(items),
-        ).encode()
-
-    def _check(self, names: Sequence[str], kinds: Sequence[_Kind]) -> None:
-        for name, kind in zip(names, kinds, strict=False):
+    def _write_program(self, kinds: tuple[Kind, ...]) -> str:
+        names = self._definition.name_arguments(len(kinds))
+        for name, kind in zip(names, kinds, strict=True):
             if kind[0] == "unsupported":
                 raise TypeError(
                     f"{self._title}(): argument '{name}' must be a Tensor or a number, "
@@ -244,6 +205,7 @@ class Builtin:
                 )
         if all(kind[0] != "tensor" for kind in kinds):
             raise TypeError(f"{self._title}(): argument '{names[0]}' must be a Tensor")
+        return self._definition.write_program(kinds)
 
 
 def hold(number: float, beside: Sequence[Tensor]) -> Tensor:
@@ -251,8 +213,3 @@ def hold(number: float, beside: Sequence[Tensor]) -> Tensor:
     is_wide = any(each.dtype == torch.float64 for each in beside)
     dtype = torch.float64 if is_wide else torch.float32
     return torch.ones((), dtype=dtype, device=beside[0].device) * number
-
-
-def builtin(define: Callable[..., Any]) -> Builtin:
-    """Makes a function of a definition that has one result."""
-    return Builtin(define, define.__name__)

@@ -1,20 +1,33 @@
 """The built-in functions, as their callers see them."""
 
-from numbers import Real
-from typing import Literal
-
 import torch
 from torch import Tensor
 
 from act_mlir._dlpack import check_storage
 
-from . import _definitions as definitions
+from .._definitions import functions as definitions
+from .._definitions.functions import Rounding, check_limit
 from ._autograd import needs_derivative
 from ._builtin import Builtin, as_option, check_tensor
 from ._routes import is_intercepted
 
-# "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
-Rounding = Literal["once", "eager"]
+_plain_golu = Builtin(definitions.plain_golu)
+_golu = Builtin(definitions.golu)
+_gelu = Builtin(definitions.gelu)
+_gelu_backward = Builtin(definitions.gelu_backward)
+_silu = Builtin(definitions.silu)
+_silu_mul = Builtin(definitions.silu_mul)
+_gelu_mul = Builtin(definitions.gelu_mul)
+_silu_and_mul = Builtin(definitions.silu_and_mul)
+_gelu_and_mul = Builtin(definitions.gelu_and_mul)
+_silu_and_mul_with_clamp = Builtin(definitions.silu_and_mul_with_clamp)
+_swigluoai_and_mul = Builtin(definitions.swigluoai_and_mul)
+_modulate = Builtin(definitions.modulate)
+_gated_residual = Builtin(definitions.gated_residual)
+_layer_norm = Builtin(definitions.layer_norm)
+_rms_norm = Builtin(definitions.rms_norm)
+_layer_norm_modulate = Builtin(definitions.layer_norm_modulate)
+_rms_norm_modulate = Builtin(definitions.rms_norm_modulate)
 
 
 def golu(
@@ -32,22 +45,22 @@ def golu(
     # Without any, the kernel has less to compute. Choosing it by their values would
     # make a new number compile.
     if alpha is None and beta is None and gamma is None:
-        return definitions.plain_golu.call((x,), out)
+        return _plain_golu.call((x,), out)
     alpha = 1.0 if alpha is None else alpha
     beta = 1.0 if beta is None else beta
     gamma = 1.0 if gamma is None else gamma
-    return definitions.golu.call((x, alpha, beta, gamma), out)
+    return _golu.call((x, alpha, beta, gamma), out)
 
 
 def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
     """Returns `x * Phi(x)`, or its tanh form if `approximate` is "tanh"."""
-    return definitions.gelu.call((x, approximate), out)
+    return _gelu.call((x, approximate), out)
 
 
 def gelu_(x: Tensor, approximate: str = "none") -> Tensor:
     """Overwrites `x` with `gelu(x)`, and returns it."""
     check_tensor("gelu_", "x", x)
-    return _overwrite(x, definitions.gelu, x, approximate)
+    return _overwrite(x, _gelu, x, approximate)
 
 
 def gelu_backward(
@@ -58,19 +71,19 @@ def gelu_backward(
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `grad_output` times the derivative of `gelu` at `x`."""
-    return definitions.gelu_backward.call((grad_output, x, approximate), out)
+    return _gelu_backward.call((grad_output, x, approximate), out)
 
 
 def silu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `x * sigmoid(x)`."""
-    return definitions.silu.call((x,), out)
+    return _silu.call((x,), out)
 
 
 def silu_mul(
     gate: Tensor, up: Tensor, *, rounding: Rounding = "once", out: Tensor | None = None
 ) -> Tensor:
     """Returns `silu(gate) * up`."""
-    return definitions.silu_mul.call((gate, up, rounding), out)
+    return _silu_mul.call((gate, up, rounding), out)
 
 
 def gelu_mul(
@@ -82,28 +95,28 @@ def gelu_mul(
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `gelu(gate, approximate) * up`."""
-    return definitions.gelu_mul.call((gate, up, approximate, rounding), out)
+    return _gelu_mul.call((gate, up, approximate, rounding), out)
 
 
 def silu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `silu_mul` of the halves of the last dimension."""
-    return definitions.silu_and_mul.call((packed, rounding), out)
+    return _silu_and_mul.call((packed, rounding), out)
 
 
 def gelu_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """Returns `gelu_mul` of the halves of the last dimension."""
-    return definitions.gelu_and_mul.call((packed, "none", rounding), out)
+    return _gelu_and_mul.call((packed, "none", rounding), out)
 
 
 def gelu_tanh_and_mul(
     packed: Tensor, out: Tensor | None = None, *, rounding: Rounding = "once"
 ) -> Tensor:
     """As `gelu_and_mul`, with the tanh form."""
-    return definitions.gelu_and_mul.call((packed, "tanh", rounding), out)
+    return _gelu_and_mul.call((packed, "tanh", rounding), out)
 
 
 def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
@@ -111,7 +124,7 @@ def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
     check_tensor("silu_and_mul_fwd", "packed", packed)
     # Without a dimension there is no half, which the trace reports.
     half = packed[..., : packed.shape[-1] // 2] if packed.ndim else packed
-    return _overwrite(half, definitions.silu_and_mul, packed, rounding)
+    return _overwrite(half, _silu_and_mul, packed, rounding)
 
 
 def silu_and_mul_with_clamp(
@@ -127,7 +140,7 @@ def silu_and_mul_with_clamp(
     `limit` is first rounded to the type of `x`.
     """
     check_limit(limit)
-    return definitions.silu_and_mul_with_clamp.call((x, y, limit, rounding), out)
+    return _silu_and_mul_with_clamp.call((x, y, limit, rounding), out)
 
 
 def silu_and_mul_with_clamp_out(
@@ -152,7 +165,7 @@ def swigluoai_and_mul(
     `u` is the odd ones, clamped to `[-limit, limit]`.
     """
     check_limit(limit)
-    return definitions.swigluoai_and_mul.call((packed, alpha, limit, rounding), out)
+    return _swigluoai_and_mul.call((packed, alpha, limit, rounding), out)
 
 
 def modulate(
@@ -167,7 +180,7 @@ def modulate(
 
     Beside an `x` of rank 3, a `scale` or `shift` of rank 2 is `[batch, channels]`.
     """
-    return definitions.modulate.call((x, scale, shift, rounding), out)
+    return _modulate.call((x, scale, shift, rounding), out)
 
 
 def gated_residual(
@@ -183,7 +196,7 @@ def gated_residual(
 
     Beside an `x` of rank 3, a `gate` of rank 2 is `[batch, channels]`.
     """
-    return definitions.gated_residual.call((x, gate, branch, rounding, out_dtype), out)
+    return _gated_residual.call((x, gate, branch, rounding, out_dtype), out)
 
 
 def layer_norm(
@@ -198,7 +211,7 @@ def layer_norm(
 
     The statistics are over the last dimension.
     """
-    return definitions.layer_norm.call((x, weight, bias, as_option("eps", eps)), out)
+    return _layer_norm.call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def rms_norm(
@@ -213,7 +226,7 @@ def rms_norm(
 
     The mean is over the last dimension.
     """
-    return definitions.rms_norm.call((x, weight, bias, as_option("eps", eps)), out)
+    return _rms_norm.call((x, weight, bias, as_option("eps", eps)), out)
 
 
 def layer_norm_modulate(
@@ -232,7 +245,7 @@ def layer_norm_modulate(
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.layer_norm_modulate.call(
+    return _layer_norm_modulate.call(
         (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
 
@@ -253,7 +266,7 @@ def rms_norm_modulate(
 
     `out_dtype` defaults to the promoted type of `x`, `scale` and `shift`.
     """
-    return definitions.rms_norm_modulate.call(
+    return _rms_norm_modulate.call(
         (x, scale, shift, weight, bias, as_option("eps", eps), rounding, out_dtype), out
     )
 
@@ -266,10 +279,3 @@ def _overwrite(out: Tensor, function: Builtin, x: Tensor, option: str) -> Tensor
         # The gradient needs the values that are about to be lost.
         return out.copy_(function(x.clone(), option))
     return function.call((x, option), out)
-
-
-def check_limit(limit: float) -> None:
-    if isinstance(limit, (float, int, Real)) and not limit >= 0:
-        raise ValueError(
-            f"argument 'limit' must be neither negative nor NaN, but is {limit}"
-        )

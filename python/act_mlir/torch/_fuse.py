@@ -13,11 +13,11 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from ._build.module import TensorKey
+from ._constants import differentiate
 from ._kernel import Kernel
 from ._library import call
 from ._lookup import describe, find_module
-from ._program import differentiate
+from ._module import TensorKey
 
 if TYPE_CHECKING:
     from ._capture.whole import Captures

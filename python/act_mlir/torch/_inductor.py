@@ -22,9 +22,9 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from ._build.module import Module
 from ._layout import pad_columns
 from ._lookup import describe, find_module
+from ._module import Module
 from ._sharing import find_sharing
 
 _lowering: Any = untyped_lowering

@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._build.program import load
+from ._constants import constant_when_compiling
 from ._library import call
 from ._lookup import describe, find_module
-from ._program import constant_when_compiling, load
 
 
 def call_on_any(

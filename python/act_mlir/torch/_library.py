@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch._functorch.autograd_function import VmapInfo
 
+from .._build.program import add_batch_dimension, load
 from ._lookup import (
     allocate,
     check_out,
@@ -20,7 +21,6 @@ from ._lookup import (
     find_kernel_for_out,
     lay_out_results,
 )
-from ._program import add_batch_dimension, load
 
 library: Any = torch.library.Library("act", "DEF")  # type: ignore[no-untyped-call]
 # A result's layout follows its arguments', so Inductor must not change theirs.

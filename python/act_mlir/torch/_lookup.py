@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ._build.module import Module, TensorKey, sizes
+from .._build.program import load
 from ._kernel import Kernel
 from ._layout import column_major_strides, dense_strides, pack, pad_columns
-from ._program import load
+from ._module import Module, TensorKey
 
 # How many recent shapes a lookup remembers. One that is forgotten is checked again,
 # and not compiled again.
@@ -39,16 +39,12 @@ def _build(program: str, *tensors: TensorKey) -> Module:
     return Module(load(program), tensors)
 
 
-def _describe_results(module: Module) -> list[TensorKey]:
-    return [(v.dtype, sizes(v.extents), module.device) for v in module.results]
-
-
 def lay_out_results(program: str, tensors: Sequence[Tensor]) -> list[Layout]:
     """Returns what a call allocates, without making one."""
     module = find_module(program, describe(tensors))
     layouts: list[Layout] = []
     for key, value, order in zip(
-        _describe_results(module), module.results, module.orders, strict=True
+        module.describe_results(), module.results, module.orders, strict=True
     ):
         if value.is_column_major:
             layouts.append((key, column_major_strides(key[1])))
@@ -69,7 +65,7 @@ def check_out(
 ) -> None:
     """Checks that `outs` can take the results."""
     function = load(program).name
-    results = _describe_results(find_module(program, tensors))
+    results = find_module(program, tensors).describe_results()
     if len(outs) != len(results):
         raise TypeError(
             f"{function}(): 'out' must have a tensor for each of {len(results)} "
@@ -135,7 +131,7 @@ def _plan_column_major(
         zeros = functools.partial(torch.zeros, length, dtype=dtype, device=device)
         return lambda: zeros().as_strided_(shape, strides)
 
-    results = zip(module.results, _describe_results(module), strict=True)
+    results = zip(module.results, module.describe_results(), strict=True)
     return [plan(key) if value.is_column_major else None for value, key in results]
 
 

@@ -18,8 +18,7 @@ from torch import nn
 from torch._C import _is_tracing as is_tracing
 from torch.compiler import is_dynamo_compiling
 
-from ._definitions import check_rounding
-from ._functions import Rounding
+from .._definitions.functions import Rounding, check_rounding
 from ._roles import Role, assign_roles
 from ._routes import (
     find_global_hooks,

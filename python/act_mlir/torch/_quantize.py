@@ -3,12 +3,15 @@
 import torch
 from torch import Tensor
 
-from . import _quantizer as quantizer
+from .._definitions import quantizer
+from .._definitions.functions import Rounding, check_limit
 from ._builtin import Builtin, as_option, check_tensor
-from ._functions import Rounding, check_limit
 
 # The fp8 values, and the scales that they are multiplied by to undo it.
 Quantized = tuple[Tensor, Tensor]
+
+_quantize = Builtin(quantizer.quantize)
+_silu_and_mul_quant = Builtin(quantizer.silu_and_mul_quant)
 
 
 def quantize(
@@ -40,7 +43,7 @@ def quantize(
     """
     check_tensor("quantize", "x", x)
     format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
-    return _call(quantizer.quantize, (x, scale, counts, *format), scale, out)
+    return _call(_quantize, (x, scale, counts, *format), scale, out)
 
 
 def silu_and_mul_quant(
@@ -66,7 +69,7 @@ def silu_and_mul_quant(
         check_limit(limit)
     format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
     arguments = (packed, scale, counts, limit, rounding, *format)
-    return _call(quantizer.silu_and_mul_quant, arguments, scale, out)
+    return _call(_silu_and_mul_quant, arguments, scale, out)
 
 
 def _format(

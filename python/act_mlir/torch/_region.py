@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, is_grad_enabled
 
+from .._build.module import Dependencies
+from .._build.program import Program, load, take_numbers_as_tensors
 from ._autograd import Act, Callee, Launch, pull_back
-from ._build.module import Dependencies, sizes
+from ._constants import differentiate
 from ._jagged import call_on_any
 from ._kernel import Kernel
 from ._lookup import REMEMBERED_SHAPES, describe, find_kernel, find_module
-from ._program import Program, differentiate, load, take_numbers_as_tensors
 from ._routes import (
     PLAIN_TYPES,
     REFUSALS,
@@ -131,10 +132,8 @@ class Region:
             places = [p for p in range(len(module.results)) if p not in callee.constant]
             unread = list(range(len(tensors)))
             if wrt:
-                cotangents = [
-                    _stand_in(value.dtype, sizes(value.extents), module.device)
-                    for value in (module.results[place] for place in places)
-                ]
+                results = module.describe_results()
+                cotangents = [_stand_in(*results[place]) for place in places]
                 vjp = differentiate(self.whole, tuple(wrt))
                 unread = find_sharing(vjp, [*cotangents, *tensors]).unread
                 unread = [

@@ -5,18 +5,24 @@ from typing import Literal, cast
 import torch
 from torch import Tensor
 
-from . import _row_definitions as definitions
-from ._builtin import as_option, check_tensor
+from .._definitions import row_functions as definitions
+from ._builtin import Builtin, as_option, check_tensor
+
+_softmax = Builtin(definitions.softmax)
+_log_softmax = Builtin(definitions.log_softmax)
+_cross_entropy = Builtin(definitions.cross_entropy)
+_rope = Builtin(definitions.rope)
+_add_rms_norm = Builtin(definitions.add_rms_norm)
 
 
 def softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `exp(x) / sum(exp(x))` over the last dimension."""
-    return definitions.softmax.call((x,), out)
+    return _softmax.call((x,), out)
 
 
 def log_softmax(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Returns `x - log(sum(exp(x)))` over the last dimension."""
-    return definitions.log_softmax.call((x,), out)
+    return _log_softmax.call((x,), out)
 
 
 def cross_entropy(
@@ -39,9 +45,7 @@ def cross_entropy(
         as_option("ignore_index", ignore_index),
         as_option("label_smoothing", label_smoothing),
     )
-    return definitions.cross_entropy.call(
-        (logits, target, *options, reduction, out_dtype), out
-    )
+    return _cross_entropy.call((logits, target, *options, reduction, out_dtype), out)
 
 
 def rope(
@@ -59,24 +63,8 @@ def rope(
     neighbours. `cos` and `sin` broadcast to `x`, with an element for each column or
     for each pair. With `rotary_dim`, only so many columns are rotated.
     """
-    if rotary_dim is not None and (
-        not isinstance(rotary_dim, int) or rotary_dim < 2 or rotary_dim % 2
-    ):
-        raise ValueError(
-            f"argument 'rotary_dim' must be even and positive, not {rotary_dim!r}"
-        )
-    per_pair = False
-    if isinstance(x, Tensor) and isinstance(cos, Tensor) and x.ndim and cos.ndim:
-        width = x.shape[-1]
-        # Under Dynamo, only a branch settles a comparison of sizes.
-        if cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width):
-            per_pair = True
-        if rotary_dim == width:
-            rotary_dim = None
-    partial = None if rotary_dim is None else f"{rotary_dim}"
-    return definitions.rope.call(
-        (x, cos, sin, bool(interleaved), partial, per_pair), out
-    )
+    options = definitions.choose_rope_options(x, cos, interleaved, rotary_dim)
+    return _rope.call((x, cos, sin, *options), out)
 
 
 def add_rms_norm(
@@ -92,8 +80,8 @@ def add_rms_norm(
     """
     arguments = (x, residual, weight, as_option("eps", eps))
     if out is None:
-        return cast(tuple[Tensor, Tensor], definitions.add_rms_norm.call(arguments))
+        return cast(tuple[Tensor, Tensor], _add_rms_norm.call(arguments))
     if not isinstance(out, (tuple, list)) or len(out) != 2:
         raise TypeError("add_rms_norm(): 'out' must be a pair of tensors")
-    definitions.add_rms_norm.call_into(tuple(out), arguments)
+    _add_rms_norm.call_into(tuple(out), arguments)
     return out[0], out[1]

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from ._build.builder import Dimension, Extent, Value
-from ._build.module import Module
+from .._build.builder import Dimension, Extent, Value
+from .._build.program import load
 from ._library import call, call_into, library
 from ._lookup import Layout, check_out, describe, find_module, lay_out_results
-from ._program import load
+from ._module import Module
 
 # The dimensions of arguments that are one dimension of the computation.
 Axis = frozenset[Dimension]

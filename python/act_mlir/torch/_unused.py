@@ -6,8 +6,9 @@ A cotangent of zeros would cost work, and give NaN wherever a derivative is infi
 import functools
 from collections.abc import Sequence
 
-from ._build.module import Dependencies
-from ._program import Program, Ref, constant_when_compiling, load, map_refs
+from .._build.module import Dependencies
+from .._build.program import Program, Ref, load, map_refs
+from ._constants import constant_when_compiling
 
 # A program; the places, among the tensor arguments of the whole, of those that it
 # takes; and the places of those that its results vary with.

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from ._program import differentiate
+from ._constants import differentiate
 from ._sharing import find_sharing
 
 

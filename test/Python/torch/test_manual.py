@@ -44,8 +44,8 @@ def test_the_wrapper_of_a_new_op_reaches_that_op():
         for block in manual.read_blocks(ROOT / "docs" / "adding-an-op.md")
         if block.language == "python"
     }
-    definitions = dict(vars(act._definitions))
-    exec(added["_definitions"], definitions)
+    definitions = dict(vars(act._functions.definitions))
+    exec(added["functions"], definitions)
     functions = vars(act._functions) | {"definitions": SimpleNamespace(**definitions)}
     exec(added["_functions"], functions)
     x = torch.linspace(-4, 4, 9)

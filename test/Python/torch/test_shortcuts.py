@@ -26,7 +26,7 @@ def fused(request):
 def test_a_repeat_takes_new_tensors_and_numbers(device, monkeypatch):
     x = torch.ones(2, 3, device=device)
     act.gated_residual(x, 1.0, x, rounding="once")
-    monkeypatch.setattr(act._definitions.gated_residual, "_route", None)
+    monkeypatch.setattr(act._functions._gated_residual, "_route", None)
     # An option is compared by its value.
     assert (act.gated_residual(2 * x, 3.0, 4 * x, rounding="once ".strip()) == 14).all()
 

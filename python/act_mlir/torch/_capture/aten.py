@@ -21,8 +21,9 @@ from torch.fx.experimental.symbolic_shapes import (
     statically_known_true,
 )
 
-from .._build import scalars
-from .._definitions import approximation
+from ..._build import scalars
+from ..._definitions.functions import approximation
+from .._module import widen
 from .calls import Refusal
 
 Step = list[Any]
@@ -257,7 +258,7 @@ def _norm(op: str) -> Rule:
     ) -> Step:
         if len(normalized_shape) != 1:
             raise NotImplementedError
-        eps = torch.finfo(scalars.widen(input.dtype)).eps if eps is None else eps
+        eps = torch.finfo(widen(input.dtype)).eps if eps is None else eps
         operands = [input, 1.0 if weight is None else weight, bias]
         count = 3 if bias is not None else 1 if weight is None else 2
         return _act(op, out, f"epsilon({eps:.16e})", *operands[:count])

@@ -16,7 +16,7 @@ from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 from torch.nn import functional
 
-from .._build.scalars import widen
+from .._module import widen
 from .calls import Refusal
 
 aten = torch.ops.aten

@@ -13,8 +13,8 @@ from torch import SymInt, Tensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 
-from .._build.scalars import widen
-from .._program import Order, Parameter, Program, Ref, map_refs
+from ..._build.program import Order, Parameter, Program, Ref, map_refs
+from .._module import widen
 from .aten import group_dimensions, hint
 from .calls import VIEWS, Call, Operand, Refusal, get_value
 from .sizes import Symbolic, find_step

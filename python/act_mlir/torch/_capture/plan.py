@@ -9,10 +9,10 @@ from torch import SymInt, Tensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
-from .._build.builder import FLOAT_TYPES
-from .._build.module import sizes
+from ..._build.program import Ref
+from .._constants import differentiate
 from .._lookup import describe, find_module
-from .._program import Ref, differentiate
+from .._module import FLOAT_TYPES
 from .._region import Places
 from .._sharing import find_sharing
 from .aten import hint
@@ -349,7 +349,7 @@ def _try_to_compile(plan: Plan) -> None:
     ]
     try:
         module = find_module(program.encode(), describe(tensors))
-        found = [(value.dtype, sizes(value.extents)) for value in module.results]
+        found = [(dtype, shape) for dtype, shape, _ in module.describe_results()]
         if found != [(x.dtype, x.shape) for x in map(stand_in, plan.outputs)]:
             raise Refusal(
                 "act and PyTorch disagree on the shape or the type of a result"
@@ -359,8 +359,8 @@ def _try_to_compile(plan: Plan) -> None:
         module = find_module(whole, describe(tensors))
         if wrt and module.dependencies.sources:
             cotangents = [
-                torch.empty(sizes(value.extents), dtype=value.dtype, device="meta")
-                for place, value in enumerate(module.results)
+                torch.empty(shape, dtype=dtype, device="meta")
+                for place, (dtype, shape, _) in enumerate(module.describe_results())
                 if place not in module.dependencies.constant
             ]
             find_sharing(differentiate(whole, tuple(wrt)), [*cotangents, *tensors])

@@ -14,8 +14,8 @@ from torch.fx import Node, map_arg
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from .. import _row_definitions
-from .._build.builder import ELEMENTS, FP8_TYPES
+from ..._definitions import row_functions
+from .._module import ALL_TYPES, FP8_TYPES
 from . import aten, decompositions, dynamo
 from .calls import Call, Operand, Refusal, find_base, get_value, identify_storage, walk
 
@@ -134,7 +134,7 @@ class _Recorder(TorchDispatchMode):
                 targets = tree_leaves(arguments[each.name])
                 self.written |= {identify_storage(t) for t in targets if t is not None}
         # Some ops set aside an empty buffer that only their gradient would use.
-        if op is torch.ops.aten.empty.memory_format and out.dtype not in ELEMENTS:
+        if op is torch.ops.aten.empty.memory_format and out.dtype not in ALL_TYPES:
             return out
         if self._refusal or not any(isinstance(t, Tensor) for t in tree_leaves(out)):
             if op is torch.ops.act.call_into.default:
@@ -161,7 +161,7 @@ class _Recorder(TorchDispatchMode):
         tensors = [t for t in tree_leaves((out, arguments)) if isinstance(t, Tensor)]
         for tensor in tensors:
             dtype = tensor.dtype.to_real() if tensor.is_complex() else tensor.dtype
-            if dtype not in ELEMENTS or (dtype in FP8_TYPES and op.namespace != "act"):
+            if dtype not in ALL_TYPES or (dtype in FP8_TYPES and op.namespace != "act"):
                 raise Refusal(f"act does not compute in {tensor.dtype}")
             if type(tensor) is not type(tensors[0]) or not hasattr(tensor, "fake_mode"):
                 raise Refusal(f"a {type(tensor).__name__} runs its own ops")
@@ -260,7 +260,7 @@ class _Recorder(TorchDispatchMode):
             raise Refusal("act takes it only as a part of cross_entropy")
         options = [f"{int(ignore_index)}", "0", ("none", "mean", "sum")[reduction]]
         operands = [*logs.arguments[-1], *self._to_operands([target])]
-        step = _row_definitions.cross_entropy.name
+        step = row_functions.cross_entropy.name
         self.bind(out, Call(step, [*operands, *options, out.dtype], out))
 
     def _import_complex(

@@ -16,8 +16,8 @@ import torch
 from torch import SymInt, Tensor
 from torch.fx import Graph, GraphModule, Node
 
+from ..._build.program import take_numbers_as_tensors
 from .._library import call
-from .._program import take_numbers_as_tensors
 from .._region import Region
 from . import dynamo
 from .calls import MOVES, NotWorthIt, Refusal, get_value

@@ -13,34 +13,19 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import torch
-from torch.fx.experimental.symbolic_shapes import guard_or_false
+from .dtypes import BOOL, FLOAT_TYPES, DType
 
-ELEMENTS = {
-    torch.float16: "f16",
-    torch.bfloat16: "bf16",
-    torch.float32: "f32",
-    torch.float64: "f64",
-    torch.bool: "i1",
-    torch.int8: "i8",
-    torch.int16: "i16",
-    torch.int32: "i32",
-    torch.int64: "i64",
-    torch.float8_e4m3fn: "f8E4M3FN",
-    torch.float8_e5m2: "f8E5M2",
-}
-DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
-FLOAT_TYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
-FP8_TYPES = {torch.float8_e4m3fn, torch.float8_e5m2}
 
-_INDEX_OPS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
-    "+": ("arith.addi", operator.add),
-    "-": ("arith.subi", operator.sub),
-    "*": ("arith.muli", operator.mul),
-    "//": ("arith.divui", operator.floordiv),
-    "min": ("arith.minsi", torch.sym_min),
-    "max": ("arith.maxsi", torch.sym_max),
-}
+class SizeRules(NamedTuple):
+    """How a library reasons about its symbolic sizes."""
+
+    # Whether a comparison is known to hold.
+    holds: Callable[[Any], bool]
+    # Raises, with the message that it asks for, unless a comparison may hold.
+    check: Callable[[Any, Callable[[], str]], None]
+    least: Callable[[Any, Any], Any]
+    greatest: Callable[[Any, Any], Any]
+
 
 # The number of a tensor parameter, and one of its dimensions.
 Dimension = tuple[int, int]
@@ -60,7 +45,7 @@ class Extent(NamedTuple):
     @property
     def is_unit(self) -> bool:
         """Whether it is 1 in the type, and so broadcasts."""
-        return self.write is None and guard_or_false(self.size == 1)
+        return self.write is None and bool(self.size == 1)
 
 
 Shape = tuple[Extent, ...]
@@ -72,7 +57,7 @@ class Value:
 
     builder: "Builder"
     name: str
-    dtype: torch.dtype
+    dtype: DType
     # With the dimensions that `vmap` added. None for a scalar.
     shape: Shape | None = None
     # The tensor parameters that a gradient can reach through it.
@@ -100,11 +85,11 @@ class Value:
         return spell_type(self.dtype, self.shape)
 
 
-def spell_type(dtype: torch.dtype, shape: Shape | None) -> str:
+def spell_type(dtype: DType, shape: Shape | None) -> str:
     if shape is None:
-        return ELEMENTS[dtype]
+        return dtype.element
     extents = ["?" if extent.write else str(extent) for extent in shape]
-    return f"tensor<{'x'.join([*extents, ELEMENTS[dtype]])}>"
+    return f"tensor<{'x'.join([*extents, dtype.element])}>"
 
 
 def join(items: Iterable[object]) -> str:
@@ -128,7 +113,7 @@ def identifier(name: str) -> str:
 
 
 class Builder:
-    def __init__(self, name: str, number_type: torch.dtype, has_gradient: bool) -> None:
+    def __init__(self, name: str, number_type: DType, has_gradient: bool, rules: SizeRules) -> None:
         self.name = name
         self.number_type = number_type
         # If not, what only shapes a gradient is left out.
@@ -142,13 +127,14 @@ class Builder:
         self.indivisible: set[Dimension] = set()
         self.lines: list[str] = []
         self.depth = 1
+        self._rules = rules
         self._numbers = itertools.count()
         self._indices: dict[str, str] = {}
 
     def add_parameter(
         self,
         label: str,
-        dtype: torch.dtype,
+        dtype: DType,
         sizes: Sequence[int] | None,
         static: Iterable[int] = (),
     ) -> None:
@@ -182,7 +168,7 @@ class Builder:
 
     def new(
         self,
-        dtype: torch.dtype,
+        dtype: DType,
         shape: Shape | None = None,
         operands: Sequence[Value] = (),
     ) -> Value:
@@ -198,7 +184,7 @@ class Builder:
     def define(
         self,
         text: str,
-        dtype: torch.dtype,
+        dtype: DType,
         shape: Shape | None = None,
         operands: Sequence[Value] = (),
     ) -> Value:
@@ -207,18 +193,18 @@ class Builder:
         self.write(f"{result.name} = {text} {result.type}")
         return result
 
-    def constant(self, number: float, dtype: torch.dtype) -> Value:
+    def constant(self, number: float, dtype: DType) -> Value:
         """Returns a scalar of an integer type, float32 or float64."""
-        if not dtype.is_floating_point:
-            text = str(int(bool(number)) if dtype == torch.bool else int(number))
+        if not dtype.is_float:
+            text = str(int(bool(number)) if dtype == BOOL else int(number))
         elif math.isfinite(number):
             # MLIR needs a point in a float.
             text = re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(number)))
         else:
-            text = "0x" + struct.pack(">d" if dtype.itemsize == 8 else ">f", number).hex()
+            text = "0x" + struct.pack(">d" if dtype.bits == 64 else ">f", number).hex()
         return self.define(f"arith.constant {text} :", dtype)
 
-    def empty(self, dtype: torch.dtype, shape: Shape) -> Value:
+    def empty(self, dtype: DType, shape: Shape) -> Value:
         dynamic = join(extent for extent in shape if extent.write)
         return self.define(f"tensor.empty({dynamic}) :", dtype, shape)
 
@@ -235,8 +221,15 @@ class Builder:
         return self._index(f"arith.constant {extent} : index")
 
     def combine(self, op: str, lhs: Extent, rhs: Extent) -> Extent:
-        """Applies one of `_INDEX_OPS`."""
-        name, evaluate = _INDEX_OPS[op]
+        ops: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+            "+": ("arith.addi", operator.add),
+            "-": ("arith.subi", operator.sub),
+            "*": ("arith.muli", operator.mul),
+            "//": ("arith.divui", operator.floordiv),
+            "min": ("arith.minsi", self._rules.least),
+            "max": ("arith.maxsi", self._rules.greatest),
+        }
+        name, evaluate = ops[op]
         sources = lhs.sources | rhs.sources
         self.indivisible |= sources
 
@@ -249,9 +242,9 @@ class Builder:
         )
 
     def meet(self, extents: Sequence[Extent]) -> Extent:
-        """Broadcasts as PyTorch does."""
-        ones = [extent for extent in extents if guard_or_false(extent.size == 1)]
-        others = [extent for extent in extents if not guard_or_false(extent.size == 1)]
+        """Broadcasts as NumPy does."""
+        ones = [extent for extent in extents if self._rules.holds(extent.size == 1)]
+        others = [extent for extent in extents if not self._rules.holds(extent.size == 1)]
         if others:
             self.broadcast.update(*(one.sources for one in ones if one.write))
         dynamic = [one for one in ones if one.write]
@@ -274,7 +267,7 @@ class Builder:
         return first._replace(sources=sources)
 
     def check(self, condition: bool, rule: str, *extents: Extent) -> None:
-        torch._check(
+        self._rules.check(
             condition,
             lambda: (
                 f"{self.name}(): {rule}, "

@@ -4,15 +4,12 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-import torch
-
-import act_mlir
-
-from .._program import Order, Program
+from .._compiler import generate_vjp
+from .program import Order, Program
+from .dtypes import F32, F64, FLOAT_TYPES, DType
 from . import steps
 from .builder import (
-    ELEMENTS,
-    FLOAT_TYPES,
+    SizeRules,
     Builder,
     Dimension,
     Shape,
@@ -23,12 +20,11 @@ from .builder import (
     types,
 )
 
-# What a call depends on, of a tensor.
-TensorKey = tuple[torch.dtype, Sequence[int], torch.device]
+TensorType = tuple[DType, Sequence[int]]
 
 _T = TypeVar("_T")
 
-_generate_vjp = functools.cache(act_mlir.generate_vjp)
+_generate_vjp = functools.cache(generate_vjp)
 
 
 class Dependencies(NamedTuple):
@@ -51,17 +47,15 @@ def _has_gradient(value: Value) -> bool:
 class Module:
     """Raises if the tensors do not fit the program. Sizes may be symbolic."""
 
-    def __init__(self, program: Program, tensors: Sequence[TensorKey]) -> None:
+    def __init__(self, program: Program, tensors: Sequence[TensorType], rules: SizeRules) -> None:
         self._program = program
-        _check_devices(program, tensors)
-        self.device = tensors[0][2]
         tensors = tensors[-len(program.tensors) :]
         # What must be static is known only once all the steps have been seen.
         static: set[Dimension] = set()
-        builder, values = _build(program, tensors, static)
+        builder, values = _build(program, tensors, static, rules)
         while not builder.broadcast <= static:
             static |= builder.broadcast
-            builder, values = _build(program, tensors, static)
+            builder, values = _build(program, tensors, static, rules)
         self._builder = builder
         self.broadcast = static
         self.indivisible = builder.indivisible
@@ -138,27 +132,15 @@ def _add_batch(order: Order | None, rank: int) -> tuple[int, ...] | None:
     return None if order is None else (*range(rank), *(rank + dim for dim in order))
 
 
-def _check_devices(program: Program, tensors: Sequence[TensorKey]) -> None:
-    labels = [parameter.name for parameter in program.tensors]
-    labels[:0] = ["grad_output"] * (len(tensors) - len(labels))
-    first = tensors[0][2]
-    for label, (_, _, device) in zip(labels, tensors, strict=True):
-        if device != first:
-            raise RuntimeError(
-                f"{program.name}(): expected all tensors to be on the same device, "
-                f"but '{labels[0]}' is on {first} and '{label}' is on {device}"
-            )
-
-
 def _build(
-    program: Program, tensors: Sequence[TensorKey], static: set[Dimension]
+    program: Program, tensors: Sequence[TensorType], static: set[Dimension], rules: SizeRules
 ) -> tuple[Builder, list[Value]]:
-    is_wide = program.has_wide_numbers or any(t[0] == torch.float64 for t in tensors)
-    number_type = torch.float64 if is_wide else torch.float32
-    builder = Builder(program.name, number_type, bool(program.gradients))
-    for index, (dtype, shape, _) in enumerate(tensors):
+    is_wide = program.has_wide_numbers or any(t[0] == F64 for t in tensors)
+    number_type = F64 if is_wide else F32
+    builder = Builder(program.name, number_type, bool(program.gradients), rules)
+    for index, (dtype, shape) in enumerate(tensors):
         name, fixed, _ = program.tensors[index]
-        if dtype not in ELEMENTS:
+        if not dtype.element:
             raise NotImplementedError(
                 f"{program.name}(): argument '{name}' must not be {dtype}"
             )

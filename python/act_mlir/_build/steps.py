@@ -7,15 +7,14 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
-from .._program import Argument, Program, Ref, load, map_refs
+from .dtypes import DType, BOOL, F32, F64, widen
+from .program import Argument, Program, Ref, load, map_refs
 from . import maps, rows, scalars, views
 from .builder import Builder, Extent, Value
 
 # A step of a formula: an op in `scalars.OPS`, the type of its operands, and those.
 # Each is a literal, or in a list the place of a value: the map's, then the steps'.
-ScalarStep = tuple[str, torch.dtype, list[list[int] | float], list[float]]
+ScalarStep = tuple[str, DType, list[list[int] | float], list[float]]
 
 
 def run(program: Program, builder: Builder, arguments: Sequence[Value]) -> list[Value]:
@@ -38,10 +37,10 @@ def _call(builder: Builder, program: str, arguments: list[Argument]) -> list[Val
         raise NotImplementedError("act cannot fuse a call that torch.func transforms")
     count = len(inner.tensors)
     is_wide = inner.has_wide_numbers or any(
-        each.dtype == torch.float64 for each in arguments[:count]
+        each.dtype == F64 for each in arguments[:count]
     )
     outer = builder.number_type
-    builder.number_type = torch.float64 if is_wide else torch.float32
+    builder.number_type = F64 if is_wide else F32
     numbers = [_number(builder, each) for each in arguments[count:]]
     results = run(inner, builder, [*arguments[:count], *numbers])
     builder.number_type = outer
@@ -51,7 +50,7 @@ def _call(builder: Builder, program: str, arguments: list[Argument]) -> list[Val
 def _number(builder: Builder, x: Value | float) -> Value:
     """Makes a number of a literal, or of a tensor of rank 0."""
     if not isinstance(x, Value):
-        x = builder.constant(x, torch.float64)
+        x = builder.constant(x, F64)
     return dataclasses.replace(maps.convert(x, builder.number_type), is_number=True)
 
 
@@ -60,8 +59,8 @@ def _evaluate(formula: Sequence[ScalarStep], *elements: Value) -> Value:
     for op, dtype, given, options in formula:
         operands = []
         for place, each in enumerate(given):
-            wanted = torch.bool if (op, place) == ("where", 0) else dtype
-            wide = scalars.widen(wanted)
+            wanted = BOOL if (op, place) == ("where", 0) else dtype
+            wide = widen(wanted)
             x = values[each[0]] if isinstance(each, list) else builder.constant(each, wide)
             operands.append(scalars.convert(scalars.convert(x, wanted), wide))
         result = scalars.OPS[op](*operands, *options)
@@ -72,15 +71,15 @@ def _evaluate(formula: Sequence[ScalarStep], *elements: Value) -> Value:
 def _map(operands: list[Value], formula: list[ScalarStep]) -> Value:
     """One formula is differentiated as a whole, so a branch not taken gives no NaN."""
     op, dtype, *_ = formula[-1]
-    dtype = torch.bool if op in scalars.COMPARISONS else dtype
+    dtype = BOOL if op in scalars.COMPARISONS else dtype
     return maps.map_(lambda *elements: _evaluate(formula, *elements), operands, dtype)
 
 
 def _full(
-    builder: Builder, sizes: list[views.Size], x: Value | float, dtype: torch.dtype
+    builder: Builder, sizes: list[views.Size], x: Value | float, dtype: DType
 ) -> Value:
     if not isinstance(x, Value):
-        x = builder.constant(x, scalars.widen(dtype))
+        x = builder.constant(x, widen(dtype))
     return maps.fill(builder, sizes, x, dtype)
 
 
@@ -88,7 +87,7 @@ def _elementwise(
     builder: Builder,
     op: str,
     attribute: str,
-    dtype: torch.dtype,
+    dtype: DType,
     operands: list[Value | float],
 ) -> Value:
     values = [x if isinstance(x, Value) else _number(builder, x) for x in operands]

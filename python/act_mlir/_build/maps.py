@@ -6,11 +6,9 @@ import math
 from collections.abc import Callable, Sequence
 from numbers import Real
 
-import torch
-
+from .dtypes import DType, BOOL, I64, F32, F64, FLOAT_TYPES, widen, promote, find_dtype
 from . import scalars, views
 from .builder import (
-    FLOAT_TYPES,
     Builder,
     Extent,
     Shape,
@@ -74,7 +72,7 @@ def broadcast(operands: Sequence[Value]) -> tuple[list[Value], Shape | None]:
 
 
 def map_(
-    body: Callable[..., Value], operands: Sequence[Value], dtype: torch.dtype
+    body: Callable[..., Value], operands: Sequence[Value], dtype: DType
 ) -> Value:
     """Applies `body` to an element of each operand, and converts its result."""
     operands, shape = broadcast(operands)
@@ -86,11 +84,11 @@ def map_(
     return dataclasses.replace(result, is_number=all(x.is_number for x in operands))
 
 
-def convert(x: Value, dtype: torch.dtype) -> Value:
+def convert(x: Value, dtype: DType) -> Value:
     return x if x.dtype == dtype else map_(lambda element: element, [x], dtype)
 
 
-def fill(builder: Builder, sizes: Sequence[Size], x: Value, dtype: torch.dtype) -> Value:
+def fill(builder: Builder, sizes: Sequence[Size], x: Value, dtype: DType) -> Value:
     """Broadcasts `x`. A size of -1 keeps its extent."""
     x, batch = views.align(x, len(sizes)), builder.batch
     extents = [views.to_extent(size) for size in sizes]
@@ -111,23 +109,23 @@ def count_up(builder: Builder, length: Size) -> Value:
     builder.indivisible |= shape[-1].sources
 
     def body() -> Value:
-        index = builder.new(torch.int64).name
+        index = builder.new(I64).name
         builder.write(f"{index} = linalg.index {len(shape) - 1} : index")
-        return builder.define(f"arith.index_cast {index} : index to", torch.int64)
+        return builder.define(f"arith.index_cast {index} : index to", I64)
 
-    return _write_generic([], builder.empty(torch.int64, shape), shape, body)
+    return _write_generic([], builder.empty(I64, shape), shape, body)
 
 
 def to_number(builder: Builder, extent: Extent) -> Value:
     builder.indivisible |= extent.sources
     text = f"arith.index_cast {builder.index(extent)} : index to"
-    return dataclasses.replace(builder.define(text, torch.int64), is_number=True)
+    return dataclasses.replace(builder.define(text, I64), is_number=True)
 
 
 def detach(x: Value) -> Value:
     """No gradient passes through the bits of a float."""
     if x.builder.has_gradient and x.sources:
-        bits = getattr(torch, f"int{8 * x.dtype.itemsize}")
+        bits = find_dtype(f"int{x.dtype.bits}")
         for dtype in (bits, x.dtype):
             x = map_(functools.partial(scalars.cast, "bitcast", dtype=dtype), [x], dtype)
     return dataclasses.replace(x, sources=frozenset())
@@ -139,13 +137,13 @@ def reduce(kind: str, x: Value, dims: Sequence[int]) -> Value:
     builder.indivisible.update(*(x.extents[place].sources for place in places))
     if not places:
         return x
-    wide = scalars.widen(x.dtype)
-    if x.dtype == torch.bool:
+    wide = widen(x.dtype)
+    if x.dtype == BOOL:
         least, greatest = 0.0, 1.0
-    elif x.dtype.is_floating_point:
+    elif x.dtype.is_float:
         least, greatest = -math.inf, math.inf
     else:
-        least, greatest = torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max
+        least, greatest = -(2 ** (x.dtype.bits - 1)), 2 ** (x.dtype.bits - 1) - 1
     combiners: dict[str, tuple[Callable[..., Value], float]] = {
         "sum": (scalars.OPS["add"], 0),
         "mean": (scalars.OPS["add"], 0),
@@ -190,25 +188,23 @@ def lift(**operands: object) -> list[Value]:
     return values
 
 
-def result_type(*values: Value) -> torch.dtype:
-    """As `torch.result_type`: a number yields to rank 0, and that to any other rank."""
-    floats = [v for v in values if v.dtype.is_floating_point] or values
+def result_type(*values: Value) -> DType:
+    """A number yields to rank 0, and that to any other rank, as in PyTorch."""
+    floats = [v for v in values if v.dtype.is_float] or values
     tensors = [v for v in floats if not v.is_number]
     strongest = [v for v in tensors if v.ndim] or tensors or floats
-    # PyTorch promotes with an op of its own, which operands of one type are spared.
-    dtypes = dict.fromkeys(v.dtype for v in strongest)
-    return functools.reduce(torch.promote_types, dtypes)
+    return functools.reduce(promote, (v.dtype for v in strongest))
 
 
 def elementwise(
-    op: str, attribute: str = "", dtype: torch.dtype | None = None, **operands: object
+    op: str, attribute: str = "", dtype: DType | None = None, **operands: object
 ) -> Value:
     """Applies an op of act, `arith` or `math` to floats, and rounds once."""
     values = lift(**operands)
     return apply(op, attribute, dtype or result_type(*values), values)
 
 
-def apply(op: str, attribute: str, dtype: torch.dtype, values: Sequence[Value]) -> Value:
+def apply(op: str, attribute: str, dtype: DType, values: Sequence[Value]) -> Value:
     builder = values[0].builder
     if op.startswith("act.") and not op.startswith("act.scalar."):
         values, shape = broadcast(values)
@@ -221,8 +217,8 @@ def apply(op: str, attribute: str, dtype: torch.dtype, values: Sequence[Value]) 
         result = builder.define(f"{text} : ({types(values)}) ->", dtype, shape, values)
         return dataclasses.replace(result, is_quantized=op == "act.quantize")
 
-    is_wide = torch.float64 in (dtype, *(value.dtype for value in values))
-    wide = torch.float64 if is_wide else torch.float32
+    is_wide = F64 in (dtype, *(value.dtype for value in values))
+    wide = F64 if is_wide else F32
 
     def body(*elements: Value) -> Value:
         kept = elements[:1] if op == "arith.select" else ()

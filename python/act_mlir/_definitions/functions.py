@@ -1,13 +1,17 @@
-"""Which ops each built-in function stands for. The mathematics is the compiler's."""
+"""Activations, gates and norms. The mathematics is the compiler's."""
 
 import math
+from numbers import Real
+from typing import Literal
 
-import torch
+from .._build import views
+from .._build.builder import Value
+from .._build.dtypes import F32, F64, FLOAT_TYPES, DType
+from .._build.maps import convert, elementwise, lift, result_type
+from .definition import Definition, definition
 
-from ._build import views
-from ._build.builder import FLOAT_TYPES, Value
-from ._build.maps import convert, elementwise, lift, result_type
-from ._builtin import Builtin, builtin
+# "once" rounds the exact result. "eager" rounds after each op, as PyTorch does.
+Rounding = Literal["once", "eager"]
 
 
 def add(lhs: Value | float, rhs: Value | float) -> Value:
@@ -62,12 +66,19 @@ def check_rounding(rounding: str) -> None:
         raise ValueError("argument 'rounding' must be 'once' or 'eager'")
 
 
+def check_limit(limit: float) -> None:
+    if isinstance(limit, (float, int, Real)) and not limit >= 0:
+        raise ValueError(
+            f"argument 'limit' must be neither negative nor NaN, but is {limit}"
+        )
+
+
 def _rounds_once(rounding: str) -> bool:
     check_rounding(rounding)
     return rounding == "once"
 
 
-@builtin
+@definition
 def golu(x: Value, alpha: Value, beta: Value, gamma: Value) -> Value:
     return elementwise("act.golu", x=x, alpha=alpha, beta=beta, gamma=gamma)
 
@@ -76,15 +87,15 @@ def _plain_golu(x: Value) -> Value:
     return elementwise("act.golu", x=x)
 
 
-plain_golu = Builtin(_plain_golu, "plain_golu", title="golu")
+plain_golu = Definition(_plain_golu, "plain_golu", title="golu")
 
 
-@builtin
+@definition
 def gelu(x: Value, approximate: str) -> Value:
     return elementwise("act.gelu", approximation(approximate), x=x)
 
 
-@builtin
+@definition
 def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     # The op wants a cotangent and an operand of the result's type and shape.
     grad_output, x = lift(grad_output=grad_output, x=x)
@@ -94,12 +105,12 @@ def gelu_backward(grad_output: Value, x: Value, approximate: str) -> Value:
     return elementwise("act.gelu_vjp", clause, grad_output=grad_output, x=x)
 
 
-@builtin
+@definition
 def silu(x: Value) -> Value:
     return elementwise("act.silu", x=x)
 
 
-@builtin
+@definition
 def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
@@ -107,7 +118,7 @@ def silu_mul(gate: Value, up: Value, rounding: str) -> Value:
     return _multiply(silu.define(gate), up)
 
 
-@builtin
+@definition
 def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     gate, up = lift(gate=gate, up=up)
     if _rounds_once(rounding):
@@ -115,17 +126,17 @@ def gelu_mul(gate: Value, up: Value, approximate: str, rounding: str) -> Value:
     return _multiply(gelu.define(gate, approximate), up)
 
 
-@builtin
+@definition
 def silu_and_mul(packed: Value, rounding: str) -> Value:
     return silu_mul.define(*split(packed), rounding)
 
 
-@builtin
+@definition
 def gelu_and_mul(packed: Value, approximate: str, rounding: str) -> Value:
     return gelu_mul.define(*split(packed), approximate, rounding)
 
 
-@builtin
+@definition
 def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> Value:
     x, y, limit = lift(x=x, y=y, limit=limit)
     limit = convert(limit, x.dtype)
@@ -134,7 +145,7 @@ def silu_and_mul_with_clamp(x: Value, y: Value, limit: Value, rounding: str) -> 
     return _multiply(silu.define(_at_most(x, limit)), _clamp(y, limit))
 
 
-@builtin
+@definition
 def swigluoai_and_mul(
     packed: Value, alpha: Value, limit: Value, rounding: str
 ) -> Value:
@@ -155,7 +166,7 @@ def _per_sample(x: Value, **operands: object) -> list[Value]:
     return [views.unsqueeze(v, 1) if (x.ndim, v.ndim) == (3, 2) else v for v in rest]
 
 
-def choose_type(out_dtype: torch.dtype | None, *values: Value) -> torch.dtype:
+def choose_type(out_dtype: DType | None, *values: Value) -> DType:
     if out_dtype is not None and out_dtype not in FLOAT_TYPES:
         raise TypeError(
             "argument 'out_dtype' must be float16, bfloat16, float32 or float64, "
@@ -168,9 +179,7 @@ def _scale_and_shift(x: Value, scale: Value, shift: Value | None) -> list[Value]
     return _per_sample(x, scale=scale, **({} if shift is None else {"shift": shift}))
 
 
-def _modulate(
-    x: Value, operands: list[Value], rounding: str, dtype: torch.dtype
-) -> Value:
+def _modulate(x: Value, operands: list[Value], rounding: str, dtype: DType) -> Value:
     if _rounds_once(rounding):
         named = dict(zip(("scale", "shift"), operands, strict=False))
         return elementwise("act.modulate", "", dtype, x=x, **named)
@@ -179,16 +188,16 @@ def _modulate(
     return convert(add(x, *shifts) if shifts else x, dtype)
 
 
-@builtin
+@definition
 def modulate(x: Value, scale: Value, shift: Value | None, rounding: str) -> Value:
     operands = _scale_and_shift(x, scale, shift)
     x = lift(x=x, scale=scale)[0]
     return _modulate(x, operands, rounding, result_type(x, *operands))
 
 
-@builtin
+@definition
 def gated_residual(
-    x: Value, gate: Value, branch: Value, rounding: str, out_dtype: torch.dtype | None
+    x: Value, gate: Value, branch: Value, rounding: str, out_dtype: DType | None
 ) -> Value:
     x, gate, branch = lift(x=x, gate=gate, branch=branch)
     (gate,) = _per_sample(x, gate=gate)
@@ -204,7 +213,7 @@ def _normalize(
     weight: Value | None,
     bias: Value | None,
     eps: str,
-    dtype: torch.dtype | None = None,
+    dtype: DType | None = None,
 ) -> Value:
     if not 0 <= float(eps) < math.inf:
         raise ValueError(f"argument 'eps' must be finite and not negative, not {eps}")
@@ -217,7 +226,7 @@ def _normalize(
     )
 
 
-def _define_norm(op: str) -> tuple[Builtin, Builtin]:
+def _define_norm(op: str) -> tuple[Definition, Definition]:
     """Returns the norm `op`, alone and with `modulate` behind it."""
 
     def alone(x: Value, weight: Value | None, bias: Value | None, eps: str) -> Value:
@@ -231,19 +240,19 @@ def _define_norm(op: str) -> tuple[Builtin, Builtin]:
         bias: Value | None,
         eps: str,
         rounding: str,
-        out_dtype: torch.dtype | None,
+        out_dtype: DType | None,
     ) -> Value:
         operands = _scale_and_shift(x, scale, shift)
         x = lift(x=x, scale=scale)[0]
         dtype = choose_type(out_dtype, x, *operands)
-        is_wide = torch.float64 in (dtype, result_type(x, *operands))
-        unrounded = torch.float64 if is_wide else torch.float32
+        is_wide = F64 in (dtype, result_type(x, *operands))
+        unrounded = F64 if is_wide else F32
         between = unrounded if _rounds_once(rounding) else x.dtype
         x = _normalize(op, x, weight, bias, eps, between)
         return _modulate(x, operands, rounding, dtype)
 
     name = op.removeprefix("act.")
-    return Builtin(alone, name), Builtin(modulated, f"{name}_modulate")
+    return Definition(alone, name), Definition(modulated, f"{name}_modulate")
 
 
 layer_norm, layer_norm_modulate = _define_norm("act.layer_norm")

@@ -2,17 +2,10 @@
 
 from collections.abc import Callable
 
-import torch
-
-from .builder import ELEMENTS, Value, names
+from .dtypes import DType, BOOL, F32, widen
+from .builder import Value, names
 
 _Op = Callable[..., Value]
-
-
-def widen(dtype: torch.dtype) -> torch.dtype:
-    """Returns the type that PyTorch computes a result of `dtype` in."""
-    is_narrow = dtype.is_floating_point and dtype.itemsize < 4
-    return torch.float32 if is_narrow else dtype
 
 
 def apply(op: str, *operands: Value) -> Value:
@@ -20,16 +13,16 @@ def apply(op: str, *operands: Value) -> Value:
     return last.builder.define(f"{op} {names(operands)} :", last.dtype, None, operands)
 
 
-def cast(op: str, x: Value, dtype: torch.dtype) -> Value:
+def cast(op: str, x: Value, dtype: DType) -> Value:
     return x.builder.define(f"arith.{op} {x.name} : {x.type} to", dtype, None, [x])
 
 
 def compare(predicate: str, lhs: Value, rhs: Value) -> Value:
-    op = "cmpf" if lhs.dtype.is_floating_point else "cmpi"
-    result = lhs.builder.new(torch.bool)
+    op = "cmpf" if lhs.dtype.is_float else "cmpi"
+    result = lhs.builder.new(BOOL)
     lhs.builder.write(
         f"{result.name} = arith.{op} {predicate}, {names([lhs, rhs])} : "
-        f"{ELEMENTS[lhs.dtype]}"
+        f"{lhs.dtype.element}"
     )
     return result
 
@@ -38,27 +31,27 @@ def _like(x: Value, number: float) -> Value:
     return x.builder.constant(number, x.dtype)
 
 
-def convert(x: Value, dtype: torch.dtype) -> Value:
+def convert(x: Value, dtype: DType) -> Value:
     """As PyTorch does, this reaches and leaves a 16-bit float through float32."""
     if x.dtype == dtype:
         return x
     if widen(x.dtype) != x.dtype:
-        return convert(cast("extf", x, torch.float32), dtype)
+        return convert(cast("extf", x, F32), dtype)
     if widen(dtype) != dtype:
-        return cast("truncf", convert(x, torch.float32), dtype)
-    if dtype == torch.bool:
+        return cast("truncf", convert(x, F32), dtype)
+    if dtype == BOOL:
         return OPS["ne"](x, _like(x, 0))
-    if x.dtype == torch.bool:
-        return cast("uitofp" if dtype.is_floating_point else "extui", x, dtype)
-    if x.dtype.is_floating_point != dtype.is_floating_point:
-        return cast("sitofp" if dtype.is_floating_point else "fptosi", x, dtype)
-    ops = ("extf", "truncf") if dtype.is_floating_point else ("extsi", "trunci")
-    return cast(ops[dtype.itemsize < x.dtype.itemsize], x, dtype)
+    if x.dtype == BOOL:
+        return cast("uitofp" if dtype.is_float else "extui", x, dtype)
+    if x.dtype.is_float != dtype.is_float:
+        return cast("sitofp" if dtype.is_float else "fptosi", x, dtype)
+    ops = ("extf", "truncf") if dtype.is_float else ("extsi", "trunci")
+    return cast(ops[dtype.bits < x.dtype.bits], x, dtype)
 
 
 def _choose(name: str, x: Value, *choices: str | None) -> str:
     """Returns the choice for a float, an integer or a boolean."""
-    choice = choices[0 if x.dtype.is_floating_point else 1 + (x.dtype == torch.bool)]
+    choice = choices[0 if x.dtype.is_float else 1 + (x.dtype == BOOL)]
     if choice is None:
         raise NotImplementedError(f"act has no {name} of {x.dtype}")
     return choice
@@ -74,7 +67,7 @@ def _comparison(*predicates: str) -> _Op:
 
 
 def _rounding(op: str) -> _Op:
-    return lambda x: apply(op, x) if x.dtype.is_floating_point else x
+    return lambda x: apply(op, x) if x.dtype.is_float else x
 
 
 def _select(condition: Value, x: Value, other: Value) -> Value:
@@ -95,7 +88,7 @@ def _extremum(choose: _Op) -> _Op:
 
 
 def _negate(x: Value) -> Value:
-    if x.dtype.is_floating_point:
+    if x.dtype.is_float:
         return apply("arith.negf", x)
     return OPS["sub"](_like(x, 0), x)
 

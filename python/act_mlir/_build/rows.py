@@ -3,8 +3,7 @@
 import dataclasses
 import re
 
-import torch
-
+from .dtypes import DType, I64, F32
 from . import maps, scalars, views
 from .builder import Extent, Value, names, types
 
@@ -12,7 +11,7 @@ from .builder import Extent, Value, names, types
 def cross_entropy(
     logits: Value,
     target: Value,
-    dtype: torch.dtype,
+    dtype: DType,
     ignore_index: int,
     smoothing: float,
 ) -> Value:
@@ -28,12 +27,12 @@ def cross_entropy(
     return views.squeeze(builder.define(text, dtype, shape, [logits]), -1)
 
 
-def count_labels(target: Value, ignore_index: int, dtype: torch.dtype) -> Value:
+def count_labels(target: Value, ignore_index: int, dtype: DType) -> Value:
     """Returns 0 where a label is ignored, and otherwise 1."""
 
     def differs(label: Value) -> Value:
-        ignored = label.builder.constant(ignore_index, torch.int64)
-        return scalars.OPS["ne"](scalars.convert(label, torch.int64), ignored)
+        ignored = label.builder.constant(ignore_index, I64)
+        return scalars.OPS["ne"](scalars.convert(label, I64), ignored)
 
     return maps.map_(differs, [target], dtype)
 
@@ -46,7 +45,7 @@ def add_up(x: Value) -> Value:
 
 
 def find_scales(
-    x: Value, dtype: torch.dtype, clauses: str, is_column_major: bool
+    x: Value, dtype: DType, clauses: str, is_column_major: bool
 ) -> tuple[Value, Value]:
     """Returns the quantised values of `x`, and their scales."""
     builder, width, count = x.builder, x.extents[-1], Extent(1)
@@ -58,7 +57,7 @@ def find_scales(
         count = builder.combine("//", width, Extent(group))
     results = [
         builder.new(dtype, x.shape, [x]),
-        builder.new(torch.float32, (*x.extents[:-1], count)),
+        builder.new(F32, (*x.extents[:-1], count)),
     ]
     builder.write(
         f"{names(results)} = act.quantize {x.name} {clauses} : "

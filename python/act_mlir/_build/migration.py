@@ -7,8 +7,8 @@ operand was such a number, or a literal in a string.
 import re
 from typing import Any
 
-from ._build.builder import DTYPES
-from ._program import Argument, Parameter, Program, Ref
+from .dtypes import BY_ELEMENT
+from .program import Argument, Parameter, Program, Ref
 
 
 def migrate(fields: dict[str, Any]) -> Program:
@@ -22,7 +22,7 @@ def migrate(fields: dict[str, Any]) -> Program:
 
     for op, given, elements, attribute in fields["nodes"]:
         operands = [values[i] if isinstance(i, int) else float(i) for i in given]
-        dtype = DTYPES[elements[0]]
+        dtype = BY_ELEMENT[elements[0]]
         if op == "unsqueeze":
             index = add(op, *operands, int(attribute))
         elif op == "act.split":

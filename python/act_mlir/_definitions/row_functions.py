@@ -1,12 +1,13 @@
 """Which ops softmax, cross-entropy, rotary embedding and their like stand for."""
 
-import torch
+from typing import Any
 
-from ._build import rows, views
-from ._build.builder import Extent, Value
-from ._build.maps import convert, elementwise, lift, result_type
-from ._builtin import Builtin, builtin
-from ._definitions import add, choose_type, lift_beside, rms_norm
+from .._build import rows, views
+from .._build.builder import Extent, Value
+from .._build.dtypes import I32, I64, DType, promote, widen
+from .._build.maps import convert, elementwise, lift, result_type
+from .definition import Definition, definition
+from .functions import add, choose_type, lift_beside, rms_norm
 
 
 def _check_rows(name: str, x: Value) -> None:
@@ -16,30 +17,30 @@ def _check_rows(name: str, x: Value) -> None:
         )
 
 
-@builtin
+@definition
 def softmax(x: Value) -> Value:
     _check_rows("x", x)
     return elementwise("act.softmax", x=x)
 
 
-@builtin
+@definition
 def log_softmax(x: Value) -> Value:
     _check_rows("x", x)
     return elementwise("act.log_softmax", x=x)
 
 
-@builtin
+@definition
 def cross_entropy(
     logits: Value,
     target: Value,
     ignore_index: str,
     label_smoothing: str,
     reduction: str,
-    out_dtype: torch.dtype | None,
+    out_dtype: DType | None,
 ) -> Value:
     (logits,), rank = lift(logits=logits), logits.ndim
     _check_rows("logits", logits)
-    if target.dtype not in (torch.int32, torch.int64) or target.ndim != rank - 1:
+    if target.dtype not in (I32, I64) or target.ndim != rank - 1:
         raise RuntimeError(
             "cross_entropy(): 'target' must hold an int64 or int32 class for each row "
             f"of 'logits', and so have {rank - 1} dimension(s), but is {target.dtype} "
@@ -60,9 +61,7 @@ def cross_entropy(
         )
 
     dtype = choose_type(out_dtype, logits)
-    wide = torch.promote_types(
-        result_type(logits), torch.promote_types(dtype, torch.float32)
-    )
+    wide = promote(result_type(logits), widen(dtype))
     ignored = int(ignore_index)
     loss = rows.cross_entropy(logits, target, wide, ignored, float(label_smoothing))
     if reduction != "none":
@@ -73,7 +72,7 @@ def cross_entropy(
     return convert(loss, dtype)
 
 
-@builtin
+@definition
 def rope(
     x: Value,
     cos: Value,
@@ -98,6 +97,31 @@ def rope(
     return views.concat([y, views.slice_(x, -1, int(rotary_dim), rest)], -1)
 
 
+def choose_rope_options(
+    x: Any,  # noqa: ANN401
+    cos: Any,  # noqa: ANN401
+    interleaved: bool,
+    rotary_dim: int | None,
+) -> tuple[bool, str | None, bool]:
+    """Returns the last arguments of `rope`, given a library's own arrays."""
+    if rotary_dim is not None and (
+        not isinstance(rotary_dim, int) or rotary_dim < 2 or rotary_dim % 2
+    ):
+        raise ValueError(
+            f"argument 'rotary_dim' must be even and positive, not {rotary_dim!r}"
+        )
+    per_pair = False
+    if getattr(x, "ndim", 0) and getattr(cos, "ndim", 0):
+        width = x.shape[-1]
+        # Under Dynamo, only a branch settles a comparison of sizes.
+        if cos.shape[-1] > 1 and 2 * cos.shape[-1] == (rotary_dim or width):
+            per_pair = True
+        if rotary_dim == width:
+            rotary_dim = None
+    partial = None if rotary_dim is None else f"{rotary_dim}"
+    return bool(interleaved), partial, per_pair
+
+
 def _add_rms_norm(
     x: Value, residual: Value, weight: Value | None, eps: str
 ) -> tuple[Value, Value]:
@@ -105,4 +129,4 @@ def _add_rms_norm(
     return rms_norm.define(total, weight, None, eps), total
 
 
-add_rms_norm = Builtin(_add_rms_norm, "add_rms_norm", count_results=lambda _: 2)
+add_rms_norm = Definition(_add_rms_norm, "add_rms_norm", count_results=lambda _: 2)

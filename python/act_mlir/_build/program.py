@@ -1,15 +1,15 @@
 """What a call computes, as a list of steps that knows no size.
 
-Encoded, a *program* is a string, so that PyTorch can trace, cache and export it.
+Encoded, a *program* is a string, so that a framework can trace, cache and export it.
 """
 
 import dataclasses
 import functools
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import torch
+from .dtypes import find_dtype
 
 # Exported programs hold this, so whatever an earlier reader would get wrong takes a
 # new version, and `load` goes on reading the earlier ones.
@@ -19,8 +19,6 @@ VERSION = 2
 Argument = Any
 # The order of a tensor's dimensions in memory, outermost first.
 Order = list[int]
-
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,16 +60,16 @@ class Program(NamedTuple):
         return json.dumps(fields, separators=(",", ":"), default=_encode_object)
 
 
-def _encode_object(value: Ref | torch.dtype) -> dict[str, object]:
+def _encode_object(value: object) -> dict[str, object]:
     if isinstance(value, Ref):
         return {"ref": dataclasses.astuple(value)}
-    return {"dtype": str(value).removeprefix("torch.")}
+    return {"dtype": find_dtype(value).name}
 
 
 def _decode_object(fields: dict[str, Any]) -> object:
     if "ref" in fields:
         return Ref(*fields["ref"])
-    return getattr(torch, fields["dtype"]) if "dtype" in fields else fields
+    return find_dtype(fields["dtype"]) if "dtype" in fields else fields
 
 
 @functools.cache
@@ -80,7 +78,7 @@ def load(program: str) -> Program:
     # Release 0.1 wrote version 1, and did not say so.
     version = fields.pop("version", 1)
     if version == 1:
-        from ._migration import migrate
+        from .migration import migrate
 
         return migrate(fields)
     if version != VERSION:
@@ -101,20 +99,9 @@ def map_refs(function: Callable[[Ref], object], argument: Argument) -> Argument:
     return function(argument) if isinstance(argument, Ref) else argument
 
 
-def constant_when_compiling(function: _Function) -> _Function:
-    """As `torch.compiler.assume_constant_result`, which takes a second to import."""
-    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    return function
-
-
-@constant_when_compiling
-def differentiate(program: str, wrt: tuple[int, ...]) -> str:
-    """Returns the program from cotangents and arguments to the gradients of `wrt`."""
-    return _differentiate(program, wrt)
-
-
 @functools.cache
-def _differentiate(program: str, wrt: tuple[int, ...]) -> str:
+def add_gradient(program: str, wrt: tuple[int, ...]) -> str:
+    """Returns the program from cotangents and arguments to the gradients of `wrt`."""
     whole = load(program)
     return whole._replace(gradients=(*whole.gradients, wrt)).encode()
 

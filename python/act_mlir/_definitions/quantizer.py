@@ -6,19 +6,20 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import torch
+from .._build import rows
+from .._build.builder import Value
+from .._build.dtypes import F32, FP8_TYPES, I32, DType
+from .._build.maps import elementwise
+from .definition import Definition
+from .functions import lift_beside, silu_and_mul_with_clamp, silu_mul, split
 
-from ._build import rows
-from ._build.builder import FP8_TYPES, Value
-from ._build.maps import elementwise
-from ._builtin import Builtin
-from ._definitions import lift_beside, silu_and_mul_with_clamp, silu_mul, split
+_LEAST_NORMAL_F32 = 2.0**-126
 
 
 class _Format(NamedTuple):
     """The options of a quantiser, as a program holds them."""
 
-    dtype: torch.dtype
+    dtype: DType
     group_size: str | None
     floor: str | None
     power_of_two: bool
@@ -39,9 +40,8 @@ class _Format(NamedTuple):
                 f"not {self.group_size}"
             )
         # A lower floor would allow a subnormal scale.
-        f32 = torch.finfo(torch.float32)
-        lowest = torch.finfo(self.dtype).max * f32.tiny
-        if self.floor and not lowest <= float(self.floor) <= f32.max:
+        lowest = self.dtype.greatest * _LEAST_NORMAL_F32
+        if self.floor and not lowest <= float(self.floor) <= F32.greatest:
             raise ValueError(
                 f"argument 'floor' must be a finite float32 of at least {lowest:.3g}, "
                 f"not {self.floor}"
@@ -60,7 +60,7 @@ def _check_counts(x: Value, counts: object) -> None:
         raise TypeError(
             f"{name}(): argument 'counts' must be a Tensor, not {type(counts).__name__}"
         )
-    if (counts.dtype, counts.ndim) != (torch.int32, 1):
+    if (counts.dtype, counts.ndim) != (I32, 1):
         raise RuntimeError(
             f"{name}(): 'counts' must be an int32 tensor with 1 dimension, "
             f"but is {counts.dtype} with {counts.ndim}"
@@ -114,7 +114,7 @@ def _count_results(arguments: Sequence[object]) -> int:
     return 2 if arguments[1] is None else 1
 
 
-quantize = Builtin(_quantize, "quantize", count_results=_count_results)
-silu_and_mul_quant = Builtin(
+quantize = Definition(_quantize, "quantize", count_results=_count_results)
+silu_and_mul_quant = Definition(
     _silu_and_mul_quant, "silu_and_mul_quant", count_results=_count_results
 )

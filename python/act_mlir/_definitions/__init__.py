@@ -1,0 +1,1 @@
+"""Which ops each built-in function stands for, in PyTorch and in JAX alike."""

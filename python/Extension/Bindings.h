@@ -22,6 +22,7 @@ bool addLauncherType(PyObject *module);
 bool addMemoryFunctions(PyObject *module);
 bool addShortcutsType(PyObject *module);
 bool addToolFunction(PyObject *module);
+bool addXlaFunctions(PyObject *module);
 
 /// Returns the launcher that calling `object` goes straight to, if any.
 Launcher *findLauncher(PyObject *object);

@@ -7,6 +7,7 @@ add_library(ActPython MODULE
   BindMemory.cpp
   BindShortcuts.cpp
   BindTools.cpp
+  BindXla.cpp
   Cpu.cpp
   Description.cpp
   ElementTypes.cpp
@@ -16,7 +17,9 @@ add_library(ActPython MODULE
   Operands.cpp
   Shortcuts.cpp
   Storage.cpp
-  Support.cpp)
+  Support.cpp
+  XlaFunctions.cpp
+  XlaHandlers.cpp)
 target_compile_definitions(ActPython PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_link_libraries(ActPython PRIVATE
   ActOptions ActCAPICompiler act-compile-main act-opt-main act-run-main Python::Module)

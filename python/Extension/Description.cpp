@@ -70,3 +70,13 @@ bool Description::read(PyObject *object) {
   flags = versioned->flags;
   return true;
 }
+
+Ref actpy::makeTuple(const std::vector<int64_t> &values) {
+  Ref tuple(PyTuple_New(values.size()));
+  for (size_t i = 0; tuple && i < values.size(); ++i) {
+    PyObject *item = PyLong_FromLongLong(values[i]);
+    if (!item || PyTuple_SetItem(tuple.get(), i, item) != 0)
+      return nullptr;
+  }
+  return tuple;
+}

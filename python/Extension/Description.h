@@ -42,6 +42,9 @@ private:
 /// Appends the items of a tuple of integers.
 bool readIntegers(PyObject *tuple, std::vector<int64_t> &integers);
 
+/// The reverse.
+Ref makeTuple(const std::vector<int64_t> &values);
+
 } // namespace actpy
 
 #endif // ACT_PYTHON_EXTENSION_DESCRIPTION_H

@@ -11,6 +11,7 @@
 
 #include "Launcher.h"
 
+#include "Description.h"
 #include "ElementTypes.h"
 
 #include <algorithm>
@@ -73,16 +74,6 @@ Launcher::Target *Launcher::getTarget(dlpack::Device device) {
   // Another thread may have compiled it too.
   Target *rival = find();
   return rival ? rival : &targets.emplace_back(std::move(target));
-}
-
-static Ref makeTuple(const std::vector<int64_t> &values) {
-  Ref tuple(PyTuple_New(values.size()));
-  for (size_t i = 0; tuple && i < values.size(); ++i) {
-    PyObject *item = PyLong_FromLongLong(values[i]);
-    if (!item || PyTuple_SetItem(tuple.get(), i, item) != 0)
-      return nullptr;
-  }
-  return tuple;
 }
 
 /// Returns whether a call may leave rows of `result` unwritten. Those are of

@@ -25,7 +25,7 @@ PyMODINIT_FUNC PyInit__native() {
                                    nullptr};
   Ref module(PyModule_Create(&definition));
   for (auto add : {addCompilerFunctions, addLauncherType, addMemoryFunctions,
-                   addShortcutsType, addToolFunction})
+                   addShortcutsType, addToolFunction, addXlaFunctions})
     if (!module || !add(module.get()))
       return nullptr;
   return module.release();

@@ -1,6 +1,7 @@
 """Compiles MLIR with act ops, and runs it on NumPy or any DLPack array.
 
-`act_mlir.torch` has the functions and modules for PyTorch.
+`act_mlir.torch` has the functions and modules for PyTorch, and `act_mlir.jax` the
+functions for JAX.
 """
 
 from act_mlir._compiler import (

@@ -73,5 +73,21 @@ def export(
 ) -> object:
     """Returns a DLPack capsule that shares what `allocate` gave."""
 
+def get_xla_handlers() -> tuple[object, object, object]:
+    """Returns capsules of the handlers in XlaHandlers.h, in its order."""
+
+def plan_xla_call(
+    source: str,
+    entry: str,
+    options: str,
+    arguments: tuple[float | tuple[str, Shape], ...],
+    gpu: int = ...,
+    /,
+) -> tuple[list[tuple[str, Shape]], int]:
+    """Returns each result's element type and shape, and the bytes of the workspace.
+
+    This compiles the function for the handlers, by default on the CPU.
+    """
+
 def run_tool(*argv: bytes) -> int:
     """Runs the tool that the first argument names. It may end the process."""

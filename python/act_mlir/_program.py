@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from act_mlir.torch._kernel import Kernel
 
 
+def _is_traced_by_jax(arrays: list[Any]) -> bool:
+    tracer = getattr(sys.modules.get("jax.core"), "Tracer", ())
+    return any(isinstance(x, tracer) for x in arrays)
+
+
 class Function:
     """A public function of a program. Its first call on a device compiles it."""
 
@@ -43,6 +48,8 @@ class Function:
         tensor = getattr(torch, "Tensor", ())
         if arrays and all(isinstance(x, tensor) for x in arrays):
             results = self._call_torch(arguments, out, arrays)
+        elif _is_traced_by_jax(arrays):
+            results = self._call_jax(arguments, out)
         else:
             results = self._call_dlpack(arguments, out, arrays[0] if arrays else None)
         for written in out or ():
@@ -61,6 +68,18 @@ class Function:
             result if out and out[i] is not None else _dlpack.convert(result, like)
             for i, result in enumerate(results)
         )
+
+    def _call_jax(
+        self, arguments: tuple[Any, ...], out: tuple[Any, ...] | None
+    ) -> tuple[Any, ...]:
+        from act_mlir.jax._compiled import call_compiled
+
+        if out is not None:
+            raise TypeError(
+                f"'{self.name}' takes no 'out' while JAX traces it; "
+                "donate the argument to jax.jit instead"
+            )
+        return call_compiled(*self._request, arguments)
 
     @cached_property
     def _kernel(self) -> "Kernel":

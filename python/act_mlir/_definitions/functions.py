@@ -166,12 +166,16 @@ def _per_sample(x: Value, **operands: object) -> list[Value]:
     return [views.unsqueeze(v, 1) if (x.ndim, v.ndim) == (3, 2) else v for v in rest]
 
 
-def choose_type(out_dtype: DType | None, *values: Value) -> DType:
+def check_out_dtype(out_dtype: DType | None) -> None:
     if out_dtype is not None and out_dtype not in FLOAT_TYPES:
         raise TypeError(
             "argument 'out_dtype' must be float16, bfloat16, float32 or float64, "
             f"not {out_dtype!r}"
         )
+
+
+def choose_type(out_dtype: DType | None, *values: Value) -> DType:
+    check_out_dtype(out_dtype)
     return out_dtype or result_type(*values)
 
 

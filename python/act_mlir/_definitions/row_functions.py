@@ -29,6 +29,11 @@ def log_softmax(x: Value) -> Value:
     return elementwise("act.log_softmax", x=x)
 
 
+def check_reduction(reduction: str) -> None:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError("argument 'reduction' must be 'mean', 'sum' or 'none'")
+
+
 @definition
 def cross_entropy(
     logits: Value,
@@ -46,8 +51,7 @@ def cross_entropy(
             f"of 'logits', and so have {rank - 1} dimension(s), but is {target.dtype} "
             f"with {target.ndim}"
         )
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError("argument 'reduction' must be 'mean', 'sum' or 'none'")
+    check_reduction(reduction)
     if not 0 <= float(label_smoothing) <= 1:
         raise ValueError(
             f"argument 'label_smoothing' must be from 0 to 1, not {label_smoothing}"

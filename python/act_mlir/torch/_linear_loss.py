@@ -11,25 +11,19 @@ from typing import Any, Literal, NamedTuple, TypeAlias, cast
 import torch
 from torch import Tensor
 
+from .._definitions.linear_loss import (
+    HALF_COTANGENT,
+    check_chunk_size,
+    check_shapes,
+    choose_chunk_size,
+)
+from .._definitions.row_functions import check_reduction
 from ._row_functions import cross_entropy
 
 # Autograd's context, which takes any attribute.
 _Context: TypeAlias = Any
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-# Each chunk reads and writes the weight's gradient in f32. An H100 takes as long over
-# those 8 bytes as over the products of about 1000 rows, and twice that hides them.
-_MOST_ROWS = 2048
-_FEWEST_ROWS = 16
-# A gradient of a logit is at most 1 times its cotangent. In f16 this one keeps small
-# probabilities from vanishing before a loss scale can reach them.
-_HALF_COTANGENT = 2.0**14
-
-
-def _choose_chunk_size(rows: int, width: int) -> int:
-    """A chunk and its gradient take the room of the weight, or 1/4 of the logits."""
-    size = min(max(width // 2, rows // 8, _FEWEST_ROWS), _MOST_ROWS)
-    return 1 << (size.bit_length() - 1)
 
 
 def _widen(dtype: torch.dtype) -> torch.dtype:
@@ -124,7 +118,7 @@ def _run_chunks(
 
     if dbias is not None:
         dbias.zero_()
-    size = chunk_size or _choose_chunk_size(*x.shape)
+    size = chunk_size or choose_chunk_size(*x.shape)
     with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
         for start in range(0, len(x), size):
             run_chunk(slice(start, start + size))
@@ -177,7 +171,7 @@ class _TotalLoss(torch.autograd.Function):
         options: _Options,
         divisor: Tensor,
     ) -> Tensor:
-        cotangent = _HALF_COTANGENT if options.dtype == torch.float16 else 1.0
+        cotangent = HALF_COTANGENT if options.dtype == torch.float16 else 1.0
         cotangents = x.new_full(target.shape, cotangent, dtype=divisor.dtype)
         wanted = [each is not None for each in types]
         losses: Tensor
@@ -239,30 +233,14 @@ def _check_tensors(
             raise RuntimeError(f"{what} is on {each.device}, but 'x' on {x.device}")
         if name != "target" and each.dtype not in _TYPES:
             raise NotImplementedError(f"{what} cannot be of type {each.dtype}")
-    if not x.ndim or weight.ndim != 2 or weight.shape[1] != x.shape[-1]:
-        raise RuntimeError(
-            "linear_cross_entropy(): 'x' must be [..., width] and 'weight' [classes, "
-            f"width], but they are {list(x.shape)} and {list(weight.shape)}"
-        )
-    if bias is not None and bias.shape != weight.shape[:1]:
-        raise RuntimeError(
-            f"linear_cross_entropy(): 'bias' must be [{weight.shape[0]}], with an "
-            f"element for each class, but is {list(bias.shape)}"
-        )
-    if target.dtype not in (torch.int64, torch.int32) or target.shape != x.shape[:-1]:
-        raise RuntimeError(
-            "linear_cross_entropy(): 'target' must hold an int64 or int32 class for "
-            f"each row of 'x', and so be {list(x.shape[:-1])}, but is "
-            f"{list(target.shape)} of {target.dtype}"
-        )
+    check_shapes(x, weight, bias, target, RuntimeError)
 
 
 def _check_options(
     options: _Options, reduction: str, out_dtype: torch.dtype | None
 ) -> None:
     _, ignore_index, smoothing, chunk_size = options
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError("argument 'reduction' must be 'mean', 'sum' or 'none'")
+    check_reduction(reduction)
     if not isinstance(ignore_index, int) or not -(2**63) <= ignore_index < 2**63:
         raise ValueError(
             f"argument 'ignore_index' must be an int64, not {ignore_index}"
@@ -271,10 +249,7 @@ def _check_options(
         raise ValueError(
             f"argument 'label_smoothing' must be from 0 to 1, not {smoothing}"
         )
-    if chunk_size is not None and (not isinstance(chunk_size, int) or chunk_size < 1):
-        raise ValueError(
-            f"argument 'chunk_size' must be a positive integer, not {chunk_size}"
-        )
+    check_chunk_size(chunk_size)
     if out_dtype is not None and out_dtype not in _TYPES:
         raise TypeError(
             f"argument 'out_dtype' must be a floating-point type, not {out_dtype}"

@@ -12,37 +12,12 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from .._build.builder import Dimension, Extent, Value
+from .._build.axes import Axis, dims_along, find_axis
+from .._build.builder import Value
 from .._build.program import load
 from ._library import call, call_into, library
 from ._lookup import Layout, check_out, describe, find_module, lay_out_results
 from ._module import Module
-
-# The dimensions of arguments that are one dimension of the computation.
-Axis = frozenset[Dimension]
-
-
-def _dims_along(axis: Axis, value: Value) -> list[int]:
-    return [dim for dim, extent in enumerate(value.extents) if extent.sources & axis]
-
-
-def _find_axis(extent: Extent, module: Module) -> Axis:
-    """Returns the axis of `extent`, or an empty one if it cannot be sharded."""
-    axis = extent.sources.union(
-        *(
-            value.extents[dim].sources
-            for value in module.forward_results
-            for dim in _dims_along(extent.sources, value)
-        )
-    )
-    if (
-        axis.isdisjoint(module.indivisible)
-        and axis.isdisjoint(module.broadcast)
-        and all(len(_dims_along(axis, s)) == 1 for s in module.forward_results)
-        and all(len(_dims_along(axis, s)) <= 1 for s in module.arguments)
-    ):
-        return axis
-    return frozenset()
 
 
 def _choose_axis(tensors: Sequence[DTensor], module: Module, mesh_dim: int) -> Axis:
@@ -51,7 +26,7 @@ def _choose_axis(tensors: Sequence[DTensor], module: Module, mesh_dim: int) -> A
     for tensor, value in sorted(pairs, key=lambda pair: -pair[0].numel()):
         placement = tensor.placements[mesh_dim]
         if type(placement) is Shard and (
-            axis := _find_axis(value.extents[placement.dim], module)
+            axis := find_axis(value.extents[placement.dim], module)
         ):
             return axis
     return frozenset()
@@ -61,7 +36,7 @@ def _place(value: Value, axes: Sequence[Axis], absent: Placement) -> list[Placem
     """Returns placements, with `absent` where `value` lacks a sharded axis."""
     placements: list[Placement] = []
     for axis in axes:
-        dims = _dims_along(axis, value)
+        dims = dims_along(axis, value)
         placements.append(Shard(dims[0]) if dims else absent if axis else Replicate())
     return placements
 

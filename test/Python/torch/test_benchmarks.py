@@ -5,7 +5,9 @@ import fcntl
 import importlib
 import json
 import os
+import re
 import runpy
+import subprocess
 import sys
 from collections import deque
 from pathlib import Path
@@ -181,3 +183,17 @@ def test_the_sweep_has_a_ratio_for_each_width(tmp_path, capsys):
         "rms_norm_vjp": ["64", "20063"],
     }
     assert "| `rms_norm_vjp` | others |" in capsys.readouterr().out
+
+
+def test_jax_is_timed_beside_act_alone():
+    pytest.importorskip("jaxlib")
+    command = [
+        sys.executable,
+        BENCHMARKS / "jax_jit.py",
+        "rms_norm_vjp",
+        "--shape",
+        "8",
+        "64",
+    ]
+    table = subprocess.check_output(command, text=True)
+    assert re.search(r"`rms_norm_vjp` \| \d+ (\| \d+ \(\S+ x\) ){3}\|", table)

@@ -18,6 +18,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 from jax.sharding import AbstractMesh
 
+from .._build.dtypes import FLOAT_TYPES, find_dtype
 from ._callee import Axes, Callee, describe
 from ._lowering import lower
 from ._sharding import Plan, find_explicit_mesh, make_plan, vary_alike
@@ -91,11 +92,29 @@ def _evaluate_abstractly(
     ]
 
 
+def _find_moving(tangents: Sequence[Any]) -> tuple[int, ...]:
+    """The tangent of integers has the type `float0`."""
+    return tuple(
+        place
+        for place, each in enumerate(tangents)
+        if not isinstance(each, ad.Zero) and each.dtype != jax.float0
+    )
+
+
 def _differentiate_call(
     arrays: Sequence[Any], tangents: Sequence[Any], *, callee: Callee
 ) -> tuple[list[Any], list[Any]]:
     results = call(callee, arrays)
-    wrt = tuple(i for i, each in enumerate(tangents) if not isinstance(each, ad.Zero))
+    if not (wrt := _find_moving(tangents)):
+        return results, [
+            ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results
+        ]
+    for place, result in enumerate(results):
+        if find_dtype(result.dtype) not in FLOAT_TYPES:
+            raise TypeError(
+                f"'{callee}' has no derivative, since its result {place} is "
+                f"{result.dtype}; pass its arguments through jax.lax.stop_gradient"
+            )
     return results, _apply(callee, wrt, *arrays, *(tangents[i] for i in wrt))
 
 
@@ -168,7 +187,7 @@ def _compute_jvp(*operands: Any, callee: Callee, wrt: tuple[int, ...]) -> list[A
 def _differentiate_jvp(
     operands: Sequence[Any], tangents: Sequence[Any], **parameters: Any
 ) -> Any:
-    moving = [i for i, each in enumerate(tangents) if not isinstance(each, ad.Zero)]
+    moving = _find_moving(tangents)
 
     def compute(chosen: dict[int, Any]) -> list[Any]:
         return _compute_jvp(

@@ -21,6 +21,10 @@ func.func @scaled(%x: !rows, %beta: f32, %alpha: tensor<1x?xf32>) -> (!rows, !ro
   %z = act.silu %x : !rows
   return %y, %z : !rows, !rows
 }
+func.func @round(%x: !rows) -> tensor<?x?xi32> {
+  %y = arith.fptosi %x : !rows to tensor<?x?xi32>
+  return %y : tensor<?x?xi32>
+}
 func.func @scaled_vjp(%x: !rows) -> !rows {
   return %x : !rows
 }
@@ -69,6 +73,19 @@ def test_forward_mode(name):
     function, reference, shapes = ALL[name]
     forward = lambda f: lambda xs, tangents: jax.jvp(f, xs, tangents)  # noqa: E731
     check(forward, function, reference, sample(*shapes), sample(*shapes, seed=1))
+
+
+def test_labels_may_have_a_tangent():
+    def forward(f):
+        still = np.zeros(LABELS.shape, jax.float0)
+        return lambda x, dx, labels: jax.jvp(f, (x, labels), (dx, still))
+
+    arrays = *sample((4, 6, 16), (4, 6, 16)), LABELS
+    rows = [
+        partial(f, reduction="none")
+        for f in (act.cross_entropy, references.cross_entropy)
+    ]
+    check(forward, *rows, *arrays)
 
 
 def test_a_vjp_can_be_transposed():
@@ -165,6 +182,7 @@ def test_a_backward_pass_computes_only_what_is_needed():
         ),
         (lambda x: PROGRAM.scaled(x, x.sum(), x[:1]), TypeError, "argument 1 .* f32"),
         (lambda x: PROGRAM.scaled(x, 1), TypeError, "3 arguments"),
+        (lambda x: jax.vjp(PROGRAM.round, x), TypeError, "result 0 is int32"),
         (lambda x: PROGRAM.scaled_vjp(x, out=x), TypeError, "'out'"),
     ],
 )

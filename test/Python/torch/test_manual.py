@@ -29,6 +29,8 @@ def list_examples():
 def test_example(texts, monkeypatch, tmp_path):
     for package in re.findall(r"^from (\w+) import", texts[-1], re.M):
         pytest.importorskip(package)
+    if "import jax" in texts[0]:
+        pytest.importorskip("jaxlib")
     monkeypatch.chdir(tmp_path)
     # Dynamo imports the module of a function that it traces.
     module = ModuleType("manual")

@@ -23,12 +23,16 @@ static constexpr int64_t kBlockSize = 128;
 /// smaller ones whose threads take a single one of the widest vectors.
 static constexpr int64_t kLightBlockSize = 256;
 
-/// Returns whether a thread makes two of the widest loads for one vector.
-static bool loadsEnough(const Selection &selection) {
+/// Returns how many of the widest loads a thread makes for one vector.
+static int64_t countLoads(const Selection &selection) {
   const Kernel &kernel = selection.kernel;
   return kernel.getInputBytes([](const KernelOperand &input) {
     return input.usesAllLoops() && !input.even;
-  }) >= 2 * kernel.getWidestPitch();
+  }) / kernel.getWidestPitch();
+}
+
+static bool loadsEnough(const Selection &selection) {
+  return countLoads(selection) >= 2;
 }
 
 /// Returns the vectors that a thread has in flight for each operand.
@@ -144,7 +148,11 @@ void act::selectMap(Selection &selection) {
   int64_t widest = widths.front();
   // More accesses would spread a short row too thinly over its threads.
   auto inRows = [&](int64_t width) {
-    return takeRows(selection, width, std::max(unroll, widest / width));
+    int64_t vectors = widest / width;
+    // Three loads of half the width keep the memory busy too.
+    if (vectors == 2 && countLoads(selection) >= 3)
+      vectors = 1;
+    return takeRows(selection, width, std::max(unroll, vectors));
   };
 
   if (widest > 1) {

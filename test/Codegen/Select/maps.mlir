@@ -71,3 +71,12 @@ func.func @groups(%x: !m) -> (tensor<?x?xf8E4M3FN>, tensor<?x?xf32>) {
   %q, %scales = act.quantize %x group(128) : (!m) -> (tensor<?x?xf8E4M3FN>, tensor<?x?xf32>)
   return %q, %scales : tensor<?x?xf8E4M3FN>, tensor<?x?xf32>
 }
+
+// With three loads, one vector of half the width is enough too.
+// CHECK-LABEL: @three_inputs
+// CHECK:       <"rows_v4" use <team = threads, access = aligned, width = 4, block_size
+// CHECK-NEXT:  <"rows_v2" use <{{.*}} vectors = 4,
+func.func @three_inputs(%x: !m, %scale: !m, %shift: !m) -> !m {
+  %y = act.modulate %x, %scale, %shift : !m
+  return %y : !m
+}

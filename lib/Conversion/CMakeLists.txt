@@ -16,6 +16,8 @@ act_add_library(ActFromLinalg
   LinalgToAct/LinalgToAct.cpp
   LinalgToAct/NormalForm.cpp
   LinalgToAct/Recognize.cpp
+  LinalgToAct/RecognizeRows.cpp
+  LinalgToAct/Rows.cpp
 
   LINK
   ActTransforms

@@ -46,10 +46,11 @@ def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
 def ConvertLinalgToActPass : Pass<"convert-linalg-to-act"> {
   let summary = "Recognise activations in `linalg` ops, and raise them to act ops";
   let description = [{
-    Finds GELU in both forms, SiLU, GoLU, the gated forms and modulation in
-    elementwise `linalg` ops on tensors, however they are spread over ops and
-    their operands ordered, and makes a remark for each. A value that something
-    else uses is still computed. [raising.md](raising.md) lists the spellings.
+    Finds GELU in both forms, SiLU, GoLU, the gated forms, modulation, both
+    norms, softmax and rotary embedding in `linalg` ops on tensors, however they
+    are spread over ops and their operands ordered, and makes a remark for each.
+    A value that something else uses is still computed.
+    [raising.md](raising.md) lists the spellings.
 
     Raising drops the intermediate roundings and takes exact constants for
     rounded ones, so results change. No pipeline runs this pass.

@@ -10,7 +10,9 @@
 
 #include "Expression.h"
 
+#include "Rows.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Broadcasting.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -41,6 +43,38 @@ bool act::isElementwiseOnTensors(LinalgOp op) {
          isMemoryEffectFree(op);
 }
 
+ArrayRef<int64_t> Node::getShape() const {
+  Value tensor = value;
+  if (!isa<TensorType>(tensor.getType()))
+    tensor = tensor.getParentBlock()->getParentOp()->getResult(0);
+  return act::getShape(tensor.getType());
+}
+
+const Node *act::skipRounding(const Node *node) {
+  while (node->kind == Node::Round)
+    node = node->operands[0];
+  return node;
+}
+
+SmallVector<std::pair<const Node *, const Node *>, 2>
+act::getBothOrders(const Node *node, Node::Kind kind) {
+  node = skipRounding(node);
+  if (node->kind != kind)
+    return {};
+  return {{node->operands[0], node->operands[1]},
+          {node->operands[1], node->operands[0]}};
+}
+
+std::optional<double> act::peel(const Node *&node, Node::Kind kind) {
+  for (auto [other, constant] : getBothOrders(node, kind)) {
+    if (constant->kind == Node::Constant) {
+      node = other;
+      return constant->constant;
+    }
+  }
+  return std::nullopt;
+}
+
 /// Returns the map by which `op` reads `input`, with 0 for each extent of 1, or
 /// null if the map does more than broadcast.
 static AffineMap getBroadcastingMap(LinalgOp op, OpOperand *input) {
@@ -67,8 +101,25 @@ static AffineMap getOperandMap(Operation *user, Value operand, AffineMap map) {
   return isPointwise ? map : AffineMap();
 }
 
-/// Moves to where `value` was copied or widened from, if it was.
-static bool stepBack(Value &value, AffineMap &map) {
+/// Moves to where `value` was copied, reshaped or widened from, if it was.
+bool Expression::stepBack(Node &node) const {
+  Value &value = node.value;
+  AffineMap &map = node.map;
+  if (by == By::Rows) {
+    if (Value source = rows::getReshaped(value, rows::toSpread(map))) {
+      value = source;
+      return node.isReshaped = true;
+    }
+  } else if (Value source = rows::getReshaped(value, rows::Spread::Other);
+             source && llvm::all_of(getShape(source.getType()),
+                                    [](int64_t n) { return n == 1; })) {
+    // StableHLO's constants come so.
+    value = source;
+    SmallVector<AffineExpr> zeros(getShape(source.getType()).size(),
+                                  getAffineConstantExpr(0, map.getContext()));
+    map = AffineMap::get(map.getNumDims(), 0, zeros, map.getContext());
+    return true;
+  }
   if (isa<TensorType>(value.getType())) {
     auto producer = value.getDefiningOp<LinalgOp>();
     if (!producer || !isElementwiseOnTensors(producer))
@@ -90,11 +141,18 @@ static bool stepBack(Value &value, AffineMap &map) {
     return false;
   auto op = cast<LinalgOp>(argument.getOwner()->getParentOp());
   OpOperand *input = op.getMatchingOpOperand(argument);
-  AffineMap inputMap = getBroadcastingMap(op, input);
-  if (!inputMap)
+  if (op.isDpsInit(input))
+    return false;
+  if (by == By::Rows)
+    map = rows::toMap(rows::getInputSpread(*input, rows::toSpread(map)),
+                      op.getContext());
+  else if (AffineMap inputMap = getBroadcastingMap(op, input))
+    map = inputMap.compose(map);
+  else
     return false;
   value = input->get();
-  map = isa<TensorType>(value.getType()) ? inputMap.compose(map) : AffineMap();
+  if (!isa<TensorType>(value.getType()))
+    map = {};
   return true;
 }
 
@@ -187,29 +245,37 @@ static void foldConstants(Node &node, SmallPtrSetImpl<Node *> &visited) {
   }
 }
 
-Expression::Expression(Value root) {
-  auto op = cast<LinalgOp>(root.getParentBlock()->getParentOp());
-  getNode(root,
-          AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext()));
+Expression::Expression(ArrayRef<Value> values, By by) : by(by) {
+  for (Value root : values) {
+    MLIRContext *context = root.getContext();
+    AffineMap map = by == By::Rows
+                        ? rows::toMap(rows::Spread::Whole, context)
+                        : AffineMap::getMultiDimIdentityMap(
+                              Node{root, {}}.getShape().size(), context);
+    roots.push_back(getNode({root, map}));
+  }
   for (size_t i = 0; i < nodes.size() && i < kMaxNodes; ++i)
     read(nodes[i]);
   SmallPtrSet<Node *, 32> visited;
-  foldConstants(nodes.front(), visited);
+  for (Node *root : roots)
+    foldConstants(*root, visited);
 }
 
-Node *Expression::getNode(Value value, AffineMap map) {
-  while (stepBack(value, map))
+Node *Expression::getNode(Node place) {
+  while (stepBack(place))
     continue;
-  Node *&node = known[{value, map}];
+  Node *&node = known[{place.value, place.map}];
   if (!node)
-    node = &nodes.emplace_back(Node{value, map});
+    node = &nodes.emplace_back(std::move(place));
   return node;
 }
 
 Node *Expression::getOperand(const Node &node, unsigned index) {
   Operation *op = node.value.getDefiningOp();
   Value operand = op->getOperand(index);
-  return getNode(operand, getOperandMap(op, operand, node.map));
+  Node place{operand, getOperandMap(op, operand, node.map)};
+  place.isReshaped = node.isReshaped;
+  return getNode(std::move(place));
 }
 
 void Expression::read(Node &node) {
@@ -227,6 +293,8 @@ void Expression::read(Node &node) {
       node.operands.push_back(getOperand(node, index));
   else if (isa<arith::SelectOp>(op))
     readSelect(node);
+  else if (by == By::Rows)
+    readRows(node);
   for (Node *operand : node.operands)
     ++operand->numUses;
 }
@@ -257,4 +325,29 @@ void Expression::readSelect(Node &node) {
   else
     return;
   node.operands = {less, greater};
+}
+
+void Expression::readRows(Node &node) {
+  auto set = [&](Node::Kind kind, int64_t width, ArrayRef<Value> operands) {
+    node.kind = kind;
+    node.width = width;
+    for (Value operand : operands) {
+      Node place{operand,
+                 rows::toMap(rows::Spread::Whole, operand.getContext())};
+      place.isReshaped = true;
+      node.operands.push_back(getNode(std::move(place)));
+    }
+  };
+  rows::Spread spread = rows::toSpread(node.map);
+  if (spread == rows::Spread::PerRow) {
+    if (auto reduction = rows::matchReduction(node.value))
+      set(reduction->isMaximum ? Node::RowMax : Node::RowSum, reduction->width,
+          reduction->term);
+  } else if (spread == rows::Spread::Whole) {
+    if (auto half = rows::matchHalf(node.value))
+      set(half->isSecond ? Node::SecondHalf : Node::FirstHalf, half->width,
+          half->whole);
+    else if (auto join = rows::matchJoin(node.value))
+      set(Node::Join, join->width, {join->first, join->second});
+  }
 }

@@ -45,37 +45,71 @@ struct Node {
     Tanh,
     Erf,
     Erfc,
+    // These are read only by rows.
+    RowSum,
+    RowMax,
+    FirstHalf,
+    SecondHalf,
+    Join,
   };
 
   /// A tensor, a scalar in the body of a linalg op, or a scalar outside any.
   Value value;
   /// Takes the root's loops to the tensor's indices, or to that op's loops. It
-  /// keeps their order. Null for a scalar outside.
+  /// keeps their order. By rows, it is a `rows::Spread`. Null for a scalar
+  /// outside.
   AffineMap map;
 
   Kind kind = Input;
   SmallVector<Node *, 2> operands = {};
   double constant = 0;
+  /// Of the row that it reduces, halves or joins.
+  int64_t width = 0;
   unsigned numUses = 0;
+  /// The nearest way from the root leads through a reshape.
+  bool isReshaped = false;
+
+  /// Returns the shape of the tensor, or of the results of the op with the
+  /// body.
+  ArrayRef<int64_t> getShape() const;
 };
+
+const Node *skipRounding(const Node *node);
+
+/// Returns the operands of `node` in both orders, if it is of `kind`.
+SmallVector<std::pair<const Node *, const Node *>, 2>
+getBothOrders(const Node *node, Node::Kind kind);
+
+/// If `node` is a `kind` of something and a constant, moves it to the former
+/// and returns the latter.
+std::optional<double> peel(const Node *&node, Node::Kind kind);
 
 class Expression {
 public:
-  /// Reads `root`, which is in the body of an elementwise op. What lies beyond
-  /// a fixed number of nodes is an input, so this takes constant time.
-  explicit Expression(Value root);
+  /// How the elements of two tensors are matched. By loops, any broadcast is
+  /// followed. By rows, reshapes and reductions are.
+  enum class By : uint8_t { Loops, Rows };
 
-  const Node *getRoot() const { return &nodes.front(); }
+  /// Reads `roots`, each in the body of an elementwise op or, by rows, a
+  /// tensor. What lies beyond a fixed number of nodes is an input, so this
+  /// takes constant time.
+  Expression(ArrayRef<Value> roots, By by);
+
+  const Node *getRoot(unsigned index = 0) const { return roots[index]; }
 
   /// Returns the nodes, those nearest to the root first.
   const std::deque<Node> &getNodes() const { return nodes; }
 
 private:
-  Node *getNode(Value value, AffineMap map);
+  bool stepBack(Node &node) const;
+  Node *getNode(Node place);
   Node *getOperand(const Node &node, unsigned index);
   void read(Node &node);
   void readSelect(Node &node);
+  void readRows(Node &node);
 
+  By by;
+  SmallVector<Node *, 2> roots;
   std::deque<Node> nodes;
   DenseMap<std::pair<Value, AffineMap>, Node *> known;
 };

@@ -15,6 +15,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -126,34 +127,102 @@ static Value materialize(RewriterBase &rewriter, Location loc,
   return value;
 }
 
+/// Returns the elements of `tensor`, in their order, with other `extents`.
+static Value reshape(OpBuilder &builder, Location loc, Value tensor,
+                     ArrayRef<OpFoldResult> extents) {
+  auto from = cast<RankedTensorType>(tensor.getType());
+  RankedTensorType to = from.clone(decomposeMixedValues(extents).first);
+  auto groups = from.hasStaticShape() && to.hasStaticShape()
+                    ? getReassociationIndicesForReshape(from, to)
+                    : std::nullopt;
+  if (groups && from.getRank() > to.getRank())
+    return tensor::CollapseShapeOp::create(builder, loc, to, tensor, *groups);
+  if (groups)
+    return tensor::ExpandShapeOp::create(builder, loc, to, tensor, *groups);
+  Value shape = builder.createOrFold<tensor::FromElementsOp>(
+      loc, getValueOrCreateConstantIndexOp(builder, loc, extents));
+  return tensor::ReshapeOp::create(builder, loc, to, tensor, shape);
+}
+
+/// Returns `node`, which was read by rows, as an act op takes it: a vector if
+/// it is a parameter, and otherwise a tensor whose last extent is `width`.
+static Value materializeRows(RewriterBase &rewriter, Location loc,
+                             const Node *node, int64_t width,
+                             bool isParameter) {
+  Value tensor = node->value;
+  if (!isa<TensorType>(tensor.getType()))
+    tensor = getTensorOf(rewriter, tensor);
+  ArrayRef<int64_t> shape = getShape(tensor.getType());
+  if (shape.back() == width && (!isParameter || shape.size() == 1))
+    return tensor;
+  if (isParameter)
+    return reshape(rewriter, loc, tensor, {rewriter.getIndexAttr(width)});
+  auto toValue = [&](OpFoldResult extent) {
+    return getValueOrCreateConstantIndexOp(rewriter, loc, extent);
+  };
+  Value count = toValue(rewriter.getIndexAttr(1));
+  for (OpFoldResult extent : tensor::getMixedSizes(rewriter, loc, tensor))
+    count = rewriter.createOrFold<arith::MulIOp>(loc, count, toValue(extent));
+  OpFoldResult columns = rewriter.getIndexAttr(width);
+  count = rewriter.createOrFold<arith::DivUIOp>(loc, count, toValue(columns));
+  return reshape(rewriter, loc, tensor, {getAsOpFoldResult(count), columns});
+}
+
+static void addClauses(OperationState &state, const Match &match) {
+  Builder builder(state.getContext());
+  if (match.isTanh)
+    state.addAttribute(ApproximationAttr::getMnemonic(),
+                       builder.getAttr<ApproximationAttr>(Approximation::Tanh));
+  if (match.epsilon)
+    state.addAttribute("epsilon", builder.getF64FloatAttr(*match.epsilon));
+  if (match.isInterleaved)
+    state.addAttribute(
+        "layout", builder.getAttr<SplitLayoutAttr>(SplitLayout::Interleaved));
+}
+
 /// Builds the op of `match`, which gives the values of `root` in `op`.
 static Value buildMatch(RewriterBase &rewriter, LinalgOp op, Value root,
                         const Match &match) {
-  OperationState state(op.getLoc(), match.opName);
+  Location loc = op.getLoc();
+  OperationState state(loc, match.opName);
   for (const Match::Operand &operand : match.operands) {
     if (const auto *node = std::get_if<const Node *>(&operand)) {
-      state.addOperands(materialize(rewriter, op.getLoc(), *node));
+      state.addOperands(match.width ? materializeRows(rewriter, loc, *node,
+                                                      *match.width,
+                                                      !state.operands.empty())
+                                    : materialize(rewriter, loc, *node));
       continue;
     }
     Type type = getComputeType(ValueRange(state.operands), root.getType());
     state.addOperands(
         arith::ConstantOp::create(
-            rewriter, op.getLoc(),
+            rewriter, loc,
             rewriter.getFloatAttr(type, std::get<double>(operand)))
             .getResult());
   }
-  if (match.isTanh)
-    state.addAttribute(
-        ApproximationAttr::getMnemonic(),
-        ApproximationAttr::get(op.getContext(), Approximation::Tanh));
+  addClauses(state, match);
 
   SmallVector<int64_t> shape = getBroadcastShape(ValueRange(state.operands));
-  for (auto [extent, declared] :
-       llvm::zip_equal(shape, getShape(op->getResultTypes().front())))
-    if (extent != 1)
-      extent = declared;
-  state.addTypes(RankedTensorType::get(shape, root.getType()));
-  return rewriter.create(state)->getResult(0);
+  ArrayRef<int64_t> declared = getShape(op->getResultTypes().front());
+  if (!match.width)
+    for (auto [extent, known] : llvm::zip_equal(shape, declared))
+      if (extent != 1)
+        extent = known;
+  auto type = RankedTensorType::get(shape, root.getType());
+  state.addTypes(type);
+  Value raised = rewriter.create(state)->getResult(0);
+
+  // A reshape may have exchanged two dynamic extents.
+  if (!match.width ||
+      (ArrayRef(shape) == declared &&
+       (type.getNumDynamicDims() < 2 ||
+        !std::get<const Node *>(match.operands.front())->isReshaped)))
+    return raised;
+  return castTo(
+      rewriter,
+      reshape(rewriter, loc, raised,
+              tensor::getMixedSizes(rewriter, loc, op.getDpsInits().front())),
+      type.clone(declared));
 }
 
 /// Makes `generic` read `tensor`, which has a dimension for each loop, where it
@@ -166,11 +235,16 @@ static void replaceWithInput(RewriterBase &rewriter, GenericOp generic,
   prune(rewriter, generic);
 }
 
-/// Raises `root`, of the body of `op`, if it is an activation.
+/// Raises `root`, of the body of `op`, if it is an act op.
 static LogicalResult raiseRoot(PatternRewriter &rewriter, LinalgOp op,
                                Value root) {
-  Expression expression(root);
-  std::optional<Match> match = recognize(expression);
+  std::optional<Expression> expression(std::in_place, root,
+                                       Expression::By::Loops);
+  std::optional<Match> match = recognizeActivation(*expression);
+  if (!match)
+    match = recognizeRope(*expression);
+  if (!match)
+    match = recognizeRowOp(expression.emplace(root, Expression::By::Rows));
   if (!match)
     return failure();
 
@@ -187,8 +261,10 @@ static LogicalResult raiseRoot(PatternRewriter &rewriter, LinalgOp op,
     rewriter.eraseOp(raised.getDefiningOp());
     return success();
   }
-  emitRemark(raised.getLoc()) << "raised to " << match->opName
-                              << (match->isTanh ? " approximate(tanh)" : "");
+  emitRemark(raised.getLoc())
+      << "raised to " << match->opName
+      << (match->isTanh ? " approximate(tanh)" : "")
+      << (match->isInterleaved ? " layout(interleaved)" : "");
   return success();
 }
 

@@ -35,34 +35,6 @@ static constexpr unsigned kX = NormalForm::kX;
 // Structure
 //===----------------------------------------------------------------------===//
 
-static const Node *skipRounding(const Node *node) {
-  while (node->kind == Node::Round)
-    node = node->operands[0];
-  return node;
-}
-
-/// Returns the operands of `node` in both orders, if it is of `kind`.
-static SmallVector<std::pair<const Node *, const Node *>, 2>
-getBothOrders(const Node *node, Node::Kind kind) {
-  node = skipRounding(node);
-  if (node->kind != kind)
-    return {};
-  return {{node->operands[0], node->operands[1]},
-          {node->operands[1], node->operands[0]}};
-}
-
-/// If `node` is a `kind` of something and a constant, moves it to the former
-/// and returns the latter.
-static std::optional<double> peel(const Node *&node, Node::Kind kind) {
-  for (auto [other, constant] : getBothOrders(node, kind)) {
-    if (constant->kind == Node::Constant) {
-      node = other;
-      return constant->constant;
-    }
-  }
-  return std::nullopt;
-}
-
 static std::optional<Match> matchClampedGate(const Node *gate, const Node *up,
                                              Operand alpha) {
   std::optional<double> limit = peel(gate, Node::Min);
@@ -242,7 +214,7 @@ static std::optional<Match> matchActivation(const Node *root, const Node *x,
   return std::nullopt;
 }
 
-std::optional<Match> act::recognize(const Expression &expression) {
+std::optional<Match> act::recognizeActivation(const Expression &expression) {
   const Node *root = expression.getRoot();
   if (std::optional<Match> match = matchModulate(root))
     return match;

@@ -24,9 +24,19 @@ struct Match {
   SmallVector<Operand> operands;
   /// Whether the op takes `approximate(tanh)`.
   bool isTanh = false;
+  std::optional<double> epsilon = std::nullopt;
+  /// Whether the op takes `layout(interleaved)`.
+  bool isInterleaved = false;
+  /// Of the rows, if the operands were read by rows.
+  std::optional<int64_t> width = std::nullopt;
 };
 
-std::optional<Match> recognize(const Expression &expression);
+/// These two take an expression that was read by loops.
+std::optional<Match> recognizeActivation(const Expression &expression);
+std::optional<Match> recognizeRope(const Expression &expression);
+
+/// Recognises norms and softmax in an expression that was read by rows.
+std::optional<Match> recognizeRowOp(const Expression &expression);
 
 } // namespace mlir::act
 

@@ -5,40 +5,29 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hosts import act_opt, compile_with_iree
+from hosts import act_opt, compile_with_iree, export
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
-fx = pytest.importorskip("torch_mlir.fx")
 
 TANH_GELU = "act.gelu approximate(tanh)"
 LAYERS, TOKENS = 2, 8
 
 # What is left of an activation that was missed, or raised only in part.
-REMAINS = re.compile(r"math\.(erf|tanh)|arith\.negf")
+REMAINS = re.compile(r"math\.(erf|tanh|rsqrt|exp)|arith\.negf")
 
 
-class Function(torch.nn.Module):
-    """Calls `function`. The parameters of `owner` become constants."""
-
-    def __init__(self, function, owner=None):
-        super().__init__()
-        self.function, self.owner = function, owner
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
-
-
-def check(module, inputs, activations: dict[str, int]) -> str:
+def check(function, inputs, activations: dict[str, int], owner=None) -> str:
     """Returns the raised module, whose remarks and results have been checked."""
-    exported = fx.export_and_import(module, *inputs, output_type="linalg-on-tensors")
-    raised, remarks = act_opt(str(exported), "--convert-linalg-to-act")
+    raised, remarks = act_opt(
+        export(function, inputs, owner), "--convert-linalg-to-act"
+    )
     assert Counter(re.findall("remark: raised to (.*)", remarks)) == activations
     assert raised.count(" = act.") == sum(activations.values())
 
     (result,) = compile_with_iree(raised)("main", *(x.numpy() for x in inputs))
     with torch.no_grad():
-        expected = module(*inputs).numpy()
+        expected = function(*inputs).numpy()
     # PyTorch's own tolerance for f32.
     np.testing.assert_allclose(result, expected, rtol=1.3e-6, atol=1e-5, strict=True)
     return raised
@@ -72,7 +61,8 @@ def test_gpt2(causal_mask):
         return model(tokens, attention_mask=mask, use_cache=False).logits
 
     inputs = [torch.randint(64, (2, TOKENS)), causal_mask]
-    raised = check(Function(logits, model), inputs, {TANH_GELU: LAYERS})
+    ops = {TANH_GELU: LAYERS, "act.softmax": LAYERS, "act.layer_norm": 2 * LAYERS + 1}
+    raised = check(logits, inputs, ops, model)
     assert not REMAINS.search(raised)
 
 
@@ -97,9 +87,9 @@ def test_llama_blocks(causal_mask):
 
     x = torch.randn(2, TOKENS, 32)
     inputs = [x, *model.rotary_emb(x, torch.arange(TOKENS)[None]), causal_mask]
-    raised = check(Function(blocks, model.layers), inputs, {"act.silu_mul": LAYERS})
-    # Each layer's softmax has the exponentials that are left.
-    assert raised.count("math.exp") == LAYERS
+    ops = dict.fromkeys(["act.silu_mul", "act.softmax"], LAYERS)
+    ops |= dict.fromkeys(["act.rms_norm", "act.rope"], 2 * LAYERS)
+    assert not REMAINS.search(check(blocks, inputs, ops, model.layers))
 
 
 def clamped_gate(gate, up):
@@ -127,4 +117,4 @@ SPELLINGS = {
 def test_spelling(name):
     op, function = SPELLINGS[name]
     inputs = [2 * torch.randn(2, 5, 8), torch.randn(2, 5, 8)]
-    assert not REMAINS.search(check(Function(function), inputs, {op: 1}))
+    assert not REMAINS.search(check(function, inputs, {op: 1}))

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints how the time and memory of lowering and raising grow with a module.
+"""Prints how the time and memory of lowering, raising and outlining grow with a module.
 
     benchmarks/scaling.py [--small N] [--large N]
 
@@ -43,6 +43,19 @@ def gpt2_gelu(result: str, x: str) -> str:
     return "".join(f"{step.replace('@', result)} : {TYPE}\n" for step in steps)
 
 
+def layer(result: str, x: str) -> str:
+    """A product between a norm and an activation, beside a residual."""
+    steps = [
+        "%@weight = arith.constant dense<0.5> : tensor<64x64xf32>",
+        f"%@norm = act.rms_norm %{x} : !t",
+        "%@product = linalg.matmul ins(%@norm, %@weight : !t, tensor<64x64xf32>)",
+        "outs(%v0 : !t) -> !t",
+        gpt2_gelu(f"{result}gelu", f"{result}product"),
+        f"%@ = arith.addf %{x}, %@gelu : !t\n",
+    ]
+    return "\n".join(steps).replace("@", result).replace("!t", TYPE)
+
+
 def write_module(activation: Activation, functions: int, depth: int) -> str:
     """Each function applies `depth` activations, one to the result of another."""
     body = "".join(activation(f"v{i + 1}", f"v{i}") for i in range(depth))
@@ -71,7 +84,8 @@ def run(flag: str, functions: int, depth: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source.mlir"), Path(folder, "output.mlir")
         if flag != "--convert-linalg-to-act":
-            source.write_text(write_module(act_gelu, functions, depth))
+            unit = layer if flag == "--act-outline-regions" else act_gelu
+            source.write_text(write_module(unit, functions, depth))
             return measure_best(flag, source, output)
 
         output.write_text(write_module(gpt2_gelu, functions, depth))
@@ -99,6 +113,7 @@ def main() -> None:
         "--convert-act-to-linalg",
         "--act-to-linalg-pipeline",
         "--convert-linalg-to-act",
+        "--act-outline-regions",
     ):
         empty = run(flag, 0, 0)
         for layout in ("one", "many"):

@@ -21,11 +21,15 @@ namespace mlir::act {
 /// use.
 void registerDialects(DialectRegistry &registry);
 
+/// Adds the upstream dialects that a front end's module may also hold, such as
+/// `tosa` and `ml_program`. A tool needs them only to read a whole model.
+void registerHostDialects(DialectRegistry &registry);
+
 /// Registers the project's passes and pipelines under their flags. A second
 /// call does nothing.
 void registerPasses();
 
-/// Does both.
+/// Does what `registerDialects` and `registerPasses` do.
 void registerEverything(DialectRegistry &registry);
 
 } // namespace mlir::act

@@ -13,6 +13,7 @@
 #include "ManifestReader.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/Transforms/Regions.h"
 #include "act/Registration.h"
 #include "act/Support/Limits.h"
 #include "act/Support/Source.h"
@@ -51,6 +52,7 @@ private:
 static DialectRegistry getRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
+  registerHostDialects(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -64,9 +66,12 @@ Compilation::Compilation()
 }
 
 actrt::Status Compilation::parse(const CompileRequest &request) {
-  if (request.source.size() > kMaxSourceBytes)
+  bool isModel = mayBeModel(request.source);
+  uint64_t limit = isModel ? kMaxModelBytes : kMaxSourceBytes;
+  if (request.source.size() > limit)
     return actrt::Error{request.name + " is larger than the limit of " +
-                        std::to_string(kMaxSourceBytes >> 20) + " MiB"};
+                        std::to_string(limit >> 20) + " MiB"};
+  context.allowUnregisteredDialects(isModel);
   actrt::Result<StringRef> source = screenSource(request.source, context);
   if (!source.ok())
     return actrt::Error{request.name + ": " + source.error().message};
@@ -79,7 +84,7 @@ actrt::Status Compilation::parse(const CompileRequest &request) {
 }
 
 actrt::Result<std::unique_ptr<Compilation>>
-Compilation::create(const CompileRequest &request) {
+Compilation::open(const CompileRequest &request) {
   std::unique_ptr<Compilation> self(new Compilation());
   if (!request.defaultChip.empty())
     self->options.chip = TargetAttr::getBestChipFor(request.defaultChip).str();
@@ -99,6 +104,16 @@ Compilation::create(const CompileRequest &request) {
 
   if (actrt::Status status = self->parse(request); !status.ok())
     return status.error();
+  return self;
+}
+
+actrt::Result<std::unique_ptr<Compilation>>
+Compilation::create(const CompileRequest &request) {
+  actrt::Result<std::unique_ptr<Compilation>> opened = open(request);
+  if (!opened.ok())
+    return opened;
+  std::unique_ptr<Compilation> self = std::move(*opened);
+  keepRegions(*self->module);
   if (llvm::none_of(self->module->getOps<func::FuncOp>(),
                     [](func::FuncOp function) { return function.isPublic(); }))
     return actrt::Error{request.name + " has no public function to compile"};

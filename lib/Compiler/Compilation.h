@@ -25,6 +25,10 @@ class Compilation {
 public:
   /// Parses the request's options and source.
   static actrt::Result<std::unique_ptr<Compilation>>
+  open(const CompileRequest &request);
+
+  /// Also leaves public only the functions that are to be compiled.
+  static actrt::Result<std::unique_ptr<Compilation>>
   create(const CompileRequest &request);
 
   /// Threads that share a compilation hold this while they use its context.

@@ -116,10 +116,7 @@ act::compileForEmulator(const CompileRequest &request, actrt::Device &device) {
 actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
                                             const std::vector<int64_t> &wrt) {
   CompilingScope scope;
-  // With an entry, the other functions would be made private.
-  CompileRequest whole = request;
-  whole.entry.clear();
-  auto created = Compilation::create(whole);
+  auto created = Compilation::open(request);
   if (!created.ok())
     return created.error();
   Compilation &compilation = **created;

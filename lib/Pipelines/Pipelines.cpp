@@ -37,6 +37,7 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 void act::buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
+  pm.addPass(createKeepRegionsPass());
   // A function that nothing calls is not held to the limits.
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createCheckLimitsPass());

@@ -1,16 +1,27 @@
 act_add_library(ActRegistration
+  HostDialects.cpp
   Registration.cpp
 
   LINK
   ActFromLinalg
+  ActOutline
   ActPipelines
   MLIRArithToLLVM
+  MLIRBufferizationTransformOps
+  MLIRComplexDialect
   MLIRControlFlowToLLVM
   MLIRFuncInlinerExtension
   MLIRFuncToLLVM
+  MLIRIndexDialect
+  MLIRLinalgTransformOps
   MLIRMathToLLVM
   MLIRMemRefToLLVM
+  MLIRMLProgramDialect
   MLIRNVVMToLLVM
+  MLIRSCFTransformOps
+  MLIRShapeDialect
   MLIRTensorInferTypeOpInterfaceImpl
+  MLIRTensorTransformOps
+  MLIRTosaDialect
   MLIRUBToLLVM
   MLIRVectorToLLVM)

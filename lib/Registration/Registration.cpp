@@ -14,6 +14,7 @@
 #include "act/Conversion/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
+#include "act/Outline/Passes.h"
 #include "act/Pipelines/Pipelines.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -67,6 +68,7 @@ void act::registerPasses() {
   std::call_once(registered, [] {
     registerActCodegenPasses();
     registerActConversionPasses();
+    registerActOutlinePasses();
     registerActTransformsPasses();
     registerPipelines();
   });

@@ -10,6 +10,7 @@
 
 #include "act/Support/Source.h"
 
+#include "act/Dialect/Act/Transforms/Regions.h"
 #include "act/Support/Limits.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -171,6 +172,10 @@ static Status checkParsed(llvm::MemoryBufferRef source, MLIRContext &context) {
                           ParserConfig(&context, /*verifyAfterParse=*/false))))
     checker.check(region, /*depth=*/0);
   return checker.status;
+}
+
+bool act::mayBeModel(StringRef bytes) {
+  return bytes.contains(kRegionAttrName);
 }
 
 actrt::Result<StringRef> act::screenSource(StringRef bytes,

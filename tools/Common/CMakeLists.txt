@@ -9,4 +9,4 @@ target_include_directories(ActToolCommon PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_compile_definitions(ActToolCommon PRIVATE ACT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ActToolCommon
   PUBLIC ActArtifact LLVMSupport
-  PRIVATE ActMLIROptions)
+  PRIVATE ActMLIROptions ActSupport)

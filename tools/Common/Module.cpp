@@ -13,7 +13,10 @@
 #include "Common/InputFile.h"
 #include "Common/Options.h"
 #include "act/Support/Limits.h"
+#include "act/Support/Source.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/Support/MemoryBufferRef.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir::act;
@@ -28,8 +31,15 @@ static Result<StringRef> readBytes(InputFile &file, StringRef path) {
   Result<StringRef> start = file.readFirst(kStartBytes);
   if (!start.ok())
     return start;
-  return file.readAll(actrt::isArtifact(*start) ? actrt::kMaxArtifactBytes
-                                                : kMaxSourceBytes);
+  if (actrt::isArtifact(*start))
+    return file.readAll(actrt::kMaxArtifactBytes);
+  // Text has its regions before its weights, and bytecode its names after them.
+  start = file.readFirst(kMaxSourceBytes);
+  if (!start.ok())
+    return start;
+  bool isBytecode = mlir::isBytecode(llvm::MemoryBufferRef(*start, ""));
+  return file.readAll(isBytecode || mayBeModel(*start) ? kMaxModelBytes
+                                                       : kMaxSourceBytes);
 }
 
 Result<Module> tool::readModule(StringRef path, StringRef options) {

@@ -11,42 +11,17 @@
 
 #include "Common/Mains.h"
 #include "Common/OutputFiles.h"
+#include "Upstream.h"
 #include "act/Codegen/Passes.h"
 #include "act/Registration.h"
 #include "act/Support/Source.h"
-#include "mlir/Conversion/Passes.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/GPU/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/MemRef/Transforms/Passes.h"
-#include "mlir/Target/LLVM/NVVM/Target.h"
-#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
 
 using namespace mlir;
-
-static void registerUpstreamPasses() {
-  registerTransformsPasses();
-  arith::registerArithExpandOpsPass();
-  memref::registerExpandStridedMetadataPass();
-  memref::registerResolveRankedShapeTypeResultDimsPass();
-  registerConvertElementwiseToLinalgPass();
-  registerConvertGpuOpsToNVVMOps();
-  registerConvertToLLVMPass();
-  registerGpuModuleToBinaryPass();
-  registerLinalgElementwiseOpFusionPass();
-  registerLinalgGeneralizeNamedOpsPass();
-  registerLowerAffinePass();
-  registerReconcileUnrealizedCastsPass();
-  registerSCFToControlFlowPass();
-}
 
 /// Reads a module as the other tools do, but of any size: it may be a model
 /// with its weights.
@@ -103,15 +78,12 @@ static int optimize(StringRef toolPath, StringRef inputPath,
 int act::tool::optMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   exitOnFatalErrors();
-  registerUpstreamPasses();
   act::registerPasses();
 
   DialectRegistry registry;
   act::registerDialects(registry);
-  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
-  registerGPUDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-  registerNVVMDialectTranslation(registry);
+  act::registerHostDialects(registry);
+  registerUpstream(registry);
 
   llvm::cl::opt<bool> remarks(
       "remarks", llvm::cl::desc("Say what was fused and how it was tiled"),

@@ -7,7 +7,8 @@
 // MLIR in, something that the runtime can launch out.
 //
 // Nothing here prints. Diagnostics come back as the error's message, with their
-// source locations. Every public function of the module is compiled.
+// source locations. Every public function of the module is compiled, or, if it
+// has functions with `act.region`, those and no others.
 //
 //===----------------------------------------------------------------------===//
 

@@ -19,6 +19,9 @@ namespace mlir::act {
 /// Bytes of text or bytecode.
 inline constexpr uint64_t kMaxSourceBytes = uint64_t{64} << 20;
 
+/// The same for a module with regions, which may hold a model's weights.
+inline constexpr uint64_t kMaxModelBytes = uint64_t{4} << 30;
+
 /// Brackets within brackets, regions within regions, and calls within calls.
 /// MLIR recurses into each, on a stack that may be small.
 inline constexpr unsigned kMaxNesting = 128;

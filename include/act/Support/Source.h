@@ -19,6 +19,10 @@ class MLIRContext;
 
 namespace act {
 
+/// Returns whether text or bytecode may have a function with `act.region`, and
+/// so be a whole model of which act compiles only parts.
+bool mayBeModel(StringRef bytes);
+
 /// Returns the text or bytecode in `bytes`, without a byte-order mark. Refuses
 /// other encodings, and what is so deep that MLIR would exhaust the stack or
 /// never finish printing it. All other faults are left for the parser to

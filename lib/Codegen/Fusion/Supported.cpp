@@ -22,6 +22,10 @@
 using namespace mlir;
 using namespace mlir::act;
 
+/// Ends the error about an op that only another compiler can run.
+static constexpr StringLiteral kOutline =
+    "; --act-outline-regions finds what act compiles around it";
+
 static bool isStorable(Type type) {
   return isActFloat(type) || isFloat8(type) ||
          (type.isSignlessInteger() &&
@@ -66,15 +70,15 @@ static LogicalResult verifyGeneric(linalg::GenericOp generic) {
     return emitError(generic.getLoc())
            << "this linalg op cannot be compiled: it must be elementwise, with "
               "operands that are at most broadcast or transposed, or reduce "
-              "whole "
-              "dimensions of an input with one associative arith op, which "
-              "--act-normalize-tensor-ops takes apart; a product of matrices "
-              "stays "
-              "with the host";
+              "whole dimensions of an input with one associative arith op, "
+              "which --act-normalize-tensor-ops takes apart, so a product of "
+              "matrices stays with the host"
+           << kOutline;
   for (auto gather : generic.getBody()->getOps<tensor::ExtractOp>())
     return emitError(gather.getLoc())
            << "a gather cannot be compiled: the indices of 'tensor.extract' "
-              "must be the same for all elements";
+              "must be the same for all elements"
+           << kOutline;
   for (Operation &nested : generic.getBody()->without_terminator())
     if (!isScalarArithmetic(&nested) && !isa<linalg::IndexOp>(nested))
       return emitError(nested.getLoc())
@@ -108,14 +112,15 @@ static LogicalResult verifyOp(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return verifyGeneric(generic);
   if (auto named = dyn_cast<linalg::LinalgOp>(op);
-      named && !isa<linalg::FillOp>(op))
-    return emitError(op->getLoc())
-           << "'" << op->getName()
-           << (named.getNumReductionLoops() != 0 && !isa<linalg::ReduceOp>(op)
-                   ? "' op cannot be compiled: products of matrices and "
-                     "convolutions stay with the host"
-                   : "' op is no linalg.generic; run "
-                     "--act-normalize-tensor-ops first");
+      named && !isa<linalg::FillOp>(op)) {
+    InFlightDiagnostic error = emitError(op->getLoc()) << "'" << op->getName();
+    if (named.getNumReductionLoops() == 0 || isa<linalg::ReduceOp>(op))
+      return error << "' op is no linalg.generic; run "
+                      "--act-normalize-tensor-ops first";
+    return error << "' op cannot be compiled: products of matrices and "
+                    "convolutions stay with the host"
+                 << kOutline;
+  }
 
   auto isPlain = [](Type type) {
     return !isa<TensorType>(type) ||
@@ -150,7 +155,8 @@ static LogicalResult verifyOp(Operation *op) {
   return emitError(op->getLoc())
          << "'" << op->getName()
          << "' op cannot be compiled: a function may hold act ops, elementwise "
-            "arith, math and linalg ops, reductions and views";
+            "arith, math and linalg ops, reductions and views"
+         << kOutline;
 }
 
 LogicalResult act::verifySupported(func::FuncOp function) {

@@ -31,6 +31,7 @@ act_add_library(ActDialect
 act_add_library(ActTransforms
   Transforms/CheckLimits.cpp
   Transforms/ExpandPrimitives.cpp
+  Transforms/ExtentTracer.cpp
   Transforms/GenerateVjp.cpp
   Transforms/Generics.cpp
   Transforms/IndexChecks.cpp
@@ -40,6 +41,7 @@ act_add_library(ActTransforms
   Transforms/NormalizeGenerics.cpp
   Transforms/NormalizeTensorOps.cpp
   Transforms/OpVjp.cpp
+  Transforms/Regions.cpp
   Transforms/ViewVjp.cpp
 
   LINK

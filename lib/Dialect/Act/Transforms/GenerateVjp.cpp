@@ -12,6 +12,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
+#include "act/Dialect/Act/Transforms/Regions.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -188,6 +189,8 @@ LogicalResult GenerateVjpPass::generate(func::FuncOp function) {
   rewriter.setInsertionPointAfter(function);
   auto vjp = func::FuncOp::create(rewriter, loc, name,
                                   rewriter.getFunctionType(inputs, results));
+  if (isRegion(function))
+    vjp->setAttr(kRegionAttrName, rewriter.getUnitAttr());
   Block *block = vjp.addEntryBlock();
   ValueRange seeds = block->getArguments().take_front(function.getNumResults());
   ValueRange arguments = block->getArguments().drop_front(seeds.size());

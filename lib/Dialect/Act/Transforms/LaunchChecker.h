@@ -4,40 +4,19 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// What the checks of all ops share: finding extents, and asserting things of
-// them.
+// What the checks of all ops share: asserting things of extents.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef ACT_LIB_DIALECT_ACT_TRANSFORMS_LAUNCHCHECKER_H
 #define ACT_LIB_DIALECT_ACT_TRANSFORMS_LAUNCHCHECKER_H
 
+#include "act/Dialect/Act/Transforms/ExtentTracer.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Builders.h"
 
 #include <string>
 
 namespace mlir::act {
-
-/// Returns the tensor of the same rank that casts turn into `tensor`, whether
-/// or not those between have a rank. Returns null if there is none.
-Value getRankedSource(Value tensor);
-
-/// Expresses the extents of tensors by those that they come from.
-///
-/// The canonicalizer takes a `tensor.cast` at its word, and makes the types of
-/// the ops before it static. A check that asked those ops for their extents
-/// could be folded away by the very claim that it tests.
-class ExtentTracer {
-public:
-  OpFoldResult trace(ImplicitLocOpBuilder &builder, Value tensor, unsigned dim);
-
-private:
-  using Dimension = std::pair<Value, unsigned>;
-
-  /// The first tensor that has each extent, which keeps long chains linear.
-  DenseMap<Dimension, Dimension> origins;
-};
 
 /// An extent, and what to call it in a message.
 struct Extent {

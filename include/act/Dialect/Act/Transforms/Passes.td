@@ -75,6 +75,38 @@ def NormalizeTensorOpsPass
   ];
 }
 
+def KeepRegionsPass : Pass<"act-keep-regions", "::mlir::ModuleOp"> {
+  let summary = "Leave act's part of a module that has regions";
+  let description = [{
+    Makes each function with `act.region` an ordinary public one, and erases all
+    that none of them calls. A module without regions stays as it is. The
+    pipelines that make kernels start with this pass.
+
+    ```mlir
+    func.func private @region_0(%x: !t) -> !t attributes {act.region} { ... }
+    func.func @main(%x: !t) -> !t { ... }
+    // becomes
+    func.func @region_0(%x: !t) -> !t { ... }
+    ```
+  }];
+}
+
+def DeclareRegionsPass : Pass<"act-declare-regions", "::mlir::ModuleOp"> {
+  let summary = "Leave the host's part of a module that has regions";
+  let description = [{
+    Makes each function with `act.region` a declaration, for the host to bind to
+    the function that act compiles.
+
+    ```mlir
+    // With prefix=act. a region becomes what IREE imports from a module `act`:
+    func.func private @act.region_0(!t) -> !t
+    ```
+  }];
+  let options = [
+    Option<"prefix", "prefix", "std::string", "", "What to put before each name">,
+  ];
+}
+
 def CheckLimitsPass : Pass<"act-check-limits", "::mlir::ModuleOp"> {
   let summary = "Refuse functions that are too large to compile";
   let description = [{

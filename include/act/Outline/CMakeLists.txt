@@ -1,0 +1,1 @@
+act_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name ActOutline")

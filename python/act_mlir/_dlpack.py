@@ -33,6 +33,10 @@ class Array:
         )
         self.description = (address, dtype, device, shape, strides)
 
+    @property
+    def shape(self) -> Shape:
+        return self.description[3]
+
     def __repr__(self) -> str:
         _, dtype, device, shape, _ = self.description
         return f"<DLPack array of {dtype} with shape {shape} on device {device}>"

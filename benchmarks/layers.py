@@ -1,16 +1,15 @@
 #!/usr/bin/env python3
-"""Times real layers in bf16: eager, with `act.patch`, with Liger and compiled.
+"""Times real layers in bf16: eager, with Liger, compiled, and with act.
 
-Also decoding with `generate`, and the last product with its loss. Kernel times and
-launches are from PyTorch's profiler, and a kernel's name tells whether it is a matrix
-product or attention. The wall clock has no CUDA graph and no profiler. Peak memory is
-what a step adds to the weights and inputs. The caches of all compilers start empty,
-and a first call finds there what earlier workloads of the run have left.
+    benchmarks/layers.py --json layers.json         every workload
+    benchmarks/layers.py --only flux_training --kernels act
+    benchmarks/layers.py --load layers.json --docs  the manual's tables
+
+The peer "act" is `act.patch`, and "backend" is `torch.compile(backend="act")`. Also
+times `generate`, and the last product with its loss. The manual has the method.
 """
 
 import argparse
-import dataclasses
-import json
 import multiprocessing
 import os
 import sys
@@ -20,30 +19,41 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from workloads.results import Result, write_kernels, write_table
+from harness.tables import update_page
+from workloads.results import PEERS, Result, load, save
+from workloads.tables import write_kernels, write_summaries, write_table
 
 # The keys of `workloads.cases.WORKLOADS`, which takes seconds to import.
 NAMES = (
-    "llama_training",
-    "qwen3_training",
-    "llama_inference",
-    "flux_inference",
-    "flux_training",
-    "decoding",
+    *(
+        f"{family}_{mode}"
+        for family in ("llama", "qwen3", "qwen3_moe")
+        for mode in ("training", "prefill", "decoding")
+    ),
+    *("flux_training", "flux_inference", "wan_training", "wan_inference"),
+    "generate",
     "linear_loss",
 )
-PEERS = ("eager", "act", "Liger", "compile")
+ROOT = Path(__file__).resolve().parents[1]
 _CACHES = ("ACT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
 
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(
         "--kernels", nargs="+", choices=PEERS, default=(), help="list these peers' ones"
     )
     parser.add_argument("--json", type=Path, help="save all figures and kernels here")
+    parser.add_argument(
+        "--load", type=Path, metavar="JSON", help="report on an earlier run"
+    )
+    parser.add_argument(
+        "--docs", action="store_true", help="update README.md and docs/"
+    )
     parser.add_argument("--keep-caches", action="store_true", help="use the usual ones")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--small", action="store_true", help="only to check the script")
@@ -74,8 +84,7 @@ def _measure_all(options: argparse.Namespace) -> Iterator[tuple[str, Result]]:
                     break
 
 
-def main(argv: list[str] | None = None) -> int:
-    options = _parse(argv)
+def _run(options: argparse.Namespace) -> dict[str, Result]:
     # Otherwise the profiler logs each of its starts and stops.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     results: dict[str, Result] = {}
@@ -90,8 +99,18 @@ def main(argv: list[str] | None = None) -> int:
             kernels = (write_kernels(result, peer) for peer in listed)
             print(write_table(result), *kernels, sep="\n", flush=True)
             if options.json:
-                saved = {k: dataclasses.asdict(v) for k, v in results.items()}
-                options.json.write_text(json.dumps(saved, indent=1))
+                save(results, options.json)
+    return results
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = _parse(argv)
+    results = load(options.load) if options.load else _run(options)
+    summaries = write_summaries(results)
+    print("", *filter(None, summaries.values()), sep="\n\n")
+    if options.docs:
+        for page in (ROOT / "README.md", ROOT / "docs" / "performance.md"):
+            update_page(page, summaries, marker="models")
     return 1 if any(result.failed for result in results.values()) else 0
 
 

@@ -23,6 +23,7 @@ from harness.results import PEERS, Result, Run
 from harness.targets import summarize
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGES = ("README.md", "docs/performance.md", "docs/cases.md")
 # Each worker has a CUDA context, and holds a case's operands while it compiles.
 MAX_WORKERS = 15
 
@@ -131,7 +132,7 @@ def report(run: Run, options: argparse.Namespace) -> None:
     draw_plots(run, options.output)
     if options.docs:
         draw_plots(run, ROOT / "docs")
-        for page in (ROOT / "README.md", ROOT / "docs" / "performance.md"):
+        for page in map(ROOT.joinpath, PAGES):
             print(f"Tables written to {page.name}: {update_page(page, tables)}")
 
 

@@ -29,20 +29,22 @@ _SIZES = {
 _INITIALS = {peer: peer[0] for peer in PEERS}
 
 
-def _table(left: Sequence[str], right: Sequence[str], rows: Iterable[list[str]]) -> str:
+def write_rows(
+    left: Sequence[str], right: Sequence[str], rows: Iterable[list[str]]
+) -> str:
     """The `left` columns hold words, and the `right` ones figures."""
     header, *lines = (f"| {' | '.join(row)} |" for row in [[*left, *right], *rows])
     rule = "|" + "---|" * len(left) + "--:|" * len(right)
     return "\n".join([header, rule, *lines]) if lines else ""
 
 
-def _format_time(microseconds: float) -> str:
+def format_time(microseconds: float) -> str:
     digits = 2 if microseconds < 10 else 1 if microseconds < 100 else 0
     return f"{microseconds:.{digits}f}"
 
 
 def _time_of(result: Result, contestant: str) -> str:
-    return _format_time(result.time(contestant)) if contestant in result.times else ""
+    return format_time(result.time(contestant)) if contestant in result.times else ""
 
 
 def _setup(run: Run) -> str:
@@ -72,7 +74,7 @@ def _targets(run: Run) -> str:
             verdict = f"**missed** by {len(target.misses)} of {count}"
         rows.append([target.title, verdict, f"{worst.case}: {worst.detail}", *figures])
     words = ["Ratio", "Target is", "Worst case"]
-    return _table(words, ["Target", "Median", "Worst"], rows)
+    return write_rows(words, ["Target", "Median", "Worst"], rows)
 
 
 def _by_size(run: Run) -> str:
@@ -83,7 +85,7 @@ def _by_size(run: Run) -> str:
         means = [f"{statistics.geometric_mean(c):.2f}" if c else "" for c in columns]
         if some:
             rows.append([title, str(len(some)), *means])
-    return _table(["Bytes moved"], ["Cases", *others], rows)
+    return write_rows(["Bytes moved"], ["Cases", *others], rows)
 
 
 def _find_missed(results: Sequence[Result]) -> set[str]:
@@ -113,7 +115,7 @@ def _pivot(
     functions = list(dict.fromkeys(function for function, _ in rows))
     keys = sorted(rows, key=lambda key: functions.index(key[0]))
     cells = ([*key, *(rows[key].get(column, "") for column in right)] for key in keys)
-    return _table(left, right, cells)
+    return write_rows(left, right, cells)
 
 
 def _by_tokens(run: Run) -> str:
@@ -146,7 +148,7 @@ def _cpu(run: Run) -> str:
         row = rows.setdefault((f"`{case.entry}`", case.extents, case.dtype), {})
         cell = " / ".join(f"{result.time(side) / 1e3:.1f}" for side in sides)
         row[case.threads] = f"**{cell}**" if str(case) in missed else cell
-    return _table(
+    return write_rows(
         ["Function", "Shape", "Type"],
         [f"{count} thread{'s' * (count > 1)}: act / eager, ms" for count in threads],
         (
@@ -168,7 +170,7 @@ def _headline(run: Run) -> str:
         [title, result.case.extents, *(_time_of(result, side) for side in sides)]
         for title, result in find_headline(run).items()
     )
-    return _table([f"Microseconds, {card}", "Shape"], sides, rows)
+    return write_rows([f"Microseconds, {card}", "Shape"], sides, rows)
 
 
 def write_tables(run: Run) -> dict[str, str]:
@@ -186,8 +188,8 @@ def write_tables(run: Run) -> dict[str, str]:
     }
 
 
-def update_page(page: Path, tables: dict[str, str]) -> list[str]:
-    """Fills each `<!-- table NAME -->` up to its `<!-- end -->`. Returns the names.
+def update_page(page: Path, tables: dict[str, str], marker: str = "table") -> list[str]:
+    """Fills each `<!-- MARKER NAME -->` up to its `<!-- end -->`. Returns the names.
 
     What the run has no case for is left as it is.
     """
@@ -202,8 +204,8 @@ def update_page(page: Path, tables: dict[str, str]) -> list[str]:
         if not tables[name]:
             return match[0]
         names.append(name)
-        return f"<!-- table {name} -->\n\n{tables[name]}\n\n<!-- end -->"
+        return f"<!-- {marker} {name} -->\n\n{tables[name]}\n\n<!-- end -->"
 
-    pattern = r"<!-- table (\w+) -->(?:(?!<!--).)*<!-- end -->"
+    pattern = rf"<!-- {marker} (\w+) -->(?:(?!<!--).)*<!-- end -->"
     page.write_text(re.sub(pattern, fill, page.read_text(), flags=re.DOTALL))
     return names

@@ -1,4 +1,4 @@
-"""Layers, decoding and a loss at real sizes, and how each peer runs them."""
+"""Layers, generation and a loss at real sizes, and how each peer runs them."""
 
 import copy
 import importlib
@@ -40,6 +40,12 @@ _LLAMA_8B = {
 _DECODERS = {
     "llama": ("Llama 3.1 8B", _LLAMA_8B),
     "qwen3": ("Qwen3 8B", _LLAMA_8B | {"intermediate_size": 12288}),
+    "qwen3_moe": (
+        "Qwen3 30B-A3B",
+        _LLAMA_8B
+        | {"hidden_size": 2048, "num_key_value_heads": 4, "moe_intermediate_size": 768}
+        | {"num_experts": 128, "num_experts_per_tok": 8, "norm_topk_prob": True},
+    ),
 }
 _SMALL_DECODER = {
     "hidden_size": 64,
@@ -47,7 +53,11 @@ _SMALL_DECODER = {
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
     "head_dim": 16,
+    "moe_intermediate_size": 32,
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
 }
+_LAYER_PEERS = ("eager", "act", "backend", "compile")
 
 
 def _random(*shape: int, device: str) -> Tensor:
@@ -75,7 +85,9 @@ def _with_liger(family: str, model: nn.Module, step: Step) -> Step:
     before = names.copy()
     try:
         apply = getattr(liger, f"apply_liger_kernel_to_{family}")
-        apply(fused_linear_cross_entropy=False, model=model)
+        # Its experts hold the matrix products too, which would count as outside them.
+        is_dense = "num_experts" not in _DECODERS[family][1]
+        apply(fused_linear_cross_entropy=False, swiglu=is_dense, model=model)
         replaced = {k: names[k] for k in before if names[k] is not before[k]}
     finally:
         names.update(before)
@@ -102,7 +114,8 @@ def _make_step(
     if peer == "act":
         act.patch(layer)
     layer.train(cotangents is not None)
-    call = torch.compile(layer, dynamic=False) if peer == "compile" else layer
+    backend = {"backend": "act", "compile": "inductor"}.get(peer)
+    call = torch.compile(layer, backend=backend, dynamic=False) if backend else layer
     leaves = [*streams, *layer.parameters()]
 
     def forward() -> list[Tensor]:
@@ -117,8 +130,9 @@ def _make_step(
     return train if cotangents else torch.no_grad()(forward)
 
 
-def _decoder_layer(family: str, training: bool, device: str, small: bool) -> Workload:
-    batch, length = (4, 16 if small else 2048) if training else (16, 1)
+def _decoder_layer(family: str, mode: str, device: str, small: bool) -> Workload:
+    training = mode == "training"
+    batch, length = (16, 1) if mode == "decoding" else (4, 16 if small else 2048)
     original: Any = _build_decoder(family, 1, 16, device, small)
     shape = batch, length, original.config.hidden_size
     x = _random(*shape, device=device).requires_grad_(training)
@@ -131,37 +145,67 @@ def _decoder_layer(family: str, training: bool, device: str, small: bool) -> Wor
         step = _make_step(peer, model.model.layers[0], [x], options, cotangents)
         return _with_liger(family, model, step) if peer == "Liger" else step
 
-    mode = "training" if training else "inference"
-    title = f"{_DECODERS[family][0]} layer, {mode}, {batch} x {length}"
-    return Workload(title, ("eager", "act", "Liger", "compile"), prepare)
+    title = f"{_DECODERS[family][0]}, {mode}, {batch} x {length}"
+    return Workload(title, (*_LAYER_PEERS, "Liger"), prepare)
 
 
-def _flux_block(training: bool, device: str, small: bool) -> Workload:
+def _diffusion_block(
+    title: str,
+    original: nn.Module,
+    streams: list[Tensor],
+    options: dict[str, Any],
+    cotangents: list[Tensor] | None,
+) -> Workload:
+    for stream in streams:
+        stream.requires_grad_(cotangents is not None)
+
+    def prepare(peer: str) -> Step:
+        return _make_step(peer, copy.deepcopy(original), streams, options, cotangents)
+
+    return Workload(title, _LAYER_PEERS, prepare)
+
+
+def _make_tables(tokens: int, head: int, device: str) -> tuple[Tensor, Tensor]:
+    angles = torch.randn(tokens, head // 2, device=device).repeat_interleave(2, 1)
+    return angles.cos(), angles.sin()
+
+
+def _flux_block(mode: str, device: str, small: bool) -> Workload:
     flux = importlib.import_module("diffusers.models.transformers.transformer_flux")
     heads, head, image, text = (2, 16, 24, 8) if small else (24, 128, 4096, 512)
     width = heads * head
     with torch.device(device):
         original = flux.FluxTransformerBlock(width, heads, head).to(DTYPE)
-    streams = [
-        _random(*shape, width, device=device).requires_grad_(training)
-        for shape in [(1, image), (1, text), (1,)]
-    ]
+    shapes = [(1, image), (1, text), (1,)]
     # The block returns the text first.
     cotangents = [_random(1, n, width, device=device) for n in (text, image)]
-    angles = torch.randn(text + image, head // 2, device=device).repeat_interleave(2, 1)
-    options = {"image_rotary_emb": (angles.cos(), angles.sin())}
-
-    def prepare(peer: str) -> Step:
-        block = copy.deepcopy(original)
-        return _make_step(
-            peer, block, streams, options, cotangents if training else None
-        )
-
-    title = f"Flux block, {'training' if training else 'inference'}, {image} + {text}"
-    return Workload(title, ("eager", "act", "compile"), prepare)
+    return _diffusion_block(
+        f"Flux, {mode}, {image} + {text}",
+        original,
+        [_random(*shape, width, device=device) for shape in shapes],
+        {"image_rotary_emb": _make_tables(text + image, head, device)},
+        cotangents if mode == "training" else None,
+    )
 
 
-def _decoding(device: str, small: bool) -> Workload:
+def _wan_block(mode: str, device: str, small: bool) -> Workload:
+    wan = importlib.import_module("diffusers.models.transformers.transformer_wan")
+    sizes = (2, 16, 64, 24, 8) if small else (40, 128, 13824, 4680, 512)
+    heads, head, inner, video, text = sizes
+    width = heads * head
+    with torch.device(device):
+        block = wan.WanTransformerBlock(width, inner, heads, cross_attn_norm=True)
+    tables = [each[None, :, None] for each in _make_tables(video, head, device)]
+    return _diffusion_block(
+        f"Wan 2.1 14B, {mode}, {video} + {text}",
+        block.to(DTYPE),
+        [_random(1, n, width, device=device) for n in (video, text, 6)],
+        {"rotary_emb": tuple(tables)},
+        [_random(1, video, width, device=device)] if mode == "training" else None,
+    )
+
+
+def _generate(device: str, small: bool) -> Workload:
     layers, tokens, vocabulary = (2, 4, 64) if small else (8, 32, 32000)
     original = _build_decoder("llama", layers, vocabulary, device, small).eval()
     prompt = torch.randint(3, vocabulary, (1, 16), device=device)
@@ -227,11 +271,16 @@ def _linear_loss(device: str, small: bool) -> Workload:
 
 
 WORKLOADS: dict[str, Callable[[str, bool], Workload]] = {
-    "llama_training": partial(_decoder_layer, "llama", True),
-    "qwen3_training": partial(_decoder_layer, "qwen3", True),
-    "llama_inference": partial(_decoder_layer, "llama", False),
-    "flux_inference": partial(_flux_block, False),
-    "flux_training": partial(_flux_block, True),
-    "decoding": _decoding,
+    **{
+        f"{family}_{mode}": partial(_decoder_layer, family, mode)
+        for family in _DECODERS
+        for mode in ("training", "prefill", "decoding")
+    },
+    **{
+        f"{family}_{mode}": partial(block, mode)
+        for family, block in {"flux": _flux_block, "wan": _wan_block}.items()
+        for mode in ("training", "inference")
+    },
+    "generate": _generate,
     "linear_loss": _linear_loss,
 }

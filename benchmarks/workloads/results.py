@@ -1,6 +1,11 @@
-"""The figures of one workload, and their table. This imports no PyTorch."""
+"""The figures of the workloads, and their file. This imports no PyTorch."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+PEERS = ("eager", "act", "backend", "Liger", "compile")
 
 
 @dataclass
@@ -34,42 +39,20 @@ class Result:
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def _cell(value: float | None, style: str, unit: float = 1.0) -> str:
-    return "" if value is None else format(value / unit, style)
+def save(results: dict[str, Result], path: Path) -> None:
+    path.write_text(json.dumps({k: asdict(v) for k, v in results.items()}, indent=1))
 
 
-def write_table(result: Result) -> str:
-    lines = [
-        f"\n### {result.title}\n",
-        "| | Outside products and attention, us | over compile | All kernels, us "
-        "| Launches | Wall clock, us | Peak MiB | First call, s | From eager |",
-        "|---|" + "--:|" * 8,
-    ]
-    compiled = result.figures.get("compile")
-    for peer, each in result.figures.items():
-        cells = [
-            peer,
-            f"{each.outside:.1f}",
-            f"{each.outside / compiled.outside:.2f}" if compiled else "",
-            f"{sum(kernel.microseconds for kernel in each.kernels):.0f}",
-            f"{sum(kernel.launches for kernel in each.kernels):.0f}",
-            f"{each.wall_microseconds:.0f}",
-            _cell(each.peak_bytes, ".1f", 2**20),
-            f"{each.first_call_seconds:.2f}",
-            _cell(each.distance, ".1e"),
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    lines += [f"\n{peer} did not run: {why}" for peer, why in result.absent.items()]
-    lines += [f"\n{peer} failed: {why}" for peer, why in result.failed.items()]
-    return "\n".join(lines)
+def load(path: Path) -> dict[str, Result]:
+    def revive(fields: dict[str, Any]) -> object:
+        for kind, key in (
+            (Kernel, "is_product"),
+            (Figures, "kernels"),
+            (Result, "title"),
+        ):
+            if key in fields:
+                return kind(**fields)
+        return fields
 
-
-def write_kernels(result: Result, peer: str) -> str:
-    lines = [f"\n| Kernels of {peer} outside products | Launches | us |\n|---|--:|--:|"]
-    kernels = sorted(result.figures[peer].kernels, key=lambda each: -each.microseconds)
-    lines += [
-        f"| `{each.name[:80]}` | {each.launches:.3g} | {each.microseconds:.1f} |"
-        for each in kernels
-        if not each.is_product
-    ]
-    return "\n".join(lines)
+    results: dict[str, Result] = json.loads(path.read_text(), object_hook=revive)
+    return results

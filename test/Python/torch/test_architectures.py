@@ -107,10 +107,28 @@ def test_command_for_layers(tmp_path):
     script, saved = BENCHMARKS / "layers.py", tmp_path / "layers.json"
     assert runpy.run_path(script)["NAMES"] == tuple(WORKLOADS)
     options = "--device cpu --small --keep-caches --peers eager act Liger"
-    options += " --only llama_inference linear_loss --json"
+    options += " --only llama_decoding linear_loss --json"
     subprocess.run([sys.executable, script, *options.split(), saved], check=True)
     results = json.loads(saved.read_text())
-    assert list(results) == ["llama_inference", "linear_loss"]
+    assert list(results) == ["llama_decoding", "linear_loss"]
     for result in results.values():
         assert list(result["figures"]) == ["eager", "act"]
         assert result["absent"]["Liger"] == "it needs a GPU"
+
+
+def test_tables_of_layers(tmp_path):
+    from workloads.results import Figures, Kernel, Result, load, save
+    from workloads.tables import write_summaries
+
+    def make_figures(first, outside):
+        kernels = [Kernel("gemm", True, 2, 900), Kernel("norm", False, 3, outside)]
+        return Figures(first, None, 5 << 20, 1250, kernels)
+
+    figures = {"act": make_figures(1, 30), "compile": make_figures(4, 50)}
+    result = Result("Flux", {"card": "X", "date": "today"}, figures)
+    save({"flux_training": result}, tmp_path / "layers.json")
+    tables = write_summaries(load(tmp_path / "layers.json"))
+    assert tables["outside"].endswith(
+        "| Flux |  | 30.0 / 3 |  |  | 50.0 / 3 | **0.60** | 0.55 |"
+    )
+    assert tables["whole"].endswith("| 1.25 / 5 / 1.0 |  |  | 1.25 / 5 / 4.0 | 0.25 |")

@@ -128,6 +128,10 @@ typedef enum ActElementType {
   ActElementTypeI8,
   ActElementTypeI16,
   ActElementTypeI64,
+  ActElementTypeF8E8M0FNU,
+  /// A byte with two f4E2M1FN, the first in its low bits. Extents and strides
+  /// count bytes, so the last extent is half of that in MLIR.
+  ActElementTypeF4E2M1FNX2,
 } ActElementType;
 
 /// The type of an argument or a result. A scalar result is a tensor of rank 0.

@@ -59,8 +59,8 @@ inline ActError *wrap(ActErrorKind kind, const Error &error) {
                       error.message};
 }
 
-static_assert(ActElementTypeI64 == int(ElementType::I64) &&
-                  ActElementTypeI64 + 1 == std::size(kFormats),
+static_assert(ActElementTypeF4E2M1FNX2 == int(ElementType::F4E2M1FNx2) &&
+                  ActElementTypeF4E2M1FNX2 + 1 == std::size(kFormats),
               "the two lists of element types must be the same");
 
 } // namespace actrt::capi

@@ -14,7 +14,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "act/Codegen/Passes.h"
-#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -35,11 +35,15 @@ static bool holdsBooleans(Type type) {
   return getElementTypeOrSelf(type).isInteger(1);
 }
 
-/// A boolean takes a byte in memory.
+/// Returns whether the elements of `type` are less than the byte that each
+/// takes in memory. Only fusion puts two in one.
+static bool isWidened(Type type) {
+  return holdsBooleans(type) || isFloat4(type);
+}
+
 static Type getStoredType(Type type) {
-  Type element = getElementTypeOrSelf(type);
-  return element.isInteger(1) ? IntegerType::get(type.getContext(), 8)
-                              : element;
+  return isWidened(type) ? IntegerType::get(type.getContext(), 8)
+                         : getElementTypeOrSelf(type);
 }
 
 /// Returns the extents of a tensor that kernels write, or none for a scalar.
@@ -99,6 +103,11 @@ LogicalResult Bufferizer::assignDestination(OpOperand &use, Value buffer) {
   Value tensor = use.get();
   if (auto extract = tensor.getDefiningOp<tensor::ExtractOp>())
     return assignDestination(extract.getTensorMutable(), buffer);
+  if (auto tiles = tensor.getDefiningOp<TileScalesOp>())
+    return assignDestination(
+        tiles.getScalesMutable(),
+        TiledViewOp::create(builder, buffer, tiles.getLayout(),
+                            getExtents(tiles.getScales())));
   if (!isa_and_present<KernelOp, tensor::EmptyOp, InsertViewOp>(
           tensor.getDefiningOp()) ||
       (!buffers.try_emplace(tensor, buffer).second &&
@@ -119,12 +128,19 @@ LogicalResult Bufferizer::addResults() {
   for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
     Value buffer = function.front().addArgument(
         getStridedType(result.get().getType()), function.getLoc());
-    for (auto [dim, extent] : llvm::enumerate(getExtents(result.get()))) {
-      if (isa<Attribute>(extent))
+    auto tiles = result.get().getDefiningOp<TileScalesOp>();
+    SmallVector<OpFoldResult> extents =
+        getExtents(tiles ? tiles.getScales() : result.get());
+    if (tiles && extents.size() >= 2)
+      extents =
+          getTiledExtents(builder, tiles.getLoc(), tiles.getLayout(), extents);
+    for (auto [dim, extent] : llvm::enumerate(extents)) {
+      if (!cast<MemRefType>(buffer.getType()).isDynamicDim(dim))
         continue;
       Value matches = arith::CmpIOp::create(
           builder, arith::CmpIPredicate::eq,
-          memref::DimOp::create(builder, buffer, dim), cast<Value>(extent));
+          memref::DimOp::create(builder, buffer, dim),
+          getValueOrCreateConstantIndexOp(builder, function.getLoc(), extent));
       cf::AssertOp::create(
           builder, matches,
           llvm::formatv("dimension {0} of result {1} has the wrong extent", dim,
@@ -173,29 +189,41 @@ Value Bufferizer::getBuffer(Value tensor) {
   return buffers.lookup(tensor);
 }
 
-/// Makes the body of `op` take and yield bytes in place of booleans.
-static void storeBooleansAsBytes(KernelOp op) {
+/// Makes the body of `op` take and yield bytes in place of narrower elements.
+static void widenToBytes(KernelOp op) {
   Block &body = *op.getBody();
   ImplicitLocOpBuilder builder =
       ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), &body);
   Type byte = builder.getI8Type();
+  auto getBits = [&](Type type) {
+    return builder.getIntegerType(type.getIntOrFloatBitWidth());
+  };
   for (BlockArgument element : body.getArguments()) {
-    if (!holdsBooleans(element.getType()))
+    Type type = element.getType();
+    if (!isWidened(type))
       continue;
     element.setType(byte);
-    auto truth =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, element,
-                              arith::ConstantIntOp::create(builder, byte, 0));
-    element.replaceAllUsesExcept(truth, truth);
+    Operation *bits =
+        holdsBooleans(type)
+            ? arith::CmpIOp::create(
+                  builder, arith::CmpIPredicate::ne, element,
+                  arith::ConstantIntOp::create(builder, byte, 0))
+            : arith::TruncIOp::create(builder, getBits(type), element);
+    element.replaceAllUsesExcept(
+        builder.createOrFold<arith::BitcastOp>(type, bits->getResult(0)), bits);
   }
   builder.setInsertionPoint(&body.back());
-  for (OpOperand &yielded : body.back().getOpOperands())
-    if (holdsBooleans(yielded.get().getType()))
-      yielded.set(arith::ExtUIOp::create(builder, byte, yielded.get()));
+  for (auto [output, yielded] :
+       llvm::zip_equal(op.getOutputs(), body.back().getOpOperands()))
+    if (isWidened(output.getType()))
+      yielded.set(arith::ExtUIOp::create(
+          builder, byte,
+          builder.createOrFold<arith::BitcastOp>(
+              getBits(yielded.get().getType()), yielded.get())));
 }
 
 void Bufferizer::bufferize(KernelOp op) {
-  storeBooleansAsBytes(op);
+  widenToBytes(op);
   SmallVector<Value> operands = op.getDpsInputs();
   llvm::append_range(operands, op.getResults());
   for (Value &operand : operands)
@@ -257,13 +285,20 @@ LogicalResult Bufferizer::run() {
       builder.getDictionaryAttr(NamedAttribute(
           ActDialect::ResultAttrHelper::getNameStr(), builder.getUnitAttr())));
   FunctionType given = function.getFunctionType();
+  StringRef name = ActDialect::ElementAttrHelper::getNameStr();
+  SmallVector<Attribute> elements =
+      llvm::map_to_vector(llvm::seq(given.getNumResults()), [&](unsigned i) {
+        return function.getResultAttr(i, name);
+      });
   function.setType(builder.getFunctionType(block.getArgumentTypes(), {}));
   function.setAllArgAttrs(attrs);
   for (auto [i, type] : llvm::enumerate(
            llvm::concat<const Type>(given.getInputs(), given.getResults())))
     if (holdsBooleans(type))
-      function.setArgAttr(i, ActDialect::BooleanAttrHelper::getNameStr(),
-                          builder.getUnitAttr());
+      function.setArgAttr(i, name, TypeAttr::get(builder.getI1Type()));
+  for (auto [i, element] : llvm::enumerate(elements))
+    if (element)
+      function.setArgAttr(given.getNumInputs() + i, name, element);
   function.removeResAttrsAttr();
 
   for (Operation &op : block)

@@ -3,6 +3,7 @@ act_add_library(ActCodegen
   DropAnnotations.cpp
   Fusion/Access.cpp
   Fusion/Conditions.cpp
+  Fusion/Encodings.cpp
   Fusion/Extents.cpp
   Fusion/FuseKernels.cpp
   Fusion/Grouping.cpp
@@ -48,6 +49,7 @@ act_add_library(ActCodegen
   Kernel/Outlining.cpp
   Kernel/Rounds.cpp
   Kernel/Sharing.cpp
+  Kernel/Tiles.cpp
   Kernel/Widening.cpp
   MarkLiveRows.cpp
   Math/ApproximatePrimitives.cpp
@@ -62,6 +64,7 @@ act_add_library(ActCodegen
   Math/Tails.cpp
   Math/Trigonometry.cpp
   NVVM/PrepareForNvvm.cpp
+  NVVM/TinyFloats.cpp
   Select/JointVariants.cpp
   Select/MapVariants.cpp
   Select/Options.cpp

@@ -33,13 +33,24 @@ static LogicalResult mark(LiveRowsOp op, func::FuncOp function) {
            << op.getType().getRank()
            << ", but needs a dimension for the rows' elements; add one of "
               "extent 1";
-  if (!llvm::all_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
-    return op.emitOpError("cannot be compiled: its result may only be "
-                          "returned; apply it to the function's results");
-  for (OpOperand &use : op->getUses())
+  SmallVector<OpOperand *> uses;
+  for (OpOperand &use : op->getUses()) {
+    if (isa<TileScalesOp>(use.getOwner()))
+      llvm::append_range(uses,
+                         llvm::make_pointer_range(use.getOwner()->getUses()));
+    else
+      uses.push_back(&use);
+  }
+  for (OpOperand *use : uses) {
+    if (isa<tensor::DimOp>(use->getOwner()))
+      continue;
+    if (!isa<func::ReturnOp>(use->getOwner()))
+      return op.emitOpError("cannot be compiled: its result may only be "
+                            "returned; apply it to the function's results");
     function.setResultAttr(
-        use.getOperandNumber(), ActDialect::LiveRowsAttrHelper::getNameStr(),
+        use->getOperandNumber(), ActDialect::LiveRowsAttrHelper::getNameStr(),
         Builder(op).getI64IntegerAttr(argument.getArgNumber()));
+  }
   return success();
 }
 

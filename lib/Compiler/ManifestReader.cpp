@@ -11,6 +11,7 @@
 #include "ManifestReader.h"
 
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -26,15 +27,9 @@ using actrt::Opcode;
 using actrt::ValueId;
 
 static actrt::ElementType getElementType(Type type) {
-  std::string name;
-  llvm::raw_string_ostream(name) << getElementTypeOrSelf(type);
+  const actrt::ElementFormat *format = findFormat(getElementTypeOrSelf(type));
   // What is left is an index, in a temporary.
-  const auto *format =
-      llvm::find_if(actrt::kFormats, [&](const actrt::ElementFormat &known) {
-        return name == known.name;
-      });
-  return format == std::end(actrt::kFormats) ? actrt::ElementType::I64
-                                             : format->type;
+  return format ? format->type : actrt::ElementType::I64;
 }
 
 /// Returns whether `op` copies a constant to the device. The runtime does that
@@ -159,8 +154,9 @@ void FunctionReader::readSignature() {
     unsigned buffer = argument.getArgNumber();
     auto type = dyn_cast<MemRefType>(argument.getType());
     actrt::Parameter parameter{getElementType(argument.getType()), !type, {}};
-    if (source.getArgAttr(buffer, ActDialect::BooleanAttrHelper::getNameStr()))
-      parameter.type = actrt::ElementType::I1;
+    if (auto element = source.getArgAttrOfType<TypeAttr>(
+            buffer, ActDialect::ElementAttrHelper::getNameStr()))
+      parameter.type = getElementType(element.getValue());
     if (type) {
       actrt::View &view = views[argument];
       view.buffer = buffer;

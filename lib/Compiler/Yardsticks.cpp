@@ -26,7 +26,7 @@ static void restoreQuantize(act::QuantizeOp op) {
   if (FloatAttr floor = op.getFloorAttr())
     op.setFloorAttr(builder.getF32FloatAttr(floor.getValueAsDouble()));
   TypedValue<RankedTensorType> scales = op.getScales();
-  if (!scales)
+  if (!scales || !scales.getType().getElementType().isF64())
     return;
   RankedTensorType wide = scales.getType();
   scales.setType(wide.clone(builder.getF32Type()));
@@ -38,7 +38,7 @@ static void restoreQuantize(act::QuantizeOp op) {
 void act::widenToF64(ModuleOp module) {
   Type f64 = Float64Type::get(module.getContext());
   AttrTypeReplacer replacer;
-  auto widen = [&](Type type) { return type.isFloat(8) ? type : f64; };
+  auto widen = [&](Type type) { return act::isActFloat(type) ? f64 : type; };
   replacer.addReplacement([&](FloatType type) { return widen(type); });
   replacer.addReplacement([&](FloatAttr attr) -> Attribute {
     return FloatAttr::get(widen(attr.getType()), attr.getValueAsDouble());

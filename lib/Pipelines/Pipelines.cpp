@@ -51,7 +51,7 @@ void act::buildToKernelsPipeline(OpPassManager &pm, CpuMath math) {
   functions.addPass(createLowerAffinePass());
   functions.addPass(createMarkLiveRowsPass());
   functions.addPass(createNormalizeTensorOpsPass());
-  functions.addPass(createConvertActToLinalgPass());
+  functions.addPass(createConvertActToLinalgPass({/*keepsTiles=*/true}));
   functions.addPass(createConvertElementwiseToLinalgPass());
   // Math is settled op by op, before fusion, which then cannot change it.
   if (math == CpuMath::Library) {

@@ -14,6 +14,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 using namespace actrt;
 
@@ -31,17 +32,21 @@ static void store(T value, void *destination) {
 
 namespace {
 
-/// A narrow binary float with the given number of stored fraction bits. Without
-/// infinities, only the largest magnitude is NaN.
-template <typename Bits, int FractionBits, bool HasInfinity = true>
+/// A signed binary float that is narrower than f32.
+template <ElementType Type>
 struct NarrowFloat {
-  static constexpr int kSign = 1 << (8 * sizeof(Bits) - 1);
-  static constexpr int kOne = 1 << FractionBits;
-  static constexpr int kMaxExponent = (kSign - 1) >> FractionBits;
-  static constexpr int kBias = kMaxExponent / 2;
-  /// The first magnitude that is not finite.
-  static constexpr int kOverflow =
-      HasInfinity ? kMaxExponent << FractionBits : kSign - 1;
+  static constexpr ElementFormat kFormat = getFormat(Type);
+  using Bits = std::conditional_t<kFormat.bits == 16, uint16_t, uint8_t>;
+
+  static constexpr int kFractionBits = kFormat.fractionBits;
+  static constexpr int kSign = 1 << (kFormat.bits - 1);
+  static constexpr int kOne = 1 << kFractionBits;
+  static constexpr int kMaxExponent = (1 << kFormat.exponentBits) - 1;
+  static constexpr int kBias = kFormat.getBias();
+  /// The magnitude that an overflow gives.
+  static constexpr int kOverflow = kFormat.specials == Specials::IEEE
+                                       ? kMaxExponent << kFractionBits
+                                       : kSign - 1;
 
   static constexpr int kDoubleFractionBits = 52;
   static constexpr int kDoubleBias = 1023;
@@ -59,7 +64,7 @@ struct NarrowFloat {
     if (exponent > kMaxExponent)
       return sign | kOverflow;
     int dropped =
-        kDoubleFractionBits - FractionBits + std::max(0, 1 - exponent);
+        kDoubleFractionBits - kFractionBits + std::max(0, 1 - exponent);
     if (dropped > kDoubleFractionBits + 1)
       return sign;
 
@@ -69,18 +74,19 @@ struct NarrowFloat {
     uint64_t isOdd = (significand >> dropped) & 1;
     uint64_t rounded = (significand + belowHalf + isOdd) >> dropped;
     // The hidden bit, and any carry out of the fraction, add to the exponent.
-    rounded += (std::max(exponent, 1) - 1) << FractionBits;
+    rounded += (std::max(exponent, 1) - 1) << kFractionBits;
     return sign | std::min<uint64_t>(rounded, kOverflow);
   }
 
   static double toDouble(Bits bits) {
-    int exponent = (bits >> FractionBits) & kMaxExponent;
+    int exponent = (bits >> kFractionBits) & kMaxExponent;
     int fraction = bits & (kOne - 1);
     double magnitude = fraction ? std::numeric_limits<double>::quiet_NaN()
                                 : std::numeric_limits<double>::infinity();
-    if ((bits & (kSign - 1)) < kOverflow) {
+    if ((bits & (kSign - 1)) < kOverflow ||
+        kFormat.specials == Specials::None) {
       uint64_t unit =
-          std::max(exponent, 1) - kBias - FractionBits + kDoubleBias;
+          std::max(exponent, 1) - kBias - kFractionBits + kDoubleBias;
       unit <<= kDoubleFractionBits;
       magnitude = (exponent ? kOne + fraction : fraction) * load<double>(&unit);
     }
@@ -88,10 +94,30 @@ struct NarrowFloat {
   }
 };
 
-using Half = NarrowFloat<uint16_t, 10>;
-using BFloat = NarrowFloat<uint16_t, 7>;
-using E4M3 = NarrowFloat<uint8_t, 3, /*HasInfinity=*/false>;
-using E5M2 = NarrowFloat<uint8_t, 2>;
+using Half = NarrowFloat<ElementType::F16>;
+using BFloat = NarrowFloat<ElementType::BF16>;
+using E4M3 = NarrowFloat<ElementType::F8E4M3FN>;
+using E5M2 = NarrowFloat<ElementType::F8E5M2>;
+using E2M1 = NarrowFloat<ElementType::F4E2M1FNx2>;
+
+/// A power of two, with neither a sign nor a zero.
+struct E8M0 {
+  static constexpr int kBias = getFormat(ElementType::F8E8M0FNU).getBias();
+  static constexpr int kNaN = 0xff;
+
+  static uint8_t fromDouble(double value) {
+    if (!std::isfinite(value) || value < 0)
+      return kNaN;
+    int exponent = std::ilogb(std::max(value, std::ldexp(1.0, -kBias)));
+    exponent += std::ldexp(value, -exponent) >= 1.5;
+    return std::min(exponent + kBias, kNaN);
+  }
+
+  static double toDouble(uint8_t bits) {
+    return bits == kNaN ? std::numeric_limits<double>::quiet_NaN()
+                        : std::ldexp(1.0, bits - kBias);
+  }
+};
 
 } // namespace
 
@@ -130,10 +156,14 @@ void actrt::storeElement(double value, ElementType type, void *destination) {
     return store(roundToInteger<int16_t>(value), destination);
   case ElementType::I64:
     return store(roundToInteger<int64_t>(value), destination);
+  case ElementType::F8E8M0FNU:
+    return store(E8M0::fromDouble(value), destination);
+  case ElementType::F4E2M1FNx2:
+    return store<uint8_t>(E2M1::fromDouble(value) * 0x11, destination);
   }
 }
 
-double actrt::loadElement(ElementType type, const void *source) {
+double actrt::loadElement(ElementType type, const void *source, int lane) {
   switch (type) {
   case ElementType::F16:
     return Half::toDouble(load<uint16_t>(source));
@@ -155,6 +185,10 @@ double actrt::loadElement(ElementType type, const void *source) {
     return load<int16_t>(source);
   case ElementType::I64:
     return static_cast<double>(load<int64_t>(source));
+  case ElementType::F8E8M0FNU:
+    return E8M0::toDouble(load<uint8_t>(source));
+  case ElementType::F4E2M1FNx2:
+    return E2M1::toDouble(load<uint8_t>(source) >> lane * E2M1::kFormat.bits);
   case ElementType::F64:
     break;
   }

@@ -45,7 +45,7 @@ static PyObject *allocate(PyObject *, PyObject *arguments) {
   const ElementType *type = getElementType(name);
   if (!type)
     return nullptr;
-  size_t size = length * (type->dlpack.bits / 8);
+  size_t size = length * type->bytes;
   const ActDevice *handle = getDevice(device);
   ActBuffer *buffer = nullptr;
   auto *take = isZeroed ? actDeviceAllocateZeroed : actDeviceAllocate;

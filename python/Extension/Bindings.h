@@ -18,6 +18,7 @@ namespace actpy {
 class Launcher;
 
 bool addCompilerFunctions(PyObject *module);
+bool addFormats(PyObject *module);
 bool addLauncherType(PyObject *module);
 bool addMemoryFunctions(PyObject *module);
 bool addShortcutsType(PyObject *module);

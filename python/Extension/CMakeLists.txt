@@ -3,6 +3,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(ActPython MODULE
   BindCompiler.cpp
+  BindFormats.cpp
   BindLauncher.cpp
   BindMemory.cpp
   BindShortcuts.cpp

@@ -45,7 +45,7 @@ ActError *actpy::launchOnCpu(const ActFunction *function, const ActCall &call,
 
 void actpy::adviseHugePages(const ActOperand &array) {
   constexpr uintptr_t kHugePageBytes = 2 << 20;
-  uintptr_t bytes = getElementType(array.type).dlpack.bits / 8;
+  uintptr_t bytes = getElementType(array.type).bytes;
   for (size_t dim = 0; dim < array.rank; ++dim)
     bytes *= array.shape[dim];
   if (bytes < 2 * kHugePageBytes)

@@ -22,8 +22,10 @@ static constexpr auto kElementTypes = [] {
   for (size_t i = 0; i < types.size(); ++i) {
     const actrt::ElementFormat &format = actrt::kFormats[i];
     types[i] = {static_cast<ActElementType>(i),
-                {static_cast<uint8_t>(format.encoding), format.bits, 1},
-                format.arrayName};
+                {static_cast<uint8_t>(format.encoding), format.bits,
+                 static_cast<uint16_t>(format.getLanes())},
+                format.arrayName,
+                actrt::getByteWidth(format.type)};
   }
   return types;
 }();
@@ -58,7 +60,7 @@ const ElementType &actpy::getElementType(ActElementType type) {
 const ElementType *actpy::getElementType(dlpack::DataType type) {
   for (const ElementType &known : kElementTypes)
     if (known.dlpack.code == type.code && known.dlpack.bits == type.bits &&
-        type.lanes == 1)
+        known.dlpack.lanes == type.lanes)
       return &known;
   return refuse(describe(type));
 }

@@ -19,6 +19,7 @@ struct ElementType {
   ActElementType type;
   dlpack::DataType dlpack;
   const char *name;
+  int64_t bytes;
 };
 
 const ElementType &getElementType(ActElementType type);

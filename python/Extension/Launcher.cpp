@@ -77,12 +77,15 @@ Launcher::Target *Launcher::getTarget(dlpack::Device device) {
 }
 
 /// Returns whether a call may leave rows of `result` unwritten. Those are of
-/// `[experts, tokens, ...]`, and lie beyond counts that an argument gives.
+/// `[experts, tokens, ...]`, or of each expert's swizzled scales, and lie
+/// beyond counts that an argument gives.
 static bool mayHaveDeadRows(const ActFunction *function,
                             const ActParameter &result) {
   size_t count = 0;
   const ActParameter *arguments = actFunctionGetArguments(function, &count);
-  return result.rank >= 3 &&
+  bool maySwizzle = result.type == ActElementTypeF8E8M0FNU ||
+                    result.type == ActElementTypeF8E4M3FN;
+  return result.rank >= (maySwizzle ? 2 : 3) &&
          std::any_of(arguments, arguments + count, [](ActParameter argument) {
            return argument.type == ActElementTypeI32 && argument.rank == 1;
          });

@@ -24,8 +24,9 @@ PyMODINIT_FUNC PyInit__native() {
                                    nullptr,
                                    nullptr};
   Ref module(PyModule_Create(&definition));
-  for (auto add : {addCompilerFunctions, addLauncherType, addMemoryFunctions,
-                   addShortcutsType, addToolFunction, addXlaFunctions})
+  for (auto add :
+       {addCompilerFunctions, addFormats, addLauncherType, addMemoryFunctions,
+        addShortcutsType, addToolFunction, addXlaFunctions})
     if (!module || !add(module.get()))
       return nullptr;
   return module.release();

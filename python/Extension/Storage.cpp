@@ -38,8 +38,7 @@ bool actpy::checkStorage(PyObject *tensor, const ActOperand &operand,
   if (api.getSize(handle, &size) != 0 || api.getOffset(handle, &offset) != 0)
     return fail(PyExc_RuntimeError, "it has no storage");
 
-  int64_t needed =
-      (offset + span) * (getElementType(operand.type).dlpack.bits / 8);
+  int64_t needed = (offset + span) * getElementType(operand.type).bytes;
   return needed <= size ||
          fail(PyExc_RuntimeError,
               "it needs a storage of " + std::to_string(needed) +

@@ -43,10 +43,20 @@ struct DataType {
 
 inline constexpr int kF64 = 12;
 inline constexpr DataType kDataTypes[] = {
-    {1, "bool"},         {2, "int8"},           {3, "int16"},
-    {4, "int32"},        {5, "int64"},          {10, "float16"},
-    {11, "float32"},     {kF64, "float64"},     {16, "bfloat16"},
-    {19, "float8_e5m2"}, {20, "float8_e4m3fn"},
+    {1, "bool"},
+    {2, "int8"},
+    {3, "int16"},
+    {4, "int32"},
+    {5, "int64"},
+    {10, "float16"},
+    {11, "float32"},
+    {kF64, "float64"},
+    {16, "bfloat16"},
+    {19, "float8_e5m2"},
+    {20, "float8_e4m3fn"},
+    {33, "float8_e8m0fnu"},
+    // Pairs of fp4 travel as uint8, whose layout XLA leaves alone.
+    {6, "float4_e2m1fn_x2"},
 };
 
 struct Context;

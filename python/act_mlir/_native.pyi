@@ -5,6 +5,12 @@ from typing import Any, Self
 
 from act_mlir._library import Description, Device, Library, Shape
 
+# A type's names in arrays and in MLIR; the bits of a number in memory, of its exponent
+# and of its fraction; and the magnitude at which quantisation to it saturates, or 0.
+element_formats: list[tuple[str, str, int, int, int, float]]
+# A format's name, the types of its values and scales, and the size of its blocks.
+block_formats: list[tuple[str, str, str, int]]
+
 class Launcher:
     """One function of a module, compiled at its first call on each device."""
 

@@ -24,7 +24,8 @@ namespace mlir::act::tool {
 using actrt::ElementType;
 using actrt::Shape;
 
-/// Returns whether `type` is a float that arithmetic is done on: not fp8.
+/// Returns whether `type` is a float that arithmetic is done on: not fp8 or
+/// fp4.
 inline bool isWideFloat(ElementType type) {
   return !actrt::isInteger(type) && actrt::getByteWidth(type) > 1;
 }
@@ -63,8 +64,8 @@ public:
 
   /// Access the element that lies `offset` elements into the block.
   const char *at(int64_t offset) const { return data.get() + offset * width; }
-  double load(int64_t offset) const {
-    return actrt::loadElement(type, at(offset));
+  double load(int64_t offset, int lane = 0) const {
+    return actrt::loadElement(type, at(offset), lane);
   }
   void store(int64_t offset, double value) {
     actrt::storeElement(value, type, data.get() + offset * width);
@@ -81,19 +82,24 @@ private:
   int64_t bytes = 0;
 };
 
-/// Walks an array's view in row-major order, whatever its strides.
+/// Walks the numbers of an array's view in row-major order, whatever its
+/// strides.
 class Cursor {
 public:
   explicit Cursor(const Array &array)
       : array(array), indices(array.getShape().size()),
-        remaining(array.getNumElements()) {}
+        remaining(array.getNumElements()),
+        numLanes(actrt::getFormat(array.getType()).getLanes()) {}
 
   bool isDone() const { return remaining == 0; }
   int64_t getOffset() const { return offset; }
   const std::vector<int64_t> &getIndices() const { return indices; }
-  double load() const { return array.load(offset); }
+  double load() const { return array.load(offset, lane); }
 
   void advance() {
+    if (++lane < numLanes)
+      return;
+    lane = 0;
     --remaining;
     for (size_t dim = indices.size(); dim-- > 0;) {
       offset += array.getStrides()[dim];
@@ -108,7 +114,9 @@ private:
   const Array &array;
   std::vector<int64_t> indices;
   int64_t remaining;
+  int numLanes;
   int64_t offset = 0;
+  int lane = 0;
 };
 
 /// Prints one line: the type, the first values and, if there are more, the

@@ -13,14 +13,12 @@
 #include "Operands.h"
 #include "Target.h"
 
-#include "llvm/ADT/APFloat.h"
 #include "llvm/Support/Format.h"
 
 #include <cmath>
 
 using namespace mlir::act;
 using namespace mlir::act::tool;
-using llvm::APFloat;
 
 /// Returns the same values and layouts with wide floats in f64, and with no
 /// result in place.
@@ -72,23 +70,6 @@ computeReference(const CompileRequest &request, llvm::StringRef entry,
   return operands->downloadResults();
 }
 
-static const llvm::fltSemantics &getSemantics(ElementType type) {
-  switch (type) {
-  case ElementType::F16:
-    return APFloat::IEEEhalf();
-  case ElementType::BF16:
-    return APFloat::BFloat();
-  case ElementType::F32:
-    return APFloat::IEEEsingle();
-  case ElementType::F8E4M3FN:
-    return APFloat::Float8E4M3FN();
-  case ElementType::F8E5M2:
-    return APFloat::Float8E5M2();
-  default:
-    return APFloat::IEEEdouble();
-  }
-}
-
 /// Returns the error of `actual` in units of the spacing of `type` at `exact`.
 static double getUlpError(double actual, double exact, ElementType type) {
   if (actrt::isInteger(type))
@@ -102,13 +83,10 @@ static double getUlpError(double actual, double exact, ElementType type) {
     return agree ? 0 : std::numeric_limits<double>::infinity();
   }
 
-  const llvm::fltSemantics &semantics = getSemantics(type);
+  const actrt::ElementFormat &format = actrt::getFormat(type);
   // Subnormals and zero have the spacing of the smallest normal numbers.
-  int exponent =
-      std::max(std::ilogb(exact), APFloat::semanticsMinExponent(semantics));
-  int fractionBits =
-      static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1;
-  return std::ldexp(std::abs(actual - exact), fractionBits - exponent);
+  int exponent = std::max(std::ilogb(exact), 1 - format.getBias());
+  return std::ldexp(std::abs(actual - exact), format.fractionBits - exponent);
 }
 
 static void printLargestError(const Array &result, const Array &reference,

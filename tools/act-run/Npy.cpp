@@ -375,7 +375,10 @@ void tool::writeNpy(const Array &array, llvm::raw_ostream &os) {
   if (isWidened)
     type = ElementType::F32;
   int64_t width = actrt::getByteWidth(type);
-  writeHeader(array.getShape(), type, os);
+  Shape shape = array.getShape();
+  if (!shape.empty())
+    shape.back() *= actrt::getFormat(array.getType()).getLanes();
+  writeHeader(shape, type, os);
 
   if (!isWidened &&
       array.getStrides() == actrt::getContiguousStrides(array.getShape())) {

@@ -19,7 +19,8 @@ def MarkLiveRowsPass : Pass<"act-mark-live-rows", "::mlir::func::FuncOp"> {
   let description = [{
     `act.live_rows` does not outlast the conversion to `linalg`. This pass keeps
     what it says, so that the kernels can skip the dead rows. The op's result
-    must be returned, and its counts must be an argument.
+    must be returned, as it is or through `act.tile_scales`, and its counts must be
+    an argument.
 
     ```mlir
     %live = act.live_rows %y, %arg1 : tensor<?x?x?xbf16>, tensor<?xi32>
@@ -107,6 +108,10 @@ def FuseKernelsPass : Pass<"act-fuse-kernels", "::mlir::func::FuncOp"> {
     counts of the results that it serves. Where a tensor must be stored after
     all, a remark says why.
 
+    A result of `f4E2M1FN` becomes one of half as many bytes, marked
+    `act.element`. An `act.tile_scales` that is returned stays, if kernels can
+    store its scales as they find them. Any other is spelled out.
+
     ```mlir
     %a = linalg.generic ins(%x, %bias) ...    // add
     %b = linalg.generic ins(%a) ...           // gelu
@@ -125,7 +130,8 @@ def BufferizeResultsPass : Pass<"act-bufferize-results", "::mlir::ModuleOp"> {
   let description = [{
     Takes the output of `--act-fuse-kernels`. Tensors become memrefs with any
     strides, and each result becomes a trailing argument marked `act.result`. A
-    slice becomes a view. The pass never inserts a copy.
+    slice becomes a view. The pass never inserts a copy. Where bytes stand for
+    `i1` or for pairs of `f4E2M1FN`, `act.element` names that type.
 
     ```mlir
     func.func @f(%x: tensor<?xf16>) -> tensor<?xf16>
@@ -249,7 +255,8 @@ def PrepareForNvvmPass : Pass<"act-prepare-for-nvvm", "::mlir::ModuleOp"> {
   let description = [{
     Attaches the target to each `gpu.module`, and lowers the ops that
     `--convert-gpu-to-nvvm` would turn into libdevice calls. Conversions to fp8
-    take one instruction from `sm_89` on, and integer arithmetic before.
+    take one instruction from `sm_89` on, and those to fp4 on chips from `sm_100a`
+    on whose names end in a letter. Other chips get exact arithmetic.
 
     ```mlir
     %y = math.exp2 %x fastmath<afn> : f32
@@ -338,8 +345,8 @@ def ExpandNarrowingPass : Pass<"act-expand-narrowing"> {
   let summary = "Expand the float conversions that CPUs lack";
   let description = [{
     `f64` goes to a narrower type by way of `f32`, which is harmless if that step
-    rounds to odd. This, rounding to `bf16`, and conversions to and from fp8 become
-    integer arithmetic.
+    rounds to odd. This, rounding to `bf16`, and conversions to and from fp8 and
+    fp4 become integer arithmetic.
 
     ```mlir
     %y = arith.truncf %x : f64 to f16

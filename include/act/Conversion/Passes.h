@@ -20,7 +20,8 @@ class RewritePatternSet;
 namespace mlir::act {
 
 /// Adds the patterns of `--convert-act-to-linalg`.
-void populateActToLinalgPatterns(RewritePatternSet &patterns);
+void populateActToLinalgPatterns(RewritePatternSet &patterns,
+                                 bool keepsTiles = false);
 
 #define GEN_PASS_DECL
 #include "act/Conversion/Passes.h.inc"

@@ -20,7 +20,8 @@ def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
     broadcasts become indexing maps. A gradient that is summed becomes a
     reduction in the compute type and a generic that rounds it. `act.split`
     becomes two `tensor.extract_slice` ops, and `act.live_rows` its input.
-    Everything else is left alone.
+    `act.tile_scales` becomes a padding, reshapes and a transpose. Everything else
+    is left alone.
 
     Each statistic of a row (a norm's means, the largest magnitude in
     `act.quantize`) becomes a generic that computes its terms and a reduction of
@@ -40,6 +41,10 @@ def ConvertActToLinalgPass : Pass<"convert-act-to-linalg"> {
       linalg.yield %3 : bf16
     ```
   }];
+  let options = [
+    Option<"keepsTiles", "keep-tiles", "bool", "false",
+           "Leave `act.tile_scales` to `--act-fuse-kernels`">,
+  ];
   let dependentDialects = ["::mlir::linalg::LinalgDialect"];
 }
 

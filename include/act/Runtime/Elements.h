@@ -15,13 +15,14 @@
 
 namespace actrt {
 
-/// Rounds `value` once, to nearest with ties to even, and stores it. What
-/// overflows is NaN in f8E4M3FN, and saturates in an integer, where NaN is 0.
+/// Rounds `value` once, to nearest with ties to even, and stores it in each
+/// lane. What overflows is NaN in a type that has that but no infinity, and
+/// saturates in one that has neither. NaN is 0 in an integer.
 void storeElement(double value, ElementType type, void *destination);
 
-/// Returns the stored element, which a double holds exactly unless it is an i64
-/// beyond 2^53.
-double loadElement(ElementType type, const void *source);
+/// Returns a lane of the stored element, which a double holds exactly unless it
+/// is an i64 beyond 2^53.
+double loadElement(ElementType type, const void *source, int lane = 0);
 
 } // namespace actrt
 

@@ -50,12 +50,15 @@ static void simplify(func::FuncOp function) {
 }
 
 static LogicalResult fuse(func::FuncOp function) {
-  if (function.getBody().hasOneBlock())
+  FailureOr<SmallVector<Encoding>> encodings = SmallVector<Encoding>();
+  if (function.getBody().hasOneBlock()) {
     simplify(function);
-  if (failed(verifySupported(function)))
+    encodings = expandEncodings(function);
+  }
+  if (failed(encodings) || failed(verifySupported(function)))
     return failure();
   Extents facts(function.front());
-  FailureOr<Plan> plan = makePlan(function, facts);
+  FailureOr<Plan> plan = makePlan(function, *encodings, facts);
   if (failed(plan))
     return failure();
 
@@ -70,6 +73,10 @@ static LogicalResult fuse(func::FuncOp function) {
        llvm::zip(terminator->getOpOperands(), plan->targets)) {
     Value tensor =
         target.written ? target.written : buildEmpty(builder, target, facts);
+    if (target.layout)
+      tensor =
+          TileScalesOp::create(builder, tensor.getLoc(), result.get().getType(),
+                               tensor, *target.layout);
     result.set(isa<TensorType>(target.value.getType())
                    ? tensor
                    : tensor::ExtractOp::create(builder, tensor.getLoc(), tensor,

@@ -130,8 +130,10 @@ bool Candidate::tryToAdd(Piece &piece) {
 bool Candidate::consider(Piece &piece) {
   if (piece.counts != pieces.front()->counts ||
       llvm::any_of(pieces, [&](Piece *member) {
-        return member->getGroup() != 0 && piece.getGroup() != 0 &&
-               member->getGroup() != piece.getGroup();
+        return (member->getGroup() != 0 && piece.getGroup() != 0 &&
+                member->getGroup() != piece.getGroup()) ||
+               (member->sum && piece.isPacked()) ||
+               (piece.sum && member->isPacked());
       }))
     return false;
   if (std::optional<Piece> fitted =

@@ -230,10 +230,10 @@ void KernelBuilder::store(const Piece &piece, Access access, Value element) {
       access[loop] = Linear::getLoop(loop);
   const Target &target = *piece.target;
   auto [window, map] = describe(access, target.shape);
-  inits.push_back(
-      window ? tensor::EmptyOp::create(builder, target.value.getLoc(),
-                                       window->sizes, element.getType())
-             : buildEmpty(builder, target, facts));
+  inits.push_back(window ? tensor::EmptyOp::create(
+                               builder, target.value.getLoc(), window->sizes,
+                               target.type.getElementType())
+                         : buildEmpty(builder, target, facts));
   outputMaps.push_back(map);
   outputWindows.push_back(window);
   yields.push_back(

@@ -43,6 +43,13 @@ int64_t Piece::getGroup() const {
       ->group;
 }
 
+bool Piece::isPacked() const {
+  return !destination.empty() &&
+         llvm::any_of(destination.back().steps, [](const Step &step) {
+           return step.group == KernelOp::kPair;
+         });
+}
+
 bool Piece::endsInColumns() const {
   LoopList loops;
   for (const Linear &index : destination)
@@ -95,8 +102,9 @@ Piece::findRefinement(ArrayRef<unsigned> loops, const Shape &shape) const {
     };
     // The parts of a sum are laid out as its loops are.
     if (count > rest.size() ||
-        (count > 1 &&
-         ((sum && uses(destination, loop)) || llvm::any_of(nodes, hasGroups))))
+        (count > 1 && ((sum && uses(destination, loop)) ||
+                       (isPacked() && loop == columns.back()) ||
+                       llvm::any_of(nodes, hasGroups))))
       return std::nullopt;
     numParts.push_back(count);
     rest = rest.drop_front(count);

@@ -37,6 +37,8 @@ struct Piece : Trace {
   bool hasRowStatistics() const;
   /// Returns the size of its statistics' groups, or 0.
   int64_t getGroup() const;
+  /// Returns whether two of its points go to each element.
+  bool isPacked() const;
   /// Returns whether the columns are the last dimensions of the target.
   bool endsInColumns() const;
   /// Returns its columns if it has any, and the other loops of its statistics.

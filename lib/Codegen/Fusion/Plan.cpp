@@ -33,7 +33,7 @@ public:
                  2 * llvm::range_size(function.getOps<tensor::InsertSliceOp>());
   }
 
-  FailureOr<Plan> run();
+  FailureOr<Plan> run(ArrayRef<Encoding> encodings);
 
 private:
   using Outcome = std::variant<Piece, Reshaping>;
@@ -47,6 +47,7 @@ private:
   /// Returns the pieces of `value`, each of which goes where it is in that.
   std::deque<Piece> cutIntoPieces(Value value, Value counts);
   LogicalResult planMap(Target &target, Value counts, bool isResult);
+  LogicalResult planResult(unsigned position, const Encoding &encoding);
 
   void planSum(linalg::GenericOp op);
   /// Returns the part of the sum `op` that `domain` gives, with a dimension for
@@ -218,6 +219,36 @@ LogicalResult Planner::planMap(Target &target, Value counts, bool isResult) {
   return success();
 }
 
+LogicalResult Planner::planResult(unsigned position, const Encoding &encoding) {
+  Target &target = plan.targets[position];
+  auto argument = function.getResultAttrOfType<IntegerAttr>(
+      position, ActDialect::LiveRowsAttrHelper::getNameStr());
+  Value counts;
+  if (argument && target.shape.size() > KernelOp::kTokenLoop)
+    counts = function.getArgument(argument.getInt());
+  if (!encoding.source)
+    return planMap(target, counts, /*isResult=*/true);
+
+  std::deque<Piece> pieces = cutIntoPieces(encoding.source, counts);
+  if (!llvm::all_of(pieces,
+                    [&](Piece &piece) { return encoding.applyTo(piece); })) {
+    if (encoding.layout && counts)
+      return emitError(target.value.getLoc(),
+                       "only scales that the function computes from rows or "
+                       "groups can have both live rows and tiles");
+    return planMap(target, counts, /*isResult=*/true);
+  }
+  if (encoding.layout) {
+    target = {encoding.source,
+              cast<RankedTensorType>(encoding.source.getType()),
+              facts.getShape(encoding.source)};
+    target.layout = encoding.layout;
+  }
+  for (Piece &piece : pieces)
+    keep(std::move(piece), target);
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Sums
 //===----------------------------------------------------------------------===//
@@ -339,7 +370,7 @@ void Planner::planSum(linalg::GenericOp op) {
   context.sums[op.getResult(0)] = sum;
 }
 
-FailureOr<Plan> Planner::run() {
+FailureOr<Plan> Planner::run(ArrayRef<Encoding> encodings) {
   Block &block = function.front();
   for (Value result : block.getTerminator()->getOperands())
     addTarget(result, facts.getShape(result));
@@ -347,17 +378,10 @@ FailureOr<Plan> Planner::run() {
     if (getCombiner(op) && reductions.getKind(op) == ReductionKind::Sum)
       planSum(op);
 
-  for (unsigned i : llvm::seq(function.getNumResults())) {
-    auto counts = function.getResultAttrOfType<IntegerAttr>(
-        i, ActDialect::LiveRowsAttrHelper::getNameStr());
-    bool hasRows =
-        counts && plan.targets[i].shape.size() > KernelOp::kTokenLoop;
-    if (failed(
-            planMap(plan.targets[i],
-                    hasRows ? function.getArgument(counts.getInt()) : Value(),
-                    /*isResult=*/true)))
+  for (auto [i, encoding] : llvm::enumerate(encodings))
+    if (failed(planResult(i, encoding)))
       return failure();
-  }
+
   // All who load a tensor come after it, and so are known before it is planned.
   for (Operation *op = block.getTerminator(); op; op = op->getPrevNode()) {
     for (Value value : op->getResults()) {
@@ -372,6 +396,7 @@ FailureOr<Plan> Planner::run() {
   return std::move(plan);
 }
 
-FailureOr<Plan> act::makePlan(func::FuncOp function, Extents &facts) {
-  return Planner(function, facts).run();
+FailureOr<Plan> act::makePlan(func::FuncOp function,
+                              ArrayRef<Encoding> encodings, Extents &facts) {
+  return Planner(function, facts).run(encodings);
 }

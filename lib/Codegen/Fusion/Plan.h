@@ -11,8 +11,7 @@
 #ifndef ACT_LIB_CODEGEN_FUSION_PLAN_H
 #define ACT_LIB_CODEGEN_FUSION_PLAN_H
 
-#include "Piece.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "Encodings.h"
 
 #include <deque>
 
@@ -29,6 +28,8 @@ struct Target {
   std::optional<unsigned> numLevels = {};
   /// As far as the kernels that are built so far have written it.
   Value written = {};
+  /// For scales that a result has in tiles.
+  std::optional<ScaleLayout> layout = {};
 };
 
 struct Plan {
@@ -39,7 +40,8 @@ struct Plan {
 };
 
 /// Fails with a diagnostic if a tensor can neither be traced nor stored.
-FailureOr<Plan> makePlan(func::FuncOp function, Extents &facts);
+FailureOr<Plan> makePlan(func::FuncOp function, ArrayRef<Encoding> encodings,
+                         Extents &facts);
 
 } // namespace mlir::act
 

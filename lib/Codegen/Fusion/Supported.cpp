@@ -10,9 +10,8 @@
 
 #include "Supported.h"
 
-#include "../Math/Conversions.h"
 #include "Access.h"
-#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -27,10 +26,7 @@ static constexpr StringLiteral kOutline =
     "; --act-outline-regions finds what act compiles around it";
 
 static bool isStorable(Type type) {
-  return isActFloat(type) || isFloat8(type) ||
-         (type.isSignlessInteger() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                             type.getIntOrFloatBitWidth()));
+  return findFormat(type) && !isFloat4(type);
 }
 
 static LogicalResult verifySignature(func::FuncOp function) {
@@ -44,8 +40,8 @@ static LogicalResult verifySignature(func::FuncOp function) {
                << " has type " << type
                << ", but a compiled function takes and returns only ranked "
                   "tensors and scalars of f16, bf16, f32, f64 or i64; tensors "
-                  "may "
-                  "also be f8E4M3FN, f8E5M2, i1, i8, i16 or i32";
+                  "may also be f8E4M3FN, f8E5M2, f8E8M0FNU, i1, i8, i16 or "
+                  "i32, and results f4E2M1FN";
     return success();
   };
   if (!function.getBody().hasOneBlock())
@@ -97,11 +93,15 @@ static WalkResult verifyResultTypes(Operation *op) {
       return emitError(op->getLoc())
              << "'" << op->getName() << "' op gives " << type
              << ", but a kernel computes in at most 64 bits";
-    if (isa<FloatType>(type) && !isStorable(type))
+    if (isa<FloatType>(type) && !findFormat(type))
       return emitError(op->getLoc())
              << "'" << op->getName() << "' op gives " << type
              << ", but the floats of a kernel are f16, bf16, f32, f64, "
-                "f8E4M3FN and f8E5M2";
+                "f8E4M3FN, f8E5M2, f8E8M0FNU and f4E2M1FN";
+    if (isa<Float8E8M0FNUType>(type) &&
+        isa<arith::TruncFOp, arith::SIToFPOp, arith::UIToFPOp>(op))
+      return emitError(op->getLoc()) << "a kernel cannot round to " << type
+                                     << "; act.quantize computes such scales";
   }
   return WalkResult::advance();
 }

@@ -171,12 +171,20 @@ void Emitter::finishVectors(const Row &row, int64_t first,
   }
 
   SmallVector<unsigned> groups = kernel.getGroupStatistics(section);
+  // Outside the guards, the vectors and summaries of a group share its scale.
+  if (!groups.empty())
+    for (size_t k : llvm::seq(inputs.size()))
+      (void)evaluate(k);
   for (size_t k : llvm::seq(inputs.size())) {
     const Vector &vector = row.vectors[first + k];
     MutableArrayRef<Value> totals = sums.getTotals(first + k);
     auto finish = [&] {
       for (size_t i : unexchanged) {
         Values elements = gather(thread, i, evaluate(k));
+        if (thread.getOperand(i).isPacked()) {
+          storePacked(thread, row, i, vector, elements);
+          continue;
+        }
         Position start = locate(thread, row, i, vector.column);
         storeElements(
             thread, vector, thread.layout.views[i],
@@ -195,9 +203,11 @@ void Emitter::finishVectors(const Row &row, int64_t first,
     buildIf(vector.isInside & (vector.column % group == 0), [&] {
       thread.layout.storeSummaries(
           section, known[k],
-          llvm::map_to_vector(llvm::seq(row.origin.size()), [&](size_t i) {
-            return locate(thread, row, i, vector.column);
-          }));
+          llvm::map_to_vector(
+              llvm::seq(row.origin.size()),
+              [&](size_t i) { return locate(thread, row, i, vector.column); }),
+          ArrayRef(unpack(thread, row, vector, inputs[k], known[k]).front())
+              .take_front(kernel.getNumInputs()));
     });
   }
 }

@@ -35,6 +35,15 @@ void Launcher::launch(ArrayRef<LaunchPart> parts) {
     registers = std::max(registers, part.variant.getSchedule().getRegisters());
   }
 
+  // Blocks of their own clear the padding, so that no row waits for it.
+  Padding padding(layouts);
+  Index grid = starts.back();
+  if (!padding.isEmpty()) {
+    Index cluster = size.cluster ? size.cluster : grid.constant(1);
+    grid =
+        grid + ceilDiv(padding.getNumItems(), size.block * cluster) * cluster;
+  }
+
   OpBuilder detached(builder.getContext());
   auto function = gpu::GPUFuncOp::create(
       detached, builder.getLoc(),
@@ -64,12 +73,19 @@ void Launcher::launch(ArrayRef<LaunchPart> parts) {
                    gpu::ThreadIdOp::create(builder, gpu::Dimension::x));
     SmallVector<Branch> branches;
     for (size_t i : llvm::seq(parts.size()))
-      branches.push_back({i + 1 == parts.size() ? Index::getBool(builder, true)
-                                                : blockId < starts[i + 1],
+      branches.push_back({i + 1 == parts.size() && padding.isEmpty()
+                              ? Index::getBool(builder, true)
+                              : blockId < starts[i + 1],
                           [&, i] {
                             parts[i].body(inside[i], blockId - starts[i],
                                           threadId);
                           }});
+    if (!padding.isEmpty())
+      branches.push_back(
+          {Index::getBool(builder, true), [&] {
+             padding.clear(inside,
+                           (blockId - starts.back()) * size.block + threadId);
+           }});
     buildFirstMatch(branches);
     gpu::ReturnOp::create(builder);
   });
@@ -80,7 +96,7 @@ void Launcher::launch(ArrayRef<LaunchPart> parts) {
   if (size.cluster)
     cluster = {size.cluster, one, one};
   auto op = gpu::LaunchFuncOp::create(
-      builder, function, gpu::KernelDim3{starts.back(), one, one},
+      builder, function, gpu::KernelDim3{grid, one, one},
       gpu::KernelDim3{size.block, one, one},
       isZeroInteger(size.sharedBytes.getValue())
           ? Value()

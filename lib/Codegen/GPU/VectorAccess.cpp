@@ -10,6 +10,7 @@
 
 #include "VectorAccess.h"
 
+#include "../Kernel/Widening.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -27,6 +28,8 @@ Position act::locate(const Thread &thread, const Row &row, size_t i,
     for (auto [step, stride] : llvm::zip_equal(steps, view.outerStrides))
       start = start + step.widen() * stride;
   }
+  if (thread.isDense() && operand.isPacked())
+    return {start, column / operand.group};
   column = column.widen();
   if (!thread.isDense() || operand.group != 1 || !view.base)
     return start + column / operand.group * view.strides.back();
@@ -68,6 +71,22 @@ void act::storeElements(const Thread &thread, const Vector &vector,
   for (int64_t lane : llvm::seq<int64_t>(1, elements.size()))
     buildIf(vector.has(lane), [&] {
       view.store(elements[lane], locator(vector.column.constant(lane)));
+    });
+}
+
+void act::storePacked(const Thread &thread, const Row &row, size_t i,
+                      const Vector &vector, ArrayRef<Value> elements) {
+  const View &view = thread.layout.views[i];
+  Value bytes = getBytes(thread.builder, pack(thread.builder, elements));
+  if (!thread.hasPartialVectors())
+    return view.store(bytes, locate(thread, row, i, vector.column),
+                      thread.schedule.getVectorBytes());
+  for (int64_t lane = 0; lane < thread.schedule.getWidth();
+       lane += KernelOp::kPair)
+    buildIf(vector.has(lane), [&] {
+      view.store(vector::ExtractOp::create(thread.builder, bytes,
+                                           lane / KernelOp::kPair),
+                 locate(thread, row, i, vector.column + lane));
     });
 }
 

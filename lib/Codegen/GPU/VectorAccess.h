@@ -34,6 +34,10 @@ Value loadElements(const Thread &thread, const Vector &vector, const View &view,
 void storeElements(const Thread &thread, const Vector &vector, const View &view,
                    LaneLocator locator, ArrayRef<Value> elements);
 
+/// Stores the 4-bit `elements` of `vector`, which must exist, in operand `i`.
+void storePacked(const Thread &thread, const Row &row, size_t i,
+                 const Vector &vector, ArrayRef<Value> elements);
+
 /// Returns the position of element `lane` of `vector` in operand `i`, given
 /// that of the first.
 Position advance(const Thread &thread, const Row &row, size_t i,

@@ -47,8 +47,9 @@ struct ExpandNarrowingPass
       if (auto rounding = dyn_cast<arith::TruncFOp>(op))
         roundByWayOfF32(rounding);
       convertByWayOfF32(op);
-      expandFloat8Conversion(op);
+      expandTinyConversion(op);
     });
+    getOperation()->walk(joinHalfBytes);
     // Extending fp8 to bf16 has made more of these.
     getOperation()->walk(expandBFloat16Rounding);
   }

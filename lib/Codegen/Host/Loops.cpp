@@ -11,6 +11,7 @@
 
 #include "Loops.h"
 
+#include "../Kernel/Widening.h"
 #include "act/Dialect/Act/Scalar/Scalar.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -44,7 +45,7 @@ int64_t act::getStepWidth(const Kernel &kernel, int64_t registerBytes) {
                                           canReorderLoops(kernel) ? 2 : 4, 8);
   int64_t width = kRegisters * registerBytes / laneBytes;
   for (const KernelOperand &operand : kernel.getOperands())
-    if (operand.group != 1)
+    if (operand.hasGroups())
       width = std::min(width, operand.group);
   for (const Statistic &statistic : kernel.getStatistics())
     width = std::min(width, statistic.group.value_or(width));
@@ -162,8 +163,20 @@ Value RowLoops::load(size_t i, const Step &step, Index offset) const {
 
 void RowLoops::store(size_t i, const Step &step, Value value) const {
   const View &view = layout.views[i];
+  bool isPacked = layout.getOperand(i).isPacked();
+  if (isPacked)
+    value = getBytes(builder, value);
   if (!step.end || !isa<VectorType>(value.getType()))
     return view.store(value, locate(i, step.first));
+  if (isPacked) {
+    for (int64_t lane = 0; lane < step.width; lane += KernelOp::kPair)
+      buildIf(step.first + lane < step.end, [&] {
+        view.store(
+            vector::ExtractOp::create(builder, value, lane / KernelOp::kPair),
+            locate(i, step.first + lane));
+      });
+    return;
+  }
   for (int64_t lane : llvm::seq(step.width))
     view.store(vector::ExtractOp::create(builder, value, lane),
                locate(i, step.getColumn(lane)));

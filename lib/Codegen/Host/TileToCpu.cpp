@@ -90,10 +90,10 @@ static void splitSums(const Kernel &kernel, PartsOfSums &parts) {
   }
 }
 
-/// Neither LLVM nor a math library computes in fp8.
-static void widenFloat8(KernelOp op) {
+/// Neither LLVM nor a math library computes in fp8 or fp4.
+static void widenTinyFloats(KernelOp op) {
   for (Operation &nested : op.getBody()->without_terminator())
-    if (llvm::any_of(nested.getOperandTypes(), isFloat8))
+    if (llvm::any_of(nested.getOperandTypes(), isTinyFloat))
       widenTo32Bits(&nested);
 }
 
@@ -110,9 +110,15 @@ static void callKernel(ImplicitLocOpBuilder &builder, KernelTable &kernels,
   function.setPrivate();
   Block *entry = function.addEntryBlock();
 
+  Padding padding(&layout);
   Values operands = outline(function, &layout, [&](ArrayRef<Layout> inside) {
-    tasks.forEachStrip({builder, entry->getArgument(0)},
-                       {builder, entry->getArgument(1)},
+    Index firstTask(builder, entry->getArgument(0));
+    if (!padding.isEmpty())
+      buildIf(firstTask == 0, [&] {
+        buildFor(firstTask, padding.getNumItems(), firstTask.constant(1),
+                 [&](Index item) { padding.clear(inside, item); });
+      });
+    tasks.forEachStrip(firstTask, {builder, entry->getArgument(1)},
                        [&](const Strip &strip) {
                          buildLoops(inside.front(), stepWidth, strip);
                        });
@@ -169,7 +175,7 @@ static LogicalResult tile(func::FuncOp function, int64_t registerBytes,
     return failure();
   PartsOfSums parts;
   for (KernelOp op : *given) {
-    widenFloat8(op);
+    widenTinyFloats(op);
     splitSums(Kernel(op), parts);
   }
   // A kernel's combiners serve those after it too.

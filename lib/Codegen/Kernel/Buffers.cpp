@@ -35,7 +35,7 @@ Value act::allocateLike(ImplicitLocOpBuilder &builder, Value buffer,
 void act::eraseViews(func::FuncOp function) {
   for (Operation &op :
        llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isa<ExtractViewOp>(op) && op.use_empty())
+    if (isa<ExtractViewOp, TiledViewOp>(op) && op.use_empty())
       op.erase();
 }
 

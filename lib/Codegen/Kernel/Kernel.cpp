@@ -181,6 +181,15 @@ Kernel::Kernel(KernelOp op)
                        getAffineDimExpr(index.getLoop(), op.getContext()))));
     arguments.push_back(index);
   }
+  for (KernelOperand &output : operands) {
+    if (!TiledViewOp::find(output.memref))
+      continue;
+    output.tiledRow = indices.size();
+    for (auto part : {KernelOperand::Part::Row, KernelOperand::Part::Column}) {
+      indices.emplace_back(output).part = part;
+      arguments.push_back(nullptr);
+    }
+  }
 }
 
 std::optional<unsigned> Kernel::findLoop(int64_t opLoop) const {

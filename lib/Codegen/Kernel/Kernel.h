@@ -20,6 +20,9 @@ struct KernelOperand {
   /// A sum is an output that is reduced, by whatever combiner. A summary has
   /// one element for each row or group.
   enum class Role : uint8_t { Input, Output, Sum, Summary };
+  /// What of an `act.tiled_view` an operand stands for. Its rows and columns
+  /// are indices, from which a store works out the rest of the address.
+  enum class Part : uint8_t { Matrix, Row, Column };
 
   Value memref;
   Role role;
@@ -38,10 +41,18 @@ struct KernelOperand {
   /// is then for that section's last loop, and these are for its others.
   std::optional<unsigned> section = {};
   SmallVector<SmallVector<unsigned, 1>, 0> outerDims = {};
+  Part part = Part::Matrix;
+  /// If it is tiled, the position of its row among the kernel's indices. Its
+  /// column comes next.
+  std::optional<unsigned> tiledRow = {};
 
   bool uses(unsigned loop) const { return !dims[loop].empty(); }
   /// Returns whether each step of the last loop has an element of its own.
   bool hasColumns() const { return !dims.back().empty() && group == 1; }
+  /// Returns whether each of its bytes takes two values.
+  bool isPacked() const { return group == KernelOp::kPair; }
+  /// Returns whether it has one element for each group.
+  bool hasGroups() const { return group > KernelOp::kPair; }
   bool isIn(unsigned other) const { return section.value_or(other) == other; }
   /// Returns whether it varies in a section that has several loops.
   bool spansLoops() const { return !outerDims.empty(); }
@@ -119,7 +130,8 @@ public:
   ArrayRef<KernelOperand> getOperands() const { return operands; }
   unsigned getNumInputs() const { return numInputs; }
   /// Returns the loops whose steps the body asks for, each as an operand
-  /// without memory whose elements are their own positions.
+  /// without memory whose elements are their own positions. Then come the rows
+  /// and columns of tiled outputs.
   ArrayRef<KernelOperand> getIndices() const { return indices; }
 
   /// Returns the positions of the operands that are sums.

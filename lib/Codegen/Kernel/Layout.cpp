@@ -10,6 +10,7 @@
 
 #include "Layout.h"
 
+#include "act/Dialect/Act/IR/Formats.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -19,6 +20,8 @@ using namespace mlir::act;
 //===----------------------------------------------------------------------===//
 // View
 //===----------------------------------------------------------------------===//
+
+using Part = KernelOperand::Part;
 
 namespace {
 /// Finds where memrefs lie. Views of one memref get the same values for what
@@ -33,10 +36,11 @@ public:
 
   explicit Locator(ImplicitLocOpBuilder &builder) : builder(builder) {}
 
-  Strided locate(Value memref);
+  Strided locate(Value memref, Part part = Part::Matrix);
   View getView(const KernelOperand &operand);
 
 private:
+  Strided locateTiled(TiledViewOp view, Part part);
   Index get(OpFoldResult number) const {
     std::optional<int64_t> constant = getConstantIntValue(number);
     return constant ? Index(builder, *constant)
@@ -44,17 +48,29 @@ private:
   }
 
   ImplicitLocOpBuilder &builder;
-  DenseMap<Value, Strided> memrefs;
+  DenseMap<std::pair<Value, Part>, Strided> memrefs;
   DenseMap<std::pair<Value, void *>, Index> products;
 };
 } // namespace
 
-Locator::Strided Locator::locate(Value memref) {
-  if (auto found = memrefs.find(memref); found != memrefs.end())
+Locator::Strided Locator::locateTiled(TiledViewOp view, Part part) {
+  Index zero(builder, 0);
+  Strided own = part == Part::Matrix ? locate(view.getTiles())
+                                     : Strided{{}, zero, {}, {}};
+  own.sizes = llvm::map_to_vector(view.getMixedSizes(),
+                                  [&](OpFoldResult size) { return get(size); });
+  own.strides.resize(own.sizes.size() - 2, zero);
+  own.strides.append(
+      {zero + (part == Part::Row), zero + (part == Part::Column)});
+  return own;
+}
+
+Locator::Strided Locator::locate(Value memref, Part part) {
+  if (auto found = memrefs.find({memref, part}); found != memrefs.end())
     return found->second;
   Strided own;
   if (auto view = memref.getDefiningOp<ExtractViewOp>()) {
-    Strided whole = locate(view.getSource());
+    Strided whole = locate(view.getSource(), part);
     Window window = view.getWindow();
     own = {whole.base, whole.offset, {}, {}};
     for (auto [offset, stride] : llvm::zip_equal(window.offsets, whole.strides))
@@ -66,6 +82,8 @@ Locator::Strided Locator::locate(Value memref) {
       own.sizes.push_back(get(size));
       own.strides.push_back(stride);
     }
+  } else if (auto tiled = memref.getDefiningOp<TiledViewOp>()) {
+    own = locateTiled(tiled, part);
   } else {
     auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
     own = {metadata.getBaseBuffer(), get(metadata.getOffset()), {}, {}};
@@ -75,12 +93,12 @@ Locator::Strided Locator::locate(Value memref) {
       own.strides.push_back(get(stride));
     }
   }
-  return memrefs[memref] = own;
+  return memrefs[{memref, part}] = own;
 }
 
 View Locator::getView(const KernelOperand &operand) {
   Strided memory =
-      operand.memref ? locate(operand.memref)
+      operand.memref ? locate(operand.memref, operand.part)
                      : Strided{{}, Index(builder, 0), {}, {Index(builder, 1)}};
   auto getStride = [&](ArrayRef<unsigned> dims) {
     Index stride(builder, 0);
@@ -92,6 +110,15 @@ View Locator::getView(const KernelOperand &operand) {
             llvm::map_to_vector(operand.dims, getStride)};
   view.combiner = operand.combiner;
   view.outerStrides = llvm::map_to_vector<0>(operand.outerDims, getStride);
+  if (operand.tiledRow && operand.part == Part::Matrix) {
+    TiledViewOp tiled = TiledViewOp::find(operand.memref);
+    Strided buffer = locate(tiled.getTiles());
+    SmallVector<Index> extents = locate(tiled).sizes;
+    view.tiles = std::make_shared<Tiles>(
+        Tiles{tiled.getTiles(), tiled.getLayout(), extents,
+              ceilDiv(extents.back(), ScaleTile::kColumns), buffer.offset,
+              buffer.sizes, buffer.strides});
+  }
   return view;
 }
 
@@ -132,7 +159,7 @@ static llvm::MaybeAlign getAlignment(VectorType type, int64_t alignment) {
 
 Value View::load(Position position, int64_t width, int64_t alignment) const {
   if (!base)
-    return position.start.widen();
+    return position.start.widen() + offset;
   ImplicitLocOpBuilder &builder = offset.getBuilder();
   auto [window, index] = getWindow(position, width);
   if (width == 1)
@@ -302,7 +329,8 @@ Index Layout::isLive(Index token, ArrayRef<Index> row) const {
 
 void Layout::storeSummaries(std::optional<unsigned> section,
                             ArrayRef<Value> statistics,
-                            ArrayRef<Position> positions) const {
+                            ArrayRef<Position> positions,
+                            ArrayRef<Value> inputs) const {
   // A summary may overwrite an input of another, so all are computed first.
   SmallVector<std::pair<size_t, Value>> summaries;
   for (auto [i, operand] : llvm::enumerate(kernel->getOperands())) {
@@ -310,8 +338,9 @@ void Layout::storeSummaries(std::optional<unsigned> section,
         (operand.group != 1) != section.has_value() ||
         !operand.isIn(section.value_or(0)))
       continue;
-    Values lane;
-    for (unsigned input : llvm::seq(kernel->getNumInputs()))
+    Values lane(inputs);
+    for (unsigned input :
+         llvm::seq<unsigned>(lane.size(), kernel->getNumInputs()))
       lane.push_back(kernel->needsInput(kernel->getResult(i), input)
                          ? views[input].load(positions[input])
                          : Value());
@@ -321,8 +350,19 @@ void Layout::storeSummaries(std::optional<unsigned> section,
     summaries.emplace_back(
         i, kernel->evaluate(getBuilder(), lane, kernel->getResult(i))[0][0]);
   }
-  for (auto [i, summary] : summaries)
-    views[i].store(summary, positions[i]);
+  for (auto [i, summary] : summaries) {
+    Position position = positions[i];
+    if (std::optional<unsigned> row = getOperand(i).tiledRow) {
+      auto getIndex = [&](size_t index) {
+        index += getNumOperands();
+        return Index(getBuilder(), views[index].load(positions[index]));
+      };
+      Index number = getIndex(*row);
+      position.start =
+          position.start + views[i].tiles->locate(number, getIndex(*row + 1));
+    }
+    views[i].store(summary, position);
+  }
 }
 
 static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
@@ -334,7 +374,7 @@ static int64_t getDenseStride(const KernelOperand &operand, bool asPairs) {
 Layout Layout::withDenseRows(bool asPairs) const {
   Layout dense = *this;
   for (auto [operand, view] : llvm::zip(kernel->getOperands(), dense.views))
-    if (operand.group == 1)
+    if (!operand.hasGroups())
       view.strides.back() = {getBuilder(), getDenseStride(operand, asPairs)};
   return dense;
 }
@@ -342,7 +382,7 @@ Layout Layout::withDenseRows(bool asPairs) const {
 Index Layout::hasDenseRows(size_t i, bool asPairs) const {
   const KernelOperand &operand = kernel->getOperands()[i];
   const View &view = views[i];
-  if (operand.group != 1)
+  if (operand.hasGroups())
     return Index::getBool(getBuilder(), true);
   if (!asPairs || !operand.even)
     return view.strides.back() == getDenseStride(operand, asPairs);
@@ -368,7 +408,7 @@ Index Layout::startsAligned(size_t i, size_t loop, int64_t width,
   const KernelOperand &operand = kernel->getOperands()[i];
   const View &view = views[i];
   if (operand.role == KernelOperand::Role::Sum || operand.even ||
-      !operand.hasColumns())
+      !(operand.hasColumns() || operand.isPacked()))
     return Index::getBool(getBuilder(), true);
   Index rowStrides(getBuilder(), 0);
   for (auto [other, stride] : llvm::enumerate(view.strides))
@@ -376,7 +416,8 @@ Index Layout::startsAligned(size_t i, size_t loop, int64_t width,
       rowStrides = rowStrides | stride;
   for (Index stride : view.outerStrides)
     rowStrides = rowStrides | stride;
-  int64_t alignment = std::min(width * operand.getPitchBytes(), bytes);
+  int64_t alignment =
+      std::min(width / operand.group * operand.getPitchBytes(), bytes);
   return ((view.getAddress() | rowStrides * operand.getElementBytes()) &
           (alignment - 1)) == 0;
 }

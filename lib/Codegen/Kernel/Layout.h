@@ -12,8 +12,8 @@
 #ifndef ACT_LIB_CODEGEN_KERNEL_LAYOUT_H
 #define ACT_LIB_CODEGEN_KERNEL_LAYOUT_H
 
-#include "Index.h"
 #include "Kernel.h"
+#include "Tiles.h"
 
 namespace mlir::act {
 
@@ -38,6 +38,8 @@ struct View {
   Combiner combiner = {};
   /// For the loops of its section before the last.
   SmallVector<Index, 0> outerStrides = {};
+  /// For tiled scales, whose strides above lead only to their matrix.
+  std::shared_ptr<const Tiles> tiles = {};
 
   static View get(ImplicitLocOpBuilder &builder, const KernelOperand &operand);
 
@@ -108,10 +110,11 @@ public:
   Index isLive(Index token, ArrayRef<Index> row) const;
 
   /// Stores the summaries that have an element for each group of a section, or
-  /// without one for each row, given the kernel's statistics.
+  /// without one for each row, given the kernel's statistics. It loads the
+  /// inputs that they need, unless it is given `inputs`.
   void storeSummaries(std::optional<unsigned> section,
-                      ArrayRef<Value> statistics,
-                      ArrayRef<Position> positions) const;
+                      ArrayRef<Value> statistics, ArrayRef<Position> positions,
+                      ArrayRef<Value> inputs = {}) const;
 
   /// Returns whether operand `i` either has no gaps along the last loop, or is
   /// broadcast along it if the kernel says so. With `asPairs`, interleaved

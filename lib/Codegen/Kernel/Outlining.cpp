@@ -75,6 +75,31 @@ static SmallVector<Index *> getPassedStrides(Layout &layout, size_t i) {
   return strides;
 }
 
+static Value buildMemref(Value base, Index offset, ArrayRef<Index> sizes,
+                         ArrayRef<Index> strides) {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
+  SmallVector<int64_t> dynamic(sizes.size(), ShapedType::kDynamic);
+  auto type =
+      MemRefType::get(dynamic, getElementTypeOrSelf(base),
+                      StridedLayoutAttr::get(builder.getContext(),
+                                             ShapedType::kDynamic, dynamic));
+  auto getValue = [](Index index) { return OpFoldResult(index.getValue()); };
+  return memref::ReinterpretCastOp::create(
+      builder, type, base, getValue(offset),
+      llvm::map_to_vector(sizes, getValue),
+      llvm::map_to_vector(strides, getValue));
+}
+
+/// No strides describe a part of a tiled buffer. To the runtime, the first
+/// operand in one writes all of it, and the others nothing.
+static Value buildTiledMemref(const View &view, bool isFirst) {
+  const Tiles &tiles = *view.tiles;
+  Index zero = tiles.offset.constant(0);
+  return isFirst
+             ? buildMemref(view.base, tiles.offset, tiles.sizes, tiles.strides)
+             : buildMemref(view.base, tiles.offset, zero, zero);
+}
+
 /// Builds view `i` as a memref with a dimension for each loop. The runtime lets
 /// an output overwrite an input whose view is the same.
 static Value buildMemref(Layout &layout, size_t i) {
@@ -101,16 +126,7 @@ static Value buildMemref(Layout &layout, size_t i) {
   sizes.append(operand.section.value_or(0), Index(builder, 1));
   strides.resize(sizes.size(), Index(builder, 0));
 
-  SmallVector<int64_t> dynamic(sizes.size(), ShapedType::kDynamic);
-  auto type =
-      MemRefType::get(dynamic, getElementTypeOrSelf(view.base),
-                      StridedLayoutAttr::get(builder.getContext(),
-                                             ShapedType::kDynamic, dynamic));
-  auto getValue = [](Index index) { return OpFoldResult(index.getValue()); };
-  return memref::ReinterpretCastOp::create(
-      builder, type, view.base, getValue(view.offset),
-      llvm::map_to_vector(sizes, getValue),
-      llvm::map_to_vector(strides, getValue));
+  return buildMemref(view.base, view.offset, sizes, strides);
 }
 
 int64_t act::countViewBytes(const Kernel &kernel) {
@@ -137,8 +153,12 @@ Values act::outline(FunctionOpInterface function,
       for (size_t i : llvm::seq(layout.getNumOperands()))
         if (areInputs == (i < layout.kernel->getNumInputs()))
           operands.emplace_back(&layout, i);
-  Values memrefs = llvm::map_to_vector(operands, [](auto operand) {
-    return buildMemref(*operand.first, operand.second);
+  Values memrefs = llvm::map_to_vector(operands, [&](auto operand) {
+    auto [layout, i] = operand;
+    if (!layout->views[i].tiles)
+      return buildMemref(*layout, i);
+    return buildTiledMemref(layout->views[i],
+                            isFirstInTiles(layouts, layout - inside.data(), i));
   });
 
   OpBuilder::InsertionGuard guard(builder);
@@ -149,6 +169,8 @@ Values act::outline(FunctionOpInterface function,
     auto [layout, i] = operand;
     auto metadata = memref::ExtractStridedMetadataOp::create(builder, memref);
     layout->views[i].base = metadata.getBaseBuffer();
+    if (layout->views[i].tiles)
+      continue;
     layout->views[i].offset = {builder, metadata.getOffset()};
     for (auto [loop, stride] : llvm::enumerate(layout->views[i].strides))
       if (!passesLoop(*layout->kernel, layout->getOperand(i), loop))

@@ -32,3 +32,10 @@ void act::cloneWide(ImplicitLocOpBuilder &builder, Operation &op,
   }
   builder.insert(copy);
 }
+
+Value act::getBytes(ImplicitLocOpBuilder &builder, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  int64_t count = type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  return vector::BitCastOp::create(
+      builder, VectorType::get(count, builder.getI8Type()), vector);
+}

@@ -23,6 +23,9 @@ Value widen(ImplicitLocOpBuilder &builder, Value value, int64_t width);
 void cloneWide(ImplicitLocOpBuilder &builder, Operation &op, IRMapping &mapping,
                int64_t width);
 
+/// Returns the bytes of a vector.
+Value getBytes(ImplicitLocOpBuilder &builder, Value vector);
+
 } // namespace mlir::act
 
 #endif // ACT_LIB_CODEGEN_KERNEL_WIDENING_H

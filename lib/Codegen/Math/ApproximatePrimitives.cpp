@@ -14,6 +14,8 @@
 #include "FormulaAnalysis.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
+#include "act/Dialect/Act/Scalar/Bits.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -57,10 +59,16 @@ static Scalar divideByScale(Scalar x, Scalar scale) {
 
 /// The result of the rounding does not overflow, and is marked `ninf` for that.
 static Scalar buildQuantize(ScalarQuantizeOp op, Scalar x) {
-  Scalar scale = x.getBuilder().wrap(op.getScale());
-  Scalar largest = x.constant(getLargestFinite(op.getType()));
-  Scalar quotient = op.getBounded() ? divideByScale(x, scale)
-                                    : clamp(x / scale, -largest, largest);
+  Scalar quotient = x;
+  if (op.getScale()) {
+    Scalar scale = x.getBuilder().wrap(op.getScale());
+    quotient = op.getBounded() ? divideByScale(x, scale) : x / scale;
+  }
+  if (!op.getBounded())
+    quotient = saturate(quotient, op.getType());
+  // Beside this number the unit of f32 is 1, and its own low bits are clear.
+  if (isa<IntegerType>(op.getType()))
+    return Bits::of(quotient + 0x1.8p23).castTo<arith::TruncIOp>(op.getType());
   auto rounding =
       arith::TruncFOp::create(x.getBuilder(), op.getType(), quotient);
   rounding.setFastmath(arith::FastMathFlags::ninf);

@@ -10,9 +10,9 @@
 
 #include "Conversions.h"
 
+#include "act/Dialect/Act/IR/Formats.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -24,8 +24,9 @@ static Type getLike(Value value, Type element) {
   return vector ? vector.clone(element) : element;
 }
 
-bool act::isFloat8(Type type) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type));
+bool act::isTinyFloat(Type type) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return element && element.getWidth() <= 8;
 }
 
 void act::widenTo32Bits(Operation *op) {
@@ -133,29 +134,82 @@ void act::expandBFloat16Rounding(arith::TruncFOp op) {
       op, op.getType(), getUpperHalves(builder, rounded));
 }
 
+/// The code rises with the magnitude by 2, 1 and 1/2 for each unit, and so is
+/// the least of three lines. Beside 2^23 each is rounded to a whole number.
+Value act::roundMagnitudeToFloat4(ImplicitLocOpBuilder &builder, Value x,
+                                  bool mayOverflow) {
+  auto getNumber = [&](float number) {
+    return createScalarOrSplatConstant(builder, builder.getLoc(), x.getType(),
+                                       APFloat(number));
+  };
+  auto base = llvm::bit_cast<float>(kFloat4Excess);
+  Value magnitude = math::AbsFOp::create(builder, x);
+  auto getLine = [&](float slope, float start) -> Value {
+    return math::FmaOp::create(builder, magnitude, getNumber(slope),
+                               getNumber(base + start));
+  };
+  // As integers, NaN are the largest.
+  Type i32 = getLike(x, builder.getI32Type());
+  SmallVector<Value> bounds = {getLine(2, 0), getLine(1, 2), getLine(0.5, 4)};
+  if (mayOverflow)
+    bounds.push_back(getNumber(base + 7));
+  Value code;
+  for (Value bound : bounds) {
+    Value bits = builder.createOrFold<arith::BitcastOp>(i32, bound);
+    code = code ? arith::MinUIOp::create(builder, code, bits) : bits;
+  }
+  return code;
+}
+
+void act::joinHalfBytes(vector::BitCastOp op) {
+  Value source = op.getSource();
+  while (auto cast = source.getDefiningOp<arith::BitcastOp>())
+    source = cast.getIn();
+  auto codes = source.getDefiningOp<arith::TruncIOp>();
+  if (!codes || !isFloat4(op.getSourceVectorType()) ||
+      !getElementTypeOrSelf(codes.getIn()).isInteger(8) ||
+      !op.getType().getElementType().isInteger(8))
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  VectorType type = op.getType().clone(builder.getI16Type());
+  auto getInteger = [&](int64_t number) {
+    return createScalarOrSplatConstant(builder, op.getLoc(), type, number);
+  };
+  Value pairs = arith::AndIOp::create(
+      builder, vector::BitCastOp::create(builder, type, codes.getIn()),
+      getInteger(0x0f0f));
+  IRRewriter(op).replaceOpWithNewOp<arith::TruncIOp>(
+      op, op.getType(),
+      arith::OrIOp::create(
+          builder, pairs,
+          arith::ShRUIOp::create(builder, pairs, getInteger(4))));
+}
+
 namespace {
-/// Converts between an fp8 type and f32.
-class Float8Converter {
+/// Converts between a tiny float and f32.
+class TinyConverter {
 public:
-  Float8Converter(Operation *op, Type narrow)
+  TinyConverter(Operation *op, Type narrow)
       : builder(op->getLoc(), op), narrow(narrow),
         f32(getLike(op->getResult(0), builder.getF32Type())),
         i32(getLike(op->getResult(0), builder.getI32Type())),
-        i8(getLike(op->getResult(0), builder.getI8Type())) {
-    auto type = cast<FloatType>(getElementTypeOrSelf(narrow));
-    shift = kFractionBits - (type.getFPMantissaWidth() - 1);
-    bias = 1 - APFloat::semanticsMinExponent(type.getFloatSemantics());
-    overflow = isa<Float8E5M2Type>(type) ? 0x7c : kNaN;
-  }
+        format(*findFormat(getElementTypeOrSelf(narrow))),
+        codes(getLike(op->getResult(0), builder.getIntegerType(format.bits))),
+        shift(kFractionBits - format.fractionBits), bias(format.getBias()),
+        sign(1 << (format.exponentBits + format.fractionBits)),
+        overflow(format.specials == actrt::Specials::IEEE
+                     ? sign - (1 << format.fractionBits)
+                     : sign - (format.specials == actrt::Specials::NaN)) {}
 
-  Value round(Value x);
+  Value round(Value x, bool mayOverflow);
   Value extend(Value x, Type type);
 
 private:
   static constexpr int kFractionBits = 23;
   static constexpr int kF32Bias = 127;
-  static constexpr int kNaN = 0x7f;
-  static constexpr int kSign = 0x80;
+
+  Value roundMagnitude(Value x);
+  Value extendToF32(Value code);
 
   Value getInteger(int64_t number) {
     return createScalarOrSplatConstant(builder, builder.getLoc(), i32, number);
@@ -173,18 +227,20 @@ private:
   }
 
   ImplicitLocOpBuilder builder;
-  Type narrow, f32, i32, i8;
-  /// The fraction bits that f32 has beyond fp8's.
+  Type narrow, f32, i32;
+  const actrt::ElementFormat &format;
+  Type codes;
+  /// The fraction bits that f32 has beyond the narrow type's.
   int shift;
   int bias;
+  /// The bit above the exponent.
+  int sign;
   /// The code after the largest finite one: infinity, or NaN if there is none.
   int overflow;
 };
 } // namespace
 
-Value Float8Converter::round(Value x) {
-  if (x.getType() != f32)
-    x = arith::ExtFOp::create(builder, f32, x);
+Value TinyConverter::roundMagnitude(Value x) {
   Value magnitude = math::AbsFOp::create(builder, x);
   Value bits = getBits(magnitude);
 
@@ -195,7 +251,7 @@ Value Float8Converter::round(Value x) {
                            (1 << (shift - 1)) - 1 -
                                ((kF32Bias - bias) << kFractionBits)),
       shift);
-  // Beside this number, the unit of f32 is that of fp8's subnormals.
+  // Beside this number, the unit of f32 is that of the subnormals.
   Value magic = getPowerOfTwo(1 - bias + shift);
   Value subnormal = arith::SubIOp::create(
       builder, getBits(arith::AddFOp::create(builder, magnitude, magic)),
@@ -211,32 +267,54 @@ Value Float8Converter::round(Value x) {
   };
   Value code = selectBy(arith::CmpFPredicate::OLT, subnormal,
                         apply<arith::MinUIOp>(normal, overflow));
-  code = selectBy(arith::CmpFPredicate::UNO, getInteger(kNaN), code);
-  Value sign =
-      apply<arith::AndIOp>(apply<arith::ShRUIOp>(getBits(x), 24), kSign);
-  return arith::BitcastOp::create(
-      builder, narrow,
-      arith::TruncIOp::create(builder, i8,
-                              arith::OrIOp::create(builder, code, sign)));
+  return selectBy(arith::CmpFPredicate::UNO, getInteger(sign - 1), code);
 }
 
-Value Float8Converter::extend(Value x, Type type) {
+Value TinyConverter::round(Value x, bool mayOverflow) {
+  if (x.getType() != f32)
+    x = arith::ExtFOp::create(builder, f32, x);
+  Value magnitude = isFloat4(narrow)
+                        ? roundMagnitudeToFloat4(builder, x, mayOverflow)
+                        : roundMagnitude(x);
+  Value signBit = apply<arith::AndIOp>(
+      apply<arith::ShRUIOp>(getBits(x), 32 - format.bits), sign);
+  Value byte = arith::TruncIOp::create(
+      builder, getLike(x, builder.getI8Type()),
+      arith::OrIOp::create(builder, magnitude, signBit));
+  return arith::BitcastOp::create(
+      builder, narrow,
+      isFloat4(narrow) ? arith::TruncIOp::create(builder, codes, byte) : byte);
+}
+
+Value TinyConverter::extendToF32(Value code) {
   constexpr int kExponentField = 0xff << kFractionBits;
-  Value code = arith::ExtUIOp::create(builder, i32,
-                                      arith::BitcastOp::create(builder, i8, x));
-  Value magnitude = apply<arith::AndIOp>(code, ~kSign);
-  Value bits = arith::OrIOp::create(
-      builder, apply<arith::ShLIOp>(magnitude, shift),
-      apply<arith::ShLIOp>(apply<arith::AndIOp>(code, kSign), 24));
+  constexpr int kHalf = 1 << (kFractionBits - 1);
+  Value magnitude = apply<arith::AndIOp>(code, sign - 1);
+  Value bits = apply<arith::ShLIOp>(magnitude, shift);
+  // Without a fraction, the least code is no zero and the largest no infinity.
+  if (format.fractionBits == 0)
+    bits = apply<arith::MaxUIOp>(bits, kHalf);
+  else
+    bits = arith::OrIOp::create(
+        builder, bits,
+        apply<arith::ShLIOp>(apply<arith::AndIOp>(code, sign),
+                             32 - format.bits));
   bits = arith::SelectOp::create(
       builder,
       arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, magnitude,
                             getInteger(overflow)),
-      bits, apply<arith::OrIOp>(bits, kExponentField));
+      bits,
+      apply<arith::OrIOp>(bits, kExponentField |
+                                    (format.fractionBits == 0 ? kHalf : 0)));
   // The product corrects the bias, and normalises a subnormal.
-  Value wide = arith::MulFOp::create(
-      builder, arith::BitcastOp::create(builder, f32, bits),
+  return builder.createOrFold<arith::MulFOp>(
+      arith::BitcastOp::create(builder, f32, bits),
       getPowerOfTwo(kF32Bias - bias));
+}
+
+Value TinyConverter::extend(Value x, Type type) {
+  Value wide = extendToF32(arith::ExtUIOp::create(
+      builder, i32, arith::BitcastOp::create(builder, codes, x)));
   if (type == f32)
     return wide;
   if (getElementTypeOrSelf(type).isF64())
@@ -244,21 +322,30 @@ Value Float8Converter::extend(Value x, Type type) {
   return arith::TruncFOp::create(builder, type, wide);
 }
 
-void act::expandFloat8Conversion(Operation *op) {
+bool act::mayOverflow(arith::TruncFOp op) {
+  return op.getFastmath() != arith::FastMathFlags::ninf;
+}
+
+void act::expandTinyConversion(Operation *op) {
   if (!isa<arith::ExtFOp, arith::SIToFPOp, arith::TruncFOp, arith::UIToFPOp>(
           op))
     return;
   Value x = op->getOperand(0);
   Type type = op->getResultTypes().front();
-  // An integer that f32 has to round is beyond the range of fp8.
-  if (isFloat8(type) && isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
+  // An integer that f32 has to round is beyond the range of a tiny float.
+  if (isTinyFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
     OpBuilder builder(op);
     x = builder.clone(*op)->getResult(0);
     x.setType(getLike(x, builder.getF32Type()));
   }
-  if (isFloat8(type))
-    IRRewriter(op).replaceOp(op, Float8Converter(op, type).round(x));
-  else if (isFloat8(x.getType()))
-    IRRewriter(op).replaceOp(op,
-                             Float8Converter(op, x.getType()).extend(x, type));
+  auto rounding = dyn_cast<arith::TruncFOp>(op);
+  if (isTinyFloat(x.getType()))
+    x = TinyConverter(op, x.getType())
+            .extend(x, isTinyFloat(type)
+                           ? getLike(x, Float32Type::get(op->getContext()))
+                           : type);
+  if (isTinyFloat(type))
+    x = TinyConverter(op, type).round(x, !rounding || mayOverflow(rounding));
+  if (x != op->getOperand(0))
+    IRRewriter(op).replaceOp(op, x);
 }

@@ -11,8 +11,8 @@
 
 #include "DerivedFunctions.h"
 
-#include "Bits.h"
 #include "Tails.h"
+#include "act/Dialect/Act/Scalar/Bits.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"

@@ -10,10 +10,10 @@
 
 #include "Trigonometry.h"
 
-#include "Bits.h"
 #include "Coefficients.h"
 #include "RareCases.h"
 #include "Tails.h"
+#include "act/Dialect/Act/Scalar/Bits.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/MathExtras.h"
 

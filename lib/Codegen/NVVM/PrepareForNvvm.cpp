@@ -12,6 +12,7 @@
 #include "../Kernel/Index.h"
 #include "../Math/Conversions.h"
 #include "../Math/ElementaryFunctions.h"
+#include "TinyFloats.h"
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
@@ -99,55 +100,12 @@ static bool roundInPlace(IRRewriter &rewriter, arith::ExtFOp op) {
   return true;
 }
 
-/// Rounds f32 to fp8 two at a time. The instruction saturates, so `op` must be
-/// known not to overflow.
-static void roundToFloat8(arith::TruncFOp op) {
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  StringAttr intrinsic = builder.getStringAttr(
-      isa<Float8E5M2Type>(getElementTypeOrSelf(op.getType()))
-          ? "llvm.nvvm.ff.to.e5m2x2.rn"
-          : "llvm.nvvm.ff.to.e4m3x2.rn");
-  auto roundPair = [&](Value low, Value high) {
-    return LLVM::CallIntrinsicOp::create(builder, builder.getI16Type(),
-                                         intrinsic, ValueRange{high, low})
-        .getResult(0);
-  };
-  Value bytes;
-  if (auto type = dyn_cast<VectorType>(op.getType())) {
-    ValueRange elements =
-        vector::ToElementsOp::create(builder, op.getIn()).getResults();
-    Values pairs;
-    for (size_t i = 0; i < elements.size(); i += 2)
-      pairs.push_back(roundPair(elements[i], elements[i + 1]));
-    bytes = vector::BitCastOp::create(
-        builder, type.clone(builder.getI8Type()),
-        vector::FromElementsOp::create(
-            builder, VectorType::get(pairs.size(), builder.getI16Type()),
-            pairs));
-  } else {
-    bytes = arith::TruncIOp::create(builder, builder.getI8Type(),
-                                    roundPair(op.getIn(), op.getIn()));
-  }
-  IRRewriter(op).replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(), bytes);
-}
-
-static void lowerFloat8(Operation *op, TargetAttr target) {
-  if (auto rounding = dyn_cast<arith::TruncFOp>(op);
-      rounding && isFloat8(rounding.getType())) {
-    roundByWayOfF32(rounding);
-    if (target.getFloat8() && getElementTypeOrSelf(rounding.getIn()).isF32() &&
-        rounding.getFastmath() == arith::FastMathFlags::ninf)
-      return roundToFloat8(rounding);
-  }
-  expandFloat8Conversion(op);
-}
-
 /// Keeps LLVM from moving the first use of a guarded scalar load up to the
 /// load, where the thread would wait for it before it starts the next one.
 static void fenceGuardedLoads(IRRewriter &rewriter, scf::IfOp op) {
   rewriter.setInsertionPointAfter(op);
   for (OpResult result : op.getResults()) {
-    if (!isa<FloatType>(result.getType()) || isFloat8(result.getType()) ||
+    if (!isa<FloatType>(result.getType()) || isTinyFloat(result.getType()) ||
         !op.thenYield()
              .getOperand(result.getResultNumber())
              .getDefiningOp<memref::LoadOp>())
@@ -317,7 +275,7 @@ struct PrepareForNvvmPass
         NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/2,
                                   "nvptx64-nvidia-cuda", target->getChip(),
                                   "+ptx" + std::to_string(target->getPtx()))));
-    module.walk([&](Operation *op) { lowerFloat8(op, *target); });
+    module.walk([&](Operation *op) { lowerTinyConversion(op, *target); });
     module.walk(shareDistance);
     module.walk(lowerPrefetch);
     if (module.walk(selectInstruction).wasInterrupted())

@@ -228,11 +228,25 @@ void act::selectGroups(Selection &selection) {
   }
   Schedule schedule = take(
       options.unroll.value_or(isShort || kernel.getNumSections() > 1 ? 1 : 2));
+  // The two vectors of a small group would each store a part of a sector.
+  constexpr int64_t kWide = 2 * kRowWidth;
+  if (group != 0 && group <= 2 * kWide && isExact && schedule.vectors == 2 &&
+      kernel.getWidestPitch() <= 2 && options.maySpread() &&
+      !options.asksForTiles()) {
+    Schedule wide = schedule;
+    wide.width = kWide;
+    wide.vectors = 1;
+    selection.add("wide_groups", wide);
+  }
   if (!isShort)
     selection.add("groups", schedule);
   if (group == 0 && !options.asksForTiles() && !isShort)
     addShifted(selection);
   selection.joint = {schedule, schedule};
+  // The addresses of single elements take many registers.
+  if (kernel.getInputBytes(
+          [](const KernelOperand &input) { return input.hasColumns(); }) > 8)
+    schedule = take(options.unroll.value_or(1));
   schedule.access = selection.joint->strided.access = AccessKind::Strided;
   schedule.wideIndices = true;
   selection.add("groups_v1", schedule);

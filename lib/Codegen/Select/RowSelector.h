@@ -40,15 +40,18 @@ struct RowSchedule : Schedule {
     maxBlockSize = 0;
     return *this;
   }
+  /// Returns the threads that a block may have with `count` registers each.
+  static int64_t countThreads(int64_t count) {
+    // Each quarter of a multiprocessor holds whole warps.
+    constexpr int64_t kGranule = 4 * kWarpSize;
+    return TargetAttr::kRegisters / count / kGranule * kGranule;
+  }
   /// Limits a thread's registers, and with them the size of a block.
   RowSchedule &withRegisters(int64_t count,
                              int64_t mostThreads = TargetAttr::kMaxBlockSize) {
-    // Each quarter of a multiprocessor holds whole warps.
-    constexpr int64_t kGranule = 4 * kWarpSize;
     registers = count;
     if (team == TeamKind::Block)
-      maxBlockSize = std::min(mostThreads, TargetAttr::kRegisters / count /
-                                               kGranule * kGranule);
+      maxBlockSize = std::min(mostThreads, countThreads(count));
     return *this;
   }
   /// Loops over `count` rows, or with 0 over a team's share of all.
@@ -98,6 +101,7 @@ private:
   void addHalves(StringRef name, Schedule schedule);
 
   bool isMostlyRead() const;
+  bool quantizesRegion() const;
   /// Returns whether `tile-cols` sets the columns that a team takes at a time.
   bool takesTiles() const {
     return options.tileCols && kernel.onlyStoresStatistics();

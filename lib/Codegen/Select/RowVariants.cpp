@@ -35,7 +35,35 @@ RowSelector::RowSelector(Selection &selection)
   invariantBytes = countBytes(true);
 }
 
+/// Gives each thread about half as many registers again.
+static void widenRegisters(Schedule &schedule) {
+  if (schedule.registers == 0)
+    return;
+  int64_t wanted = schedule.registers * 3 / 2;
+  for (int64_t step : {255, 168, 128, 96, 64})
+    if (step >= wanted || step == 255)
+      schedule.registers = step;
+  if (schedule.maxBlockSize != 0)
+    schedule.maxBlockSize = std::min(
+        schedule.maxBlockSize, RowSchedule::countThreads(schedule.registers));
+}
+
+/// Returns whether a quantiser follows more than a plain input.
+bool RowSelector::quantizesRegion() const {
+  return numSums == 0 &&
+         (rowBytes > 2 || numRounds > 1 ||
+          !kernel.getGroupStatistics().empty()) &&
+         llvm::any_of(kernel.getOperands().drop_front(kernel.getNumInputs()),
+                      [](const KernelOperand &output) {
+                        return output.role == KernelOperand::Role::Output &&
+                               output.getElementBytes() == 1;
+                      });
+}
+
 void RowSelector::add(StringRef name, Schedule schedule, Guard guard) {
+  // Beside the work of shifting or staging, a quantiser's would spill.
+  if (schedule.asyncCopy && quantizesRegion())
+    widenRegisters(schedule);
   int64_t limit = selection.target.getSharedBytes();
   while (schedule.maxBlockSize > kWarpSize &&
          selection.getSharedBytes(schedule) > limit)
@@ -46,6 +74,8 @@ void RowSelector::add(StringRef name, Schedule schedule, Guard guard) {
 
 void RowSelector::addHalves(StringRef name, Schedule schedule) {
   constexpr int64_t kMostWarps = 5;
+  if (quantizesRegion())
+    widenRegisters(schedule);
   schedule.lanes = kWarpSize / 2;
   schedule.maxBlockSize = kMostWarps * kWarpSize;
   add(name, schedule);
@@ -54,6 +84,7 @@ void RowSelector::addHalves(StringRef name, Schedule schedule) {
 /// Returns whether the results are single bytes, of more than a plain input.
 bool RowSelector::isMostlyRead() const {
   return (rowBytes > 2 || numRounds > 1) && rowBytes <= 4 &&
+         invariantBytes <= 4 &&
          llvm::all_of(
              kernel.getOperands().drop_front(kernel.getOp().getInputs().size()),
              [](const KernelOperand &output) {

@@ -327,22 +327,37 @@ struct ConvertLiveRows : OpRewritePattern<LiveRowsOp> {
   }
 };
 
+struct ConvertTileScales : OpRewritePattern<TileScalesOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(TileScalesOp op,
+                                PatternRewriter &rewriter) const override {
+    rewriter.replaceOp(op, expandTiles(rewriter, op));
+    return success();
+  }
+};
+
 struct ConvertActToLinalgPass
     : act::impl::ConvertActToLinalgPassBase<ConvertActToLinalgPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     WalkResult walk = getOperation()->walk(
         [](Operation *op) -> WalkResult { return verifyConstantOperands(op); });
     if (walk.wasInterrupted())
       return signalPassFailure();
     RewritePatternSet patterns(&getContext());
-    populateActToLinalgPatterns(patterns);
+    populateActToLinalgPatterns(patterns, keepsTiles);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };
 } // namespace
 
-void act::populateActToLinalgPatterns(RewritePatternSet &patterns) {
+void act::populateActToLinalgPatterns(RewritePatternSet &patterns,
+                                      bool keepsTiles) {
   patterns.add<ConvertFormula, ConvertLiveRows, ConvertSplit, ConvertSplitVjp>(
       patterns.getContext());
   patterns.add(convertQuantize);
+  if (!keepsTiles)
+    patterns.add<ConvertTileScales>(patterns.getContext());
 }

@@ -6,6 +6,7 @@ act_add_library(ActDialect
   IR/ActOps.cpp
   IR/Broadcasting.cpp
   IR/Folding.cpp
+  IR/Formats.cpp
   IR/KernelBody.cpp
   IR/KernelOps.cpp
   IR/QuantizeOps.cpp
@@ -31,6 +32,7 @@ act_add_library(ActDialect
 act_add_library(ActTransforms
   Transforms/CheckLimits.cpp
   Transforms/ExpandPrimitives.cpp
+  Transforms/ExpandTiles.cpp
   Transforms/ExtentTracer.cpp
   Transforms/GenerateVjp.cpp
   Transforms/Generics.cpp

@@ -13,7 +13,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .dtypes import BOOL, FLOAT_TYPES, DType
+from .dtypes import BOOL, FLOAT_TYPES, I32, DType
 
 
 class SizeRules(NamedTuple):
@@ -66,10 +66,12 @@ class Value:
     is_number: bool = False
     # What errors call it.
     label: str = ""
-    # Of a quantised result: the parameter that counts its live rows, if one does.
     is_quantized: bool = False
     is_column_major: bool = False
+    # The parameter that counts its live rows, if one does.
     counts: int | None = None
+    # Its type in MLIR, if several of those elements are one of the array's.
+    unpacked_type: str = ""
 
     @property
     def extents(self) -> Shape:
@@ -81,8 +83,13 @@ class Value:
         return 0 if self.shape is None else len(self.shape) - len(self.builder.batch)
 
     @property
+    def has_packed_scales(self) -> bool:
+        """Whether it holds words, of which the kernel sees the bytes."""
+        return self.is_quantized and self.dtype == I32
+
+    @property
     def type(self) -> str:
-        return spell_type(self.dtype, self.shape)
+        return self.unpacked_type or spell_type(self.dtype, self.shape)
 
 
 def spell_type(dtype: DType, shape: Shape | None) -> str:
@@ -113,7 +120,9 @@ def identifier(name: str) -> str:
 
 
 class Builder:
-    def __init__(self, name: str, number_type: DType, has_gradient: bool, rules: SizeRules) -> None:
+    def __init__(
+        self, name: str, number_type: DType, has_gradient: bool, rules: SizeRules
+    ) -> None:
         self.name = name
         self.number_type = number_type
         # If not, what only shapes a gradient is left out.
@@ -125,6 +134,8 @@ class Builder:
         self.broadcast: set[Dimension] = set()
         # The dimensions along which the elements of a result are not independent.
         self.indivisible: set[Dimension] = set()
+        # Those that decide where the parts of a row meet.
+        self.seams: set[Dimension] = set()
         self.lines: list[str] = []
         self.depth = 1
         self._rules = rules
@@ -176,6 +187,10 @@ class Builder:
         if any(each.is_quantized for each in operands):
             raise NotImplementedError(
                 f"{self.name}(): quantised values and scales can only be returned"
+            )
+        if any(each.counts is not None for each in operands):
+            raise NotImplementedError(
+                f"{self.name}(): what live_rows() gives can only be returned"
             )
         varying = [each.sources for each in operands if dtype in FLOAT_TYPES]
         sources = frozenset[int]().union(*varying)
@@ -244,7 +259,9 @@ class Builder:
     def meet(self, extents: Sequence[Extent]) -> Extent:
         """Broadcasts as NumPy does."""
         ones = [extent for extent in extents if self._rules.holds(extent.size == 1)]
-        others = [extent for extent in extents if not self._rules.holds(extent.size == 1)]
+        others = [
+            extent for extent in extents if not self._rules.holds(extent.size == 1)
+        ]
         if others:
             self.broadcast.update(*(one.sources for one in ones if one.write))
         dynamic = [one for one in ones if one.write]

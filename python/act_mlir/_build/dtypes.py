@@ -1,6 +1,9 @@
 """Element types, by the names that PyTorch, JAX and NumPy have in common."""
 
 import dataclasses
+from typing import NamedTuple
+
+from .. import _native
 
 
 @dataclasses.dataclass(frozen=True)
@@ -11,6 +14,8 @@ class DType:
     bits: int = 0
     # Of a float: its greatest finite value.
     greatest: float = 0.0
+    # The magnitude at which quantisation to it saturates, or 0 if there is none.
+    largest: float = 0.0
 
     def __repr__(self) -> str:
         return self.name
@@ -20,24 +25,38 @@ class DType:
         return self.greatest > 0
 
 
-BOOL = DType("bool", "i1", 1)
-I8 = DType("int8", "i8", 8)
-I16 = DType("int16", "i16", 16)
-I32 = DType("int32", "i32", 32)
-I64 = DType("int64", "i64", 64)
-F16 = DType("float16", "f16", 16, (2 - 2**-10) * 2.0**15)
-BF16 = DType("bfloat16", "bf16", 16, (2 - 2**-7) * 2.0**127)
-F32 = DType("float32", "f32", 32, (2 - 2**-23) * 2.0**127)
-F64 = DType("float64", "f64", 64, (2 - 2**-52) * 2.0**1023)
-E4M3 = DType("float8_e4m3fn", "f8E4M3FN", 8, 448.0)
-E5M2 = DType("float8_e5m2", "f8E5M2", 8, 57344.0)
+class BlockFormat(NamedTuple):
+    values: DType
+    scales: DType
+    block: int
 
+
+def _read(
+    name: str, element: str, bits: int, exponent: int, fraction: int, largest: float
+) -> DType:
+    if not exponent:
+        return DType(name, element, int(element.removeprefix("i")), largest=largest)
+    greatest = largest or (2 - 2**-fraction) * 2.0 ** (2 ** (exponent - 1) - 1)
+    return DType(name, element.removesuffix("x2"), bits, greatest, largest)
+
+
+_BY_NAME = {row[0]: _read(*row) for row in _native.element_formats}
+BY_ELEMENT = {dtype.element: dtype for dtype in _BY_NAME.values()}
+BLOCK_FORMATS = {
+    name: BlockFormat(_BY_NAME[values], _BY_NAME[scales], block)
+    for name, values, scales, block in _native.block_formats
+}
+
+BOOL, I8, I16, I32, I64 = (BY_ELEMENT[f"i{bits}"] for bits in (1, 8, 16, 32, 64))
+F16, BF16, F32, F64 = (BY_ELEMENT[name] for name in ("f16", "bf16", "f32", "f64"))
+E4M3, E5M2 = BY_ELEMENT["f8E4M3FN"], BY_ELEMENT["f8E5M2"]
+# An array of the second has two numbers in each element.
+E8M0, E2M1_PAIRS = BY_ELEMENT["f8E8M0FNU"], BY_ELEMENT["f4E2M1FN"]
+
+ALL_TYPES = frozenset(_BY_NAME.values())
 FLOAT_TYPES = frozenset({F16, BF16, F32, F64})
-FP8_TYPES = frozenset({E4M3, E5M2})
-ALL_TYPES = frozenset({BOOL, I8, I16, I32, I64, *FLOAT_TYPES, *FP8_TYPES})
-
-BY_ELEMENT = {dtype.element: dtype for dtype in ALL_TYPES}
-_BY_NAME = {dtype.name: dtype for dtype in ALL_TYPES}
+# The floats that only quantisers give.
+TINY_TYPES = frozenset(each for each in ALL_TYPES if each.is_float) - FLOAT_TYPES
 
 
 def find_dtype(dtype: object) -> DType:

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from .._compiler import generate_vjp
-from .program import Order, Program
-from .dtypes import F32, F64, FLOAT_TYPES, DType
 from . import steps
 from .builder import (
-    SizeRules,
     Builder,
     Dimension,
     Shape,
+    SizeRules,
     Value,
     declare,
     identifier,
     names,
     types,
 )
+from .dtypes import E2M1_PAIRS, F32, F64, FLOAT_TYPES, DType
+from .program import Order, Program
 
 TensorType = tuple[DType, Sequence[int]]
 
@@ -47,7 +47,9 @@ def _has_gradient(value: Value) -> bool:
 class Module:
     """Raises if the tensors do not fit the program. Sizes may be symbolic."""
 
-    def __init__(self, program: Program, tensors: Sequence[TensorType], rules: SizeRules) -> None:
+    def __init__(
+        self, program: Program, tensors: Sequence[TensorType], rules: SizeRules
+    ) -> None:
         self._program = program
         tensors = tensors[-len(program.tensors) :]
         # What must be static is known only once all the steps have been seen.
@@ -105,7 +107,9 @@ class Module:
                 for index in wrt
             ]
         return Dependencies(
-            tuple(i for i, value in enumerate(self.results) if not _has_gradient(value)),
+            tuple(
+                i for i, value in enumerate(self.results) if not _has_gradient(value)
+            ),
             tuple(tuple(sorted(each)) for each in sources),
         )
 
@@ -133,14 +137,17 @@ def _add_batch(order: Order | None, rank: int) -> tuple[int, ...] | None:
 
 
 def _build(
-    program: Program, tensors: Sequence[TensorType], static: set[Dimension], rules: SizeRules
+    program: Program,
+    tensors: Sequence[TensorType],
+    static: set[Dimension],
+    rules: SizeRules,
 ) -> tuple[Builder, list[Value]]:
     is_wide = program.has_wide_numbers or any(t[0] == F64 for t in tensors)
     number_type = F64 if is_wide else F32
     builder = Builder(program.name, number_type, bool(program.gradients), rules)
     for index, (dtype, shape) in enumerate(tensors):
         name, fixed, _ = program.tensors[index]
-        if not dtype.element:
+        if not dtype.element or dtype == E2M1_PAIRS:
             raise NotImplementedError(
                 f"{program.name}(): argument '{name}' must not be {dtype}"
             )

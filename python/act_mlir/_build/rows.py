@@ -1,11 +1,10 @@
-"""The ops whose results differ in shape from their rows: losses and scales."""
+"""The ops that treat each row as a whole: losses, and the marking of live rows."""
 
 import dataclasses
-import re
 
-from .dtypes import DType, I64, F32
 from . import maps, scalars, views
 from .builder import Extent, Value, names, types
+from .dtypes import I64, DType
 
 
 def cross_entropy(
@@ -44,33 +43,12 @@ def add_up(x: Value) -> Value:
     return total
 
 
-def find_scales(
-    x: Value, dtype: DType, clauses: str, is_column_major: bool
-) -> tuple[Value, Value]:
-    """Returns the quantised values of `x`, and their scales."""
-    builder, width, count = x.builder, x.extents[-1], Extent(1)
-    builder.indivisible |= width.sources
-    if clause := re.match(r"group\((\d+)\)", clauses):
-        group = int(clause[1])
-        rule = f"'group_size' {group} must divide the width"
-        builder.check(width.size % group == 0, rule, width)
-        count = builder.combine("//", width, Extent(group))
-    results = [
-        builder.new(dtype, x.shape, [x]),
-        builder.new(F32, (*x.extents[:-1], count)),
-    ]
-    builder.write(
-        f"{names(results)} = act.quantize {x.name} {clauses} : "
-        f"({x.type}) -> ({types(results)})"
-    )
-    values, scales = (dataclasses.replace(each, is_quantized=True) for each in results)
-    return values, dataclasses.replace(scales, is_column_major=is_column_major)
-
-
 def keep_live_rows(x: Value, counts: Value) -> Value:
     builder = x.builder
     if counts not in builder.parameters:
         raise NotImplementedError(f"{builder.name}(): 'counts' must be an argument")
+    if builder.has_gradient and x.sources and not x.is_quantized:
+        raise NotImplementedError(f"{builder.name}(): live_rows() has no gradient")
     experts = tuple(map(builder.match, zip(x.extents, counts.extents, strict=False)))
     # A count is of all an expert's tokens, and not of a shard's.
     builder.indivisible |= x.extents[len(experts)].sources

@@ -7,10 +7,10 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .dtypes import DType, BOOL, F32, F64, widen
-from .program import Argument, Program, Ref, load, map_refs
-from . import maps, rows, scalars, views
+from . import maps, rows, scalars, scales, views
 from .builder import Builder, Extent, Value
+from .dtypes import BOOL, F32, F64, DType, widen
+from .program import Argument, Program, Ref, load, map_refs
 
 # A step of a formula: an op in `scalars.OPS`, the type of its operands, and those.
 # Each is a literal, or in a list the place of a value: the map's, then the steps'.
@@ -61,10 +61,16 @@ def _evaluate(formula: Sequence[ScalarStep], *elements: Value) -> Value:
         for place, each in enumerate(given):
             wanted = BOOL if (op, place) == ("where", 0) else dtype
             wide = widen(wanted)
-            x = values[each[0]] if isinstance(each, list) else builder.constant(each, wide)
+            x = (
+                values[each[0]]
+                if isinstance(each, list)
+                else builder.constant(each, wide)
+            )
             operands.append(scalars.convert(scalars.convert(x, wanted), wide))
         result = scalars.OPS[op](*operands, *options)
-        values.append(result if op in scalars.COMPARISONS else scalars.convert(result, dtype))
+        values.append(
+            result if op in scalars.COMPARISONS else scalars.convert(result, dtype)
+        )
     return values[-1]
 
 
@@ -122,7 +128,7 @@ STEPS: dict[str, Callable[..., object]] = {
     "detach": maps.detach,
     "elementwise": _elementwise,
     "extent": lambda x, dim: x.extents[views.locate(x, dim)],
-    "find_scales": rows.find_scales,
+    "find_scales": scales.find_scales,
     "full": _full,
     "insert": views.insert,
     "live_rows": rows.keep_live_rows,

@@ -42,6 +42,7 @@ def _collapse(x: Value, counts: Sequence[int]) -> Value:
         return x
     groups = _number_groups(counts)
     shape = tuple(multiply(x.builder, [x.extents[d] for d in each]) for each in groups)
+    x.builder.seams.update(*(x.extents[d].sources for each in groups for d in each[1:]))
     text = f"tensor.collapse_shape {x.name} {groups} : {x.type} into"
     return x.builder.define(text, x.dtype, shape, [x])
 
@@ -137,7 +138,10 @@ def slice_(x: Value, dim: int, start: Size, length: Size, step: int = 1) -> Valu
 def insert(whole: Value, part: Value, dim: int, start: Size, step: int) -> Value:
     """The converse of `slice_`."""
     window = _write_window(whole, locate(whole, dim), start, part.extents, step)
-    text = f"tensor.insert_slice {part.name} into {whole.name}{window} : {part.type} into"
+    whole.builder.seams |= part.extents[locate(whole, dim)].sources
+    text = (
+        f"tensor.insert_slice {part.name} into {whole.name}{window} : {part.type} into"
+    )
     return whole.builder.define(text, whole.dtype, whole.shape, [whole, part])
 
 
@@ -148,6 +152,7 @@ def concat(parts: Sequence[Value], dim: int) -> Value:
         functools.reduce(add, extents) if each == place else builder.match(extents)
         for each, extents in enumerate(zip(*(x.extents for x in parts), strict=True))
     )
+    builder.seams |= shape[place].sources
     text = f"tensor.concat dim({place}) {names(parts)} : ({types(parts)}) ->"
     return builder.define(text, parts[0].dtype, shape, parts)
 

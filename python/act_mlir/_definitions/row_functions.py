@@ -93,7 +93,7 @@ def rope(
         rule = f"'rotary_dim' {rotary_dim} must be at most the width"
         builder.check(width.size >= int(rotary_dim), rule, width)
         part = views.slice_(x, -1, 0, int(rotary_dim))
-    views.halve(part, "a rotated")
+    builder.seams |= views.halve(part, "a rotated").sources
     y = elementwise("act.rope", f"layout({layout})", x.dtype, x=part, cos=cos, sin=sin)
     if not rotary_dim:
         return y

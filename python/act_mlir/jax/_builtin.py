@@ -11,12 +11,12 @@ import jax.numpy as jnp
 
 from .._build.axes import Axis, dims_along, find_axis
 from .._build.builder import SizeRules, Value
-from .._build.dtypes import DType, find_dtype
+from .._build.dtypes import E8M0, I32, DType, find_dtype
 from .._build.module import Module, sizes
 from .._build.program import add_batch_dimension, add_gradient, load
 from .._definitions.definition import Definition, Kind
 from ._arguments import to_array
-from ._callee import ArrayType, Axes, Callee, Function, Types
+from ._callee import ArrayType, Axes, Callee, Function, Types, describe_result
 from ._primitives import call
 
 # A module that is forgotten is built again, and not compiled again.
@@ -43,6 +43,12 @@ def _find_module(program: str, types: Types) -> Module:
         raise ValueError(*error.args) from None
 
 
+def _describe(value: Value) -> ArrayType:
+    if value.has_packed_scales:
+        return ArrayType(E8M0.name, (*sizes(value.extents), I32.bits // E8M0.bits))
+    return describe_result(value.dtype.name, sizes(value.extents))
+
+
 @dataclasses.dataclass(frozen=True)
 class _Builtin(Callee):
     program: str
@@ -58,7 +64,7 @@ class _Builtin(Callee):
 
     def find_results(self, types: Types) -> Types:
         results = _find_module(self.program, types).results
-        return tuple(ArrayType(x.dtype.name, sizes(x.extents)) for x in results)
+        return tuple(map(_describe, results))
 
     def differentiate(self, wrt: Sequence[int], num_results: int) -> Self:
         slots = (None,) * num_results + self.slots
@@ -86,7 +92,7 @@ class _Builtin(Callee):
             dims = {
                 d: i for i, axis in enumerate(axes) for d in dims_along(axis, value)
             }
-            return [dims.get(dim) for dim in range(len(value.extents))]
+            return [dims.get(dim) for dim in range(len(_describe(value).shape))]
 
         return Axes([*map(number, module.arguments)], [*map(number, module.results)])
 

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
+from .._build.dtypes import E2M1_PAIRS
 from .._sharing import Sharing, read_sharing
 
 
@@ -19,6 +20,11 @@ Types = tuple[ArrayType, ...]
 
 def describe(arrays: Iterable[Any]) -> Types:
     return tuple(ArrayType(each.dtype.name, each.shape) for each in arrays)
+
+
+def describe_result(dtype: str, shape: Sequence[Any]) -> ArrayType:
+    """Takes act's name for the type. Pairs of fp4 are bytes to XLA."""
+    return ArrayType("uint8" if dtype == E2M1_PAIRS.name else dtype, tuple(shape))
 
 
 class Function(NamedTuple):

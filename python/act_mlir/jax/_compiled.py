@@ -12,7 +12,7 @@ from .. import _native
 from .._build.dtypes import find_dtype
 from .._compiler import generate_vjp
 from ._arguments import to_array
-from ._callee import ArrayType, Callee, Function, Types
+from ._callee import Callee, Function, Types, describe_result
 from ._primitives import call
 
 
@@ -34,7 +34,7 @@ class _Compiled(Callee):
             if not find_dtype(dtype).element:
                 raise TypeError(f"{name} has {dtype} elements, which act lacks")
         results, _ = _native.plan_xla_call(*self.function, self.fill(types))
-        return tuple(ArrayType(*each) for each in results)
+        return tuple(describe_result(*each) for each in results)
 
     def differentiate(self, wrt: Sequence[int], num_results: int) -> Self:
         places = tuple(self.array_places[index] for index in wrt)

@@ -13,7 +13,8 @@ from jax.interpreters import mlir
 from jax.sharding import AbstractMesh, AxisType
 
 from .. import _native
-from ._callee import Callee, Types, describe
+from .._build.dtypes import E8M0
+from ._callee import ArrayType, Callee, Types, describe
 from ._sharding import Local, find_explicit_mesh, let_xla_partition, map_shards
 
 _Value: TypeAlias = "ir.Value[ir.Type]"
@@ -49,7 +50,7 @@ def _launch(
     # Dead rows are not written, and are zeros in a new result.
     if "act.live_rows" in function.source:
         aliases = {len(arrays) + place: place for place in range(len(results))}
-        arrays += tuple(jnp.zeros(shape, dtype) for dtype, shape in results)
+        arrays += tuple(map(_clear, results))
     else:
         aliases = _choose_aliases(callee, types, donated)
 
@@ -58,6 +59,14 @@ def _launch(
         attributes["scalars"] = np.array(scalars)
     run = jax.ffi.ffi_call(target, outputs, input_output_aliases=aliases)
     return run(*arrays, **attributes)[: len(results)]
+
+
+def _clear(result: ArrayType) -> jax.Array:
+    """Returns zero bytes, also of a type without the number 0."""
+    dtype, shape = result
+    if dtype != E8M0.name:
+        return jnp.zeros(shape, dtype)
+    return jax.lax.bitcast_convert_type(jnp.zeros(shape, jnp.uint8), dtype)
 
 
 def _choose_aliases(

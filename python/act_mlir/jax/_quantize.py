@@ -1,10 +1,11 @@
-"""The functions that end in fp8, as their callers see them."""
+"""The functions that quantise, as their callers see them."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from .._build.dtypes import E2M1_PAIRS
 from .._definitions import quantizer
 from .._definitions.definition import Definition
 from .._definitions.functions import Rounding, check_limit
@@ -16,15 +17,20 @@ def quantize(
     x: ArrayLike,
     group_size: int | None = None,
     *,
+    format: str | None = None,
     scale: ArrayLike | None = None,
-    dtype: DTypeLike = jnp.float8_e4m3fn,
+    dtype: DTypeLike | None = None,
     floor: float | None = None,
     power_of_two: bool = False,
+    round_scales_down: bool = False,
+    swizzled_scales: bool = False,
+    packed_scales: bool = False,
     counts: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
-    """Returns `x / scales` in fp8, saturated, and `scales`. Neither has a gradient."""
-    format = _format(dtype, group_size, floor, power_of_two)
-    return _call(quantizer.quantize, x, scale, counts, *format)
+    """Returns `x / scales`, saturated and rounded, and `scales`, with no gradient."""
+    flags = (power_of_two, False, swizzled_scales, packed_scales, round_scales_down)
+    options = _as_options(dtype, group_size, floor, flags, format)
+    return _call(quantizer.quantize, x, scale, counts, *options)
 
 
 def silu_and_mul_quant(
@@ -33,30 +39,40 @@ def silu_and_mul_quant(
     *,
     limit: float | None = None,
     rounding: Rounding = "once",
+    format: str | None = None,
     scale: ArrayLike | None = None,
-    dtype: DTypeLike = jnp.float8_e4m3fn,
+    dtype: DTypeLike | None = None,
     floor: float | None = None,
     power_of_two: bool = False,
+    round_scales_down: bool = False,
+    swizzled_scales: bool = False,
+    packed_scales: bool = False,
     counts: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
     """Returns `quantize(silu_and_mul(packed), ...)`, bit for bit, from one kernel."""
     if limit is not None:
         check_limit(limit)
-    format = _format(dtype, group_size, floor, power_of_two)
+    flags = (power_of_two, False, swizzled_scales, packed_scales, round_scales_down)
+    options = _as_options(dtype, group_size, floor, flags, format)
     return _call(
-        quantizer.silu_and_mul_quant, packed, scale, counts, limit, rounding, *format
+        quantizer.silu_and_mul_quant, packed, scale, counts, limit, rounding, *options
     )
 
 
-def _format(
-    dtype: DTypeLike, group_size: int | None, floor: float | None, power_of_two: bool
+def _as_options(
+    dtype: DTypeLike | None,
+    group_size: int | None,
+    floor: float | None,
+    flags: tuple[bool, ...],
+    format: str | None,
 ) -> tuple[object, ...]:
+    quantizer.check_format(format)
     return (
-        as_dtype("dtype", dtype),
+        E2M1_PAIRS if dtype == jnp.float4_e2m1fn else as_dtype("dtype", dtype),
         None if group_size is None else as_option("group_size", group_size),
         None if floor is None else as_option("floor", floor),
-        bool(power_of_two),
-        False,
+        *map(bool, flags),
+        format,
     )
 
 
@@ -74,4 +90,12 @@ def _call(
         for each in (x, scale, counts, *rest)
     ]
     values, *scales = call_builtin(definition, *arguments)
-    return values, scales[0] if scales else jnp.asarray(scale)
+    if values.dtype == jnp.uint8:
+        pairs = jax.lax.bitcast_convert_type(values, jnp.float4_e2m1fn)
+        values = pairs.reshape(*values.shape[:-1], 2 * values.shape[-1])
+    if not scales:
+        return values, jnp.asarray(scale)
+    # Only packed scales have a dimension more, for the bytes of each word.
+    if scales[0].ndim > values.ndim:
+        return values, jax.lax.bitcast_convert_type(scales[0], jnp.int32)
+    return values, scales[0]

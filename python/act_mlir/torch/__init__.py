@@ -29,7 +29,7 @@ from ._fuse import Fused, fuse
 from ._linear_loss import linear_cross_entropy
 from ._modules import GoLU
 from ._patch import patch, unpatch
-from ._quantize import quantize, silu_and_mul_quant
+from ._quantize import live_rows, quantize, silu_and_mul_quant
 from ._row_functions import add_rms_norm, cross_entropy, log_softmax, rope, softmax
 
 if torch.distributed.is_available():
@@ -53,6 +53,7 @@ __all__ = [
     "layer_norm",
     "layer_norm_modulate",
     "linear_cross_entropy",
+    "live_rows",
     "log_softmax",
     "modulate",
     "patch",

@@ -106,13 +106,13 @@ def _find_module(call: Any) -> Module:
 
 def _find_padded(call: Any) -> list[int]:
     """Returns the places of the column-major results that may have padding."""
-    shapes = [tuple(result.shape) for result in call.meta["val"]]
+    pairs = zip(_find_module(call).results, call.meta["val"], strict=True)
     return [
         place
-        for place, result in enumerate(_find_module(call).results)
-        if result.is_column_major
+        for place, (value, result) in enumerate(pairs)
+        if value.is_column_major
         and not statically_known_true(
-            sym_eq(shapes[place], tuple(pad_columns(shapes[place])))
+            sym_eq(tuple(result.shape), tuple(pad_columns(result.shape, result.dtype)))
         )
     ]
 
@@ -176,7 +176,9 @@ def _allocate(like: Tensor, after: list[ir.TensorBox]) -> Any:
 
 def _allocate_padded(like: Tensor) -> Any:
     """Returns column-major scales whose padding is zeros."""
-    (length,) = convert_shape_to_inductor([math.prod(pad_columns(like.shape))])
+    (length,) = convert_shape_to_inductor(
+        [math.prod(pad_columns(like.shape, like.dtype))]
+    )
     zeros = _lowering.full([length], 0, dtype=like.dtype, device=like.device)
     return _lowering.as_strided(
         _realize(zeros),
@@ -191,6 +193,8 @@ def _lower(program: str, tensors: list[Any], numbers: list[Any]) -> Any:
     is_python = not (V.graph.cpp_wrapper or V.graph.fx_wrapper)
     # Dead rows must be zeros, and not what an argument held.
     may_donate = is_python and _find_module(call).counts is None
+    # Inductor cannot fill every type of one byte with zeros.
+    may_donate &= all(call.meta["val"][i].itemsize > 1 for i in _find_padded(call))
     donors = _choose_donors(program, call, tensors) if may_donate else {}
     if not donors:
         return _lowering.fallback_handler(_CALL)(program, tensors, numbers)

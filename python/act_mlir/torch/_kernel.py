@@ -44,10 +44,12 @@ def _find_direct_allocator(kind: str) -> Callable[..., Tensor] | None:
 def _make_allocator(
     name: str, device: Device, shape: Shape, strides: Shape, is_zeroed: bool = False
 ) -> Callable[[], Tensor]:
-    if is_zeroed:
-        allocate = _make_allocator(name, device, shape, strides)
-        return lambda: allocate().zero_()
     dtype = getattr(torch, name)
+    if is_zeroed:
+        # PyTorch does not fill fp4 on every device.
+        carrier = "uint8" if dtype.itemsize == 1 else name
+        allocate = _make_allocator(carrier, device, shape, strides)
+        return lambda: allocate().zero_().view(dtype)
     kind = "cuda" if device[0] == CUDA else "cpu"
     if direct := _find_direct_allocator(kind):
         return partial(direct, shape, strides, dtype)

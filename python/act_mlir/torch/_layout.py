@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-# The tensor memory accelerator loads columns that start at a multiple of 16 bytes,
-# which is this many scales.
-_COLUMN_ALIGNMENT = 4
+# The tensor memory accelerator loads columns that start at a multiple of this.
+_COLUMN_BYTES = 16
 
 
 def _dimension_order(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
@@ -45,14 +44,14 @@ def dense_strides(shape: Sequence[int], tensors: Sequence[Tensor]) -> list[int]:
     return pack(shape, _dimension_order(shape, tensors))
 
 
-def pad_columns(shape: Sequence[int]) -> list[int]:
+def pad_columns(shape: Sequence[int], dtype: torch.dtype) -> list[int]:
     """Returns the shape that column-major scales take up in memory."""
     *batch, rows, columns = shape
-    padded = (rows + _COLUMN_ALIGNMENT - 1) // _COLUMN_ALIGNMENT * _COLUMN_ALIGNMENT
-    return [*batch, padded, columns]
+    step = _COLUMN_BYTES // dtype.itemsize
+    return [*batch, (rows + step - 1) // step * step, columns]
 
 
-def column_major_strides(shape: Sequence[int]) -> list[int]:
+def column_major_strides(shape: Sequence[int], dtype: torch.dtype) -> list[int]:
     """Returns strides with which each matrix is a run of aligned columns."""
     rank = len(shape)
-    return pack(pad_columns(shape), [*range(rank - 2), rank - 1, rank - 2])
+    return pack(pad_columns(shape, dtype), [*range(rank - 2), rank - 1, rank - 2])

@@ -47,7 +47,7 @@ def lay_out_results(program: str, tensors: Sequence[Tensor]) -> list[Layout]:
         module.describe_results(), module.results, module.orders, strict=True
     ):
         if value.is_column_major:
-            layouts.append((key, column_major_strides(key[1])))
+            layouts.append((key, column_major_strides(key[1], key[0])))
         elif order is None:
             layouts.append((key, dense_strides(key[1], tensors)))
         else:
@@ -87,13 +87,14 @@ class _QuantizingKernel(Kernel):
     """Initialises the bytes of new results that `Kernel` knows nothing of.
 
     Those are the padding of column-major scales, which it allocates, and under `vmap`
-    the dead rows, which that kernel computes.
+    the dead rows, which that kernel computes. The kernel sees packed scales as bytes.
     """
 
     def __init__(self, program: str, module: Module) -> None:
         super().__init__(*module.function, orders=module.orders)
         self._program = program
         self._batched_counts = module.counts if load(program).batch_rank else None
+        self._are_words = [value.has_packed_scales for value in module.results]
 
     def __call__(self, *arguments: Tensor | float) -> tuple[Tensor, ...]:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
@@ -104,6 +105,25 @@ class _QuantizingKernel(Kernel):
             for result in results:
                 _clear_dead_rows(result, tensors[self._batched_counts])
         return results
+
+    def into(
+        self, results: tuple[Tensor | None, ...], /, *arguments: Tensor | float
+    ) -> tuple[Tensor, ...]:
+        if not any(self._are_words) or len(results) != len(self._are_words):
+            return super().into(results, *arguments)
+        pairs = list(zip(results, self._are_words, strict=True))
+        views = [_view_bytes(out) if is_words else out for out, is_words in pairs]
+        written = super().into(tuple(views), *arguments)
+        return tuple(
+            new if out is None else out
+            for out, new in zip(results, written, strict=True)
+        )
+
+
+def _view_bytes(words: Tensor | None) -> Tensor:
+    if words is None or words.dtype != torch.int32:
+        raise TypeError("packed scales must be int32")
+    return words.unsqueeze(-1).view(torch.float8_e8m0fnu)
 
 
 def _clear_dead_rows(result: Tensor, counts: Tensor) -> None:
@@ -124,7 +144,8 @@ def _plan_column_major(
 
     def plan(key: TensorKey) -> Callable[[], Tensor]:
         dtype, shape, device = key
-        strides, length = column_major_strides(shape), math.prod(pad_columns(shape))
+        strides = column_major_strides(shape, dtype)
+        length = math.prod(pad_columns(shape, dtype))
         if length == math.prod(shape) and module.counts is None:
             return functools.partial(allocate, (key, strides))
         # `empty_strided` would end the storage before the last column's padding.

@@ -21,9 +21,9 @@ def to_torch(dtype: DType) -> torch.dtype:
     return found
 
 
-ALL_TYPES, FLOAT_TYPES, FP8_TYPES = (
+ALL_TYPES, FLOAT_TYPES, TINY_TYPES = (
     frozenset(map(to_torch, each))
-    for each in (dtypes.ALL_TYPES, dtypes.FLOAT_TYPES, dtypes.FP8_TYPES)
+    for each in (dtypes.ALL_TYPES, dtypes.FLOAT_TYPES, dtypes.TINY_TYPES)
 )
 
 

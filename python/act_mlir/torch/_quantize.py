@@ -1,4 +1,4 @@
-"""The functions that end in fp8, as their callers see them."""
+"""The functions that quantise, as their callers see them, and `live_rows`."""
 
 import torch
 from torch import Tensor
@@ -7,43 +7,60 @@ from .._definitions import quantizer
 from .._definitions.functions import Rounding, check_limit
 from ._builtin import Builtin, as_option, check_tensor
 
-# The fp8 values, and the scales that they are multiplied by to undo it.
+# The values, and the scales that they are multiplied by to undo it.
 Quantized = tuple[Tensor, Tensor]
 
 _quantize = Builtin(quantizer.quantize)
 _silu_and_mul_quant = Builtin(quantizer.silu_and_mul_quant)
+_live_rows = Builtin(quantizer.live_rows)
 
 
 def quantize(
     x: Tensor,
     group_size: int | None = None,
     *,
+    format: str | None = None,
     scale: Tensor | None = None,
-    dtype: torch.dtype = torch.float8_e4m3fn,
+    dtype: torch.dtype | None = None,
     floor: float | None = None,
     power_of_two: bool = False,
+    round_scales_down: bool = False,
     column_major_scales: bool = False,
+    swizzled_scales: bool = False,
+    packed_scales: bool = False,
     counts: Tensor | None = None,
     out: Quantized | Tensor | None = None,
 ) -> Quantized:
-    """Returns `x / scales` in fp8, saturated, and `scales`. Neither has a gradient.
+    """Returns `x / scales`, saturated and rounded, and `scales`, with no gradient.
 
     Args:
-        group_size: How many elements of a row share a scale: 32, 64, 128, or with
-            `None` all. That scale is `max(amax, floor) / torch.finfo(dtype).max`.
+        group_size: How many elements of a row share a scale: a power of two from 16
+            up, or with `None` all. That scale is `max(amax, floor)` over the largest
+            value of `dtype`.
+        format: "mxfp8", "mxfp4" or "nvfp4", which settles both types and the group.
         scale: A scale to use instead, which broadcasts to `x` and is returned as is.
+            "nvfp4" needs one, and returns its blocks' scales relative to that.
+        dtype: `float8_e4m3fn`, the default, `float8_e5m2`, `float4_e2m1fn_x2` or
+            `int8`.
         floor: By default 1e-10.
         power_of_two: Whether scales are rounded up to a power of two.
+        round_scales_down: Whether an MX scale follows the OCP specification, under
+            which a block's largest values may saturate.
         column_major_scales: Whether new scales have each column contiguous, and
             padded with zeros to a multiple of 16 bytes.
+        swizzled_scales: Whether each matrix of scales becomes one dimension of
+            cuBLAS's tiles of 128 x 4, padded with zeros.
+        packed_scales: Whether each four powers of two are an int32 of exponents,
+            column-major, as DeepGEMM reads them.
         counts: For `[experts, tokens, width]`, each expert's number of live tokens,
             in int32. The other rows are not read. They are zeros in a new result,
             and stay as they are in `out`.
         out: `(values, scales)` with any strides, or beside `scale` the values alone.
     """
     check_tensor("quantize", "x", x)
-    format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
-    return _call(_quantize, (x, scale, counts, *format), scale, out)
+    flags = (power_of_two, column_major_scales, swizzled_scales, packed_scales)
+    options = _as_options(dtype, group_size, floor, (*flags, round_scales_down), format)
+    return _call(_quantize, (x, scale, counts, *options), scale, out)
 
 
 def silu_and_mul_quant(
@@ -52,11 +69,15 @@ def silu_and_mul_quant(
     *,
     limit: float | None = None,
     rounding: Rounding = "once",
+    format: str | None = None,
     scale: Tensor | None = None,
-    dtype: torch.dtype = torch.float8_e4m3fn,
+    dtype: torch.dtype | None = None,
     floor: float | None = None,
     power_of_two: bool = False,
+    round_scales_down: bool = False,
     column_major_scales: bool = False,
+    swizzled_scales: bool = False,
+    packed_scales: bool = False,
     counts: Tensor | None = None,
     out: Quantized | Tensor | None = None,
 ) -> Quantized:
@@ -67,24 +88,40 @@ def silu_and_mul_quant(
     check_tensor("silu_and_mul_quant", "packed", packed)
     if limit is not None:
         check_limit(limit)
-    format = _format(dtype, group_size, floor, power_of_two, column_major_scales)
-    arguments = (packed, scale, counts, limit, rounding, *format)
+    flags = (power_of_two, column_major_scales, swizzled_scales, packed_scales)
+    options = _as_options(dtype, group_size, floor, (*flags, round_scales_down), format)
+    arguments = (packed, scale, counts, limit, rounding, *options)
     return _call(_silu_and_mul_quant, arguments, scale, out)
 
 
-def _format(
-    dtype: torch.dtype,
+def live_rows(x: Tensor, counts: Tensor) -> Tensor:
+    """Returns `x` in each expert's live rows, and zeros in the others.
+
+    Applied to the results of a function that `fuse` compiles, it keeps that kernel from
+    reading or computing the other rows. It has no gradient.
+
+    Args:
+        x: `[experts, tokens, ...]`, with at least 3 dimensions.
+        counts: Each expert's number of live tokens, in int32.
+    """
+    check_tensor("live_rows", "x", x)
+    return _live_rows(x, counts)
+
+
+def _as_options(
+    dtype: torch.dtype | None,
     group_size: int | None,
     floor: float | None,
-    power_of_two: bool,
-    column_major_scales: bool,
+    flags: tuple[bool, ...],
+    format: str | None,
 ) -> tuple[object, ...]:
+    quantizer.check_format(format)
     return (
         dtype,
         None if group_size is None else as_option("group_size", group_size),
         None if floor is None else as_option("floor", floor),
-        bool(power_of_two),
-        bool(column_major_scales),
+        *map(bool, flags),
+        format,
     )
 
 
@@ -103,4 +140,4 @@ def _call(
             for each in arguments
         ]
         function.call_into(results, detached)
-    return results[0], results[1] if scale is None else scale
+    return results[0], results[1] if len(results) > 1 or scale is None else scale

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import block_formats as plain
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -68,3 +69,31 @@ def test_no_gradient_passes():
     np.testing.assert_array_equal(
         gradient, np.broadcast_to(quantize(x, 64)[1], x.shape)
     )
+
+
+@pytest.mark.parametrize(
+    ("format", "types"),
+    [
+        ("mxfp8", (jnp.float8_e4m3fn, jnp.float8_e8m0fnu)),
+        ("mxfp4", (jnp.float4_e2m1fn, jnp.float8_e8m0fnu)),
+        ("nvfp4", (jnp.float4_e2m1fn, jnp.float8_e4m3fn)),
+        ("int8", (jnp.int8, jnp.float32)),
+    ],
+)
+def test_block_formats_and_int8(format, types):
+    x, scale = plain.draw((2, 3, 96)), 0.013 if format == "nvfp4" else None
+    options = {"dtype": jnp.int8} if format == "int8" else {"format": format}
+    results = jax.jit(partial(act.quantize, scale=scale, **options))(x)
+    assert tuple(each.dtype for each in results) == types
+    plain.assert_same(results, plain.quantize(x, format, scale))
+
+
+def test_layouts_of_scales():
+    x, counts = plain.draw((2, 3, 160)), np.array([3, 1], np.int32)
+    exponents = (np.log2(plain.quantize(x, "mxfp4")[1]) + 127).astype(np.uint8)
+    function = partial(act.quantize, format="mxfp4")
+    words = jax.vmap(partial(function, packed_scales=True))(x)[1]
+    assert_same_bytes([words], [plain.pack(exponents).view("<i4")[..., 0]])
+    exponents[1, 1:] = 0
+    tiles = function(x, swizzled_scales=True, counts=counts)[1]
+    assert_same_bytes([tiles], [plain.swizzle(exponents).view(jnp.float8_e8m0fnu)])

@@ -112,7 +112,7 @@ BAD_CALLS = {
         RuntimeError,
         "'group_size' 32 must divide the width, but got 48 .* of 'packed'",
     ),
-    "fp8_type": (lambda x: act.quantize(x, dtype=torch.int8), TypeError, "'dtype'"),
+    "fp8_type": (lambda x: act.quantize(x, dtype=torch.int16), TypeError, "'dtype'"),
     "floor": (lambda x: act.quantize(x, floor=0), ValueError, "'floor'"),
     "scale_and_group": (
         lambda x: act.quantize(x, 32, scale=x),

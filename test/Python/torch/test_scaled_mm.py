@@ -135,3 +135,38 @@ def test_a_given_scale(gpu):
     scale = torch.full((1, 1), 0.0625, device=gpu)
     weight = act.quantize(draw(OUTPUTS, WIDTH, gpu, seed=1), scale=scale)
     check_product(act.quantize(draw(8, WIDTH, gpu), scale=scale), weight)
+
+
+@pytest.mark.parametrize("format", ["mxfp8", "nvfp4"])
+@pytest.mark.parametrize("device", ["meta", "cuda"])
+def test_swizzled_scales(format, device, request):
+    """On "meta", PyTorch only checks the types, sizes and strides."""
+    if device == "cuda":
+        request.getfixturevalue("cuda")
+        if torch.cuda.get_device_capability() < (10, 0):
+            pytest.skip("cuBLAS takes block formats from sm_100 on")
+    scale = torch.ones((), device=device) if format == "nvfp4" else None
+    operands = [draw(130, WIDTH, device), draw(OUTPUTS, WIDTH, device, seed=1)]
+    (x, x_scales), (weight, weight_scales) = (
+        act.quantize(each, format=format, scale=scale, swizzled_scales=True)
+        for each in operands
+    )
+    product = torch._scaled_mm(
+        x, weight.T, x_scales, weight_scales, out_dtype=torch.bfloat16
+    )
+    assert product.shape == (130, OUTPUTS)
+    if device == "cuda":
+        exact = operands[0].float() @ operands[1].float().T
+        # The two roundings of each term, to 4 or to 2 significant bits.
+        error = 2.0**-4 if format == "mxfp8" else 2.0**-2
+        assert (product - exact).norm() <= error * exact.norm()
+
+
+def test_int8_with_scales_of_tokens(device):
+    (x, x_scales), (weight, weight_scales) = (
+        act.quantize(draw(rows, WIDTH, device, seed), dtype=torch.int8)
+        for seed, rows in enumerate([32, OUTPUTS])
+    )
+    product = torch._int_mm(x, weight.T).cpu() * (x_scales * weight_scales.T).cpu()
+    exact = draw(32, WIDTH, "cpu").float() @ draw(OUTPUTS, WIDTH, "cpu", 1).float().T
+    assert (product - exact).norm() <= 2.0**-5 * exact.norm()

@@ -102,3 +102,40 @@ TEST(Elements, SaturatesIntegers) {
     EXPECT_EQ(loadElement(ElementType::I32, &stored), expected);
   }
 }
+
+TEST(Elements, HoldsTwoFp4InAByte) {
+  constexpr ElementType kType = ElementType::F4E2M1FNx2;
+  constexpr double kNumbers[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+  EXPECT_EQ(getByteWidth(kType), 1);
+  for (uint8_t code = 0; code < 8; ++code) {
+    uint8_t byte = code | (15 - code) << 4;
+    EXPECT_EQ(loadElement(kType, &byte, 0), kNumbers[code]);
+    EXPECT_EQ(loadElement(kType, &byte, 1), -kNumbers[7 - code]);
+    EXPECT_EQ(narrow(kNumbers[code], kType), code * 0x11);
+  }
+  EXPECT_EQ(widen(narrow(2.5, kType), kType), 2);
+  EXPECT_EQ(widen(narrow(-100, kType), kType), -6);
+}
+
+TEST(Elements, HoldsPowersOfTwo) {
+  constexpr ElementType kType = ElementType::F8E8M0FNU;
+  for (int code = 0; code < 255; ++code) {
+    EXPECT_EQ(widen(code, kType), std::ldexp(1.0, code - 127));
+    EXPECT_EQ(narrow(std::ldexp(1.25, code - 127), kType), code);
+  }
+  EXPECT_TRUE(std::isnan(widen(255, kType)));
+  EXPECT_EQ(narrow(0, kType), 0);
+  EXPECT_EQ(narrow(-1, kType), 255);
+}
+
+TEST(Elements, SaturateAtTheirLargestNumber) {
+  for (const ElementFormat &format : kFormats) {
+    if (format.largest == 0)
+      continue;
+    double largest = 0;
+    for (uint16_t bits = 0; bits < 256; ++bits)
+      if (double number = widen(bits, format.type); std::isfinite(number))
+        largest = std::max(largest, number);
+    EXPECT_EQ(format.largest, largest) << format.name;
+  }
+}

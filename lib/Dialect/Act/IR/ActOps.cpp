@@ -11,6 +11,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 
 #include "OpSupport.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
@@ -155,6 +156,24 @@ static constexpr auto printSplitTypes = printActivationTypes;
 static constexpr auto printSplitVjpTypes = printActivationTypes;
 
 #include "act/Dialect/Act/IR/ActInterfaces.cpp.inc"
+
+/// Parses what follows `power_of_two`, which alone is a unit attribute.
+static ParseResult parseScaleRounding(OpAsmParser &parser, Attribute &attr) {
+  attr = parser.getBuilder().getUnitAttr();
+  if (failed(parser.parseOptionalLParen()))
+    return success();
+  FailureOr<ScaleRounding> rounding = FieldParser<ScaleRounding>::parse(parser);
+  if (failed(rounding))
+    return failure();
+  attr = ScaleRoundingAttr::get(parser.getContext(), *rounding);
+  return parser.parseRParen();
+}
+
+static void printScaleRounding(OpAsmPrinter &printer, Operation *,
+                               Attribute attr) {
+  if (auto rounding = dyn_cast<ScaleRoundingAttr>(attr))
+    printer.printStrippedAttrOrType(rounding);
+}
 
 #define GET_OP_CLASSES
 #include "act/Dialect/Act/IR/ActOps.cpp.inc"

@@ -116,6 +116,9 @@ LogicalResult BodyChecker::checkOutput(OpOperand &output) {
   auto refuse = [&] {
     return op.emitOpError() << "operand " << output.getOperandNumber() << " ";
   };
+  if (TiledViewOp::find(output.get()) && !op.isSummary(output))
+    return refuse() << "is tiled, and so needs one element for each row or "
+                       "group";
   AffineMap map = op.getMap(output);
   Dependence value = dependences.lookup(op.getYielded(output));
   std::optional<unsigned> section = op.findSection(map);
@@ -148,7 +151,7 @@ LogicalResult BodyChecker::checkOutput(OpOperand &output) {
     return success();
   }
 
-  int64_t ownGroup = getGroupSize(map);
+  int64_t ownGroup = op.isPacked(output) ? 1 : getGroupSize(map);
   bool isSummary = op.isSummary(output);
   if (isSummary) {
     if (!section)
@@ -167,8 +170,11 @@ LogicalResult BodyChecker::checkOutput(OpOperand &output) {
 
 LogicalResult BodyChecker::run() {
   for (auto [input, element] :
-       llvm::zip_equal(op.getInputsMutable(), op.getBody()->getArguments()))
+       llvm::zip_equal(op.getInputsMutable(), op.getBody()->getArguments())) {
+    if (TiledViewOp::find(input.get()))
+      return op.emitOpError("cannot read a tiled view");
     dependences[element] = read(op.getMap(input));
+  }
   for (Operation &nested : llvm::drop_end(*op.getBody())) {
     auto reduction = dyn_cast<ReduceOp>(nested);
     if (failed(reduction ? checkReduction(reduction) : checkOp(nested)))

@@ -11,6 +11,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 
 #include "OpSupport.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 using namespace mlir;
@@ -22,10 +23,9 @@ int64_t act::getGroupSize(AffineExpr index) {
       !isa<AffineDimExpr>(division.getLHS()))
     return 1;
   auto size = dyn_cast<AffineConstantExpr>(division.getRHS());
-  return size && size.getValue() >= KernelOp::kLeastGroup &&
-                 llvm::isPowerOf2_64(size.getValue())
-             ? size.getValue()
-             : 1;
+  int64_t number = size ? size.getValue() : 1;
+  bool isGroup = number >= KernelOp::kLeastGroup && llvm::isPowerOf2_64(number);
+  return isGroup || number == KernelOp::kPair ? number : 1;
 }
 
 int64_t act::getGroupSize(AffineMap map) {
@@ -120,8 +120,12 @@ ReduceOp KernelOp::getReduction(OpOperand &output) {
 bool KernelOp::isSummary(OpOperand &output) {
   return (hasReduction(ReductionScope::Row) ||
           hasReduction(ReductionScope::Group)) &&
-         !getReduction(output) &&
+         !getReduction(output) && !isPacked(output) &&
          (!findSection(getMap(output)) || getGroupSize(getMap(output)) != 1);
+}
+
+bool KernelOp::isPacked(OpOperand &output) {
+  return getGroupSize(getMap(output)) == kPair;
 }
 
 bool KernelOp::hasReduction(ReductionScope scope) {
@@ -162,7 +166,7 @@ static LogicalResult verifyOperand(KernelOp op, OpOperand &operand,
   Type element = type.getElementType();
   if (!element.isIntOrFloat() ||
       (element.getIntOrFloatBitWidth() % 8 != 0 &&
-       !(element.isInteger(1) && isa<TensorType>(type))))
+       !((element.isInteger(1) || isFloat4(element)) && isa<TensorType>(type))))
     return refuse() << "must hold numbers of whole bytes";
   if (isa<TensorType>(type) != (op.getNumResults() != 0))
     return op.emitOpError("must take tensors alone, or memrefs alone");
@@ -186,6 +190,9 @@ static LogicalResult verifyOperand(KernelOp op, OpOperand &operand,
       return refuse() << "may divide only the last loop into groups, in its "
                          "last dimension";
   }
+  if (op.isPacked(operand) &&
+      (!op.isDpsInit(&operand) || !element.isSignlessInteger(8)))
+    return refuse() << "is indexed by pairs, and so must be an output of i8";
   return success();
 }
 
@@ -235,10 +242,14 @@ LogicalResult KernelOp::verifyRegions() {
     return llvm::map_to_vector(
         values, [](Value value) { return getElementTypeOrSelf(value); });
   };
-  return success(succeeded(verifySignature(*this, getElements(getInputs()),
-                                           getElements(getOutputs()))) &&
-                 succeeded(act::detail::verifyBody(*this)) &&
-                 succeeded(act::detail::verifyVariants(*this)));
+  SmallVector<Type> yielded = getElements(getOutputs());
+  for (auto [output, type] : llvm::zip_equal(getOutputsMutable(), yielded))
+    if (isPacked(output))
+      type = Float4E2M1FNType::get(getContext());
+  return success(
+      succeeded(verifySignature(*this, getElements(getInputs()), yielded)) &&
+      succeeded(act::detail::verifyBody(*this)) &&
+      succeeded(act::detail::verifyVariants(*this)));
 }
 
 //===----------------------------------------------------------------------===//

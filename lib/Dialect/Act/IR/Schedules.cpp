@@ -174,16 +174,17 @@ LogicalResult WaveAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 static void requireGroups(Rules &rules, KernelOp op, ScheduleAttr schedule) {
   for (ReduceOp reduction : op.getBody()->getOps<ReduceOp>()) {
     auto group = static_cast<int64_t>(reduction.getGroup().value_or(0));
-    int64_t lanes = schedule.getLanes();
+    int64_t lanes = schedule.getLanes(), width = schedule.getWidth();
     // Which two vectors a thread has would decide the order.
     bool takesTwo = reduction.isExact() && schedule.getVectors() % 2 == 0;
     rules.require(group != 0,
-                  schedule.getWidth() == kRowWidth &&
+                  (width == kRowWidth ||
+                   (width == 2 * kRowWidth && reduction.isExact())) &&
                       isPowerOfTwoUpTo(lanes, kWarpSize) &&
-                      group <= lanes * kRowWidth * (takesTwo ? 2 : 1) &&
+                      group <= lanes * width * (takesTwo ? 2 : 1) &&
                       schedule.getTileCols() % std::max<int64_t>(group, 1) == 0,
-                  "groups need width = 8, and lanes and tiles that hold whole "
-                  "groups");
+                  "groups need width = 8, or 16 if no order can change their "
+                  "result, and lanes and tiles that hold whole groups");
   }
 }
 
@@ -241,6 +242,11 @@ static std::string findMismatch(KernelOp op, VariantAttr variant,
                     schedule.getAccess() == AccessKind::Transposed,
                 isPlainMap,
                 "it is for kernels without reductions, groups and counts");
+  rules.require(llvm::any_of(op.getOutputsMutable(),
+                             [&](OpOperand &out) { return op.isPacked(out); }),
+                schedule.getWidth() % kRowWidth == 0 &&
+                    schedule.getTileCols() % kRowWidth == 0,
+                "4-bit values need vectors and tiles of whole words");
   rules.require(schedule.getAccess() == AccessKind::Strided && !op.isRowWise(),
                 schedule.getWidth() == 1, "access = strided needs width = 1");
   rules.require(true,

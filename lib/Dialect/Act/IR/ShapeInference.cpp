@@ -13,6 +13,7 @@
 #include "OpSupport.h"
 
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -63,7 +64,7 @@ static LogicalResult infer(QuantizeOp::Adaptor op, TypeRange types,
                            Shapes &shapes) {
   SmallVector<int64_t> shape(getShape(types[0]));
   shapes.emplace_back(shape);
-  if (op.getGivenScale())
+  if (!op.getPerToken() && !op.getGroup())
     return success();
   if (shape.empty() || op.getGroup() == 0U)
     return failure();
@@ -71,7 +72,16 @@ static LogicalResult infer(QuantizeOp::Adaptor op, TypeRange types,
     shape.back() = 1;
   else if (ShapedType::isStatic(shape.back()))
     shape.back() /= *op.getGroup();
-  shapes.emplace_back(shape, Float32Type::get(types[0].getContext()));
+  shapes.emplace_back(shape);
+  return success();
+}
+
+static LogicalResult infer(TileScalesOp::Adaptor op, TypeRange types,
+                           Shapes &shapes) {
+  if (getShape(types[0]).size() < 2 || !op.getLayoutAttr())
+    return failure();
+  shapes.emplace_back(getTiledShape(op.getLayout(), getShape(types[0])),
+                      getElementTypeOrSelf(types[0]));
   return success();
 }
 

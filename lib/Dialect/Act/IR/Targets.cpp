@@ -39,11 +39,17 @@ static constexpr Chip kChips[] = {
     {"sm_90", 80, 132, 2048, kPortableKiB},
     {"sm_90a", 80, 132, 2048, 227},
     {"sm_100", 86, 148, 2048, kPortableKiB},
+    {"sm_100f", 88, 148, 2048, 227},
     {"sm_100a", 86, 148, 2048, 227},
     {"sm_103", 88, 148, 2048, kPortableKiB},
+    {"sm_103a", 88, 148, 2048, 227},
     {"sm_110", 90, 20, 1536, kPortableKiB},
+    {"sm_110a", 90, 20, 1536, 227},
     {"sm_120", 87, 170, 1536, kPortableKiB},
+    {"sm_120f", 88, 170, 1536, kPortableKiB},
+    {"sm_120a", 87, 170, 1536, kPortableKiB},
     {"sm_121", 88, 48, 1536, kPortableKiB},
+    {"sm_121a", 88, 48, 1536, kPortableKiB},
 };
 
 /// Returns 90 for "sm_90" or "sm_90a", and 0 for what is no chip's name.
@@ -54,8 +60,12 @@ static int getNumber(StringRef chip) {
   return number;
 }
 
+/// Returns whether code for `chip` runs on it alone, or on its family.
+static bool isSpecific(StringRef chip) { return llvm::isAlpha(chip.back()); }
+
 FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
   constexpr int kFirstWithFloat8 = 89;
+  constexpr int kFirstWithFloat4 = 100;
   constexpr int kFirstWithClusters = 90;
   constexpr int64_t kPortableClusterSize = 8;
   for (const Chip &chip : kChips) {
@@ -66,6 +76,7 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
                chip.threads, chip.sharedKiB * 1024,
                hasClusters ? kPortableClusterSize : 1,
                getNumber(name) >= kFirstWithFloat8,
+               getNumber(name) >= kFirstWithFloat4 && isSpecific(name),
                /*early_start=*/hasClusters);
   }
   auto names = llvm::map_range(kChips, [](const Chip &c) { return c.name; });
@@ -77,8 +88,8 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
 StringRef TargetAttr::getBestChipFor(StringRef name) {
   int number = getNumber(name);
   for (const Chip &chip : llvm::reverse(kChips))
-    if (chip.name.ends_with("a") ? getNumber(chip.name) == number
-                                 : getNumber(chip.name) <= number)
+    if (isSpecific(chip.name) ? getNumber(chip.name) == number
+                              : getNumber(chip.name) <= number)
       return chip.name;
   return kChips[0].name;
 }
@@ -87,7 +98,7 @@ LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  StringRef chip, int64_t ptx,
                                  int64_t multiprocessors, int64_t threads,
                                  int64_t sharedBytes, int64_t clusterSize, bool,
-                                 bool) {
+                                 bool, bool) {
   constexpr int64_t kLargest = 1 << 20;
   if (llvm::none_of(kChips, [&](const Chip &c) { return c.name == chip; }))
     return emitError() << "the chip " << chip << " is unknown";

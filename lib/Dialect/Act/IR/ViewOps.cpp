@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -94,4 +94,40 @@ Window InsertViewOp::getWindow() { return readWindow(*this); }
 
 LogicalResult InsertViewOp::verify() {
   return verifyWindow(*this, getDest().getType(), getSource().getType());
+}
+
+void TiledViewOp::build(OpBuilder &builder, OperationState &state, Value tiles,
+                        ScaleLayout layout, ArrayRef<OpFoldResult> sizes) {
+  auto [shape, dynamic] = decomposeMixedValues(sizes);
+  build(builder, state, MemRefType::get(shape, getElementTypeOrSelf(tiles)),
+        tiles, layout, dynamic, shape);
+}
+
+SmallVector<OpFoldResult> TiledViewOp::getMixedSizes() {
+  return getMixedValues(getStaticSizes(), getSizes(), getContext());
+}
+
+TiledViewOp TiledViewOp::find(Value memref) {
+  while (auto part = memref.getDefiningOp<ExtractViewOp>())
+    memref = part.getSource();
+  return memref.getDefiningOp<TiledViewOp>();
+}
+
+LogicalResult TiledViewOp::verify() {
+  ArrayRef<int64_t> sizes = getStaticSizes();
+  if (failed(verifyListOfOperandsOrIntegers(*this, "size", getType().getRank(),
+                                            sizes, getSizes())))
+    return failure();
+  MemRefType tiles = getTiles().getType();
+  if (sizes.size() < 2 || getType().getShape() != sizes ||
+      getType().getElementType() != tiles.getElementType() ||
+      failed(verifyCompatibleShape(getTiledShape(getLayout(), sizes),
+                                   tiles.getShape())))
+    return emitOpError() << "has a view of type " << getType()
+                         << ", which does not suit its sizes and " << tiles;
+  for (Operation *user : getResult().getUsers())
+    if (!isa<KernelOp, ExtractViewOp>(user))
+      return emitOpError() << "is only for kernels, but '" << user->getName()
+                           << "' uses it";
+  return success();
 }

@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -56,10 +56,13 @@ static Value expand(Operation *op, SmallVectorImpl<Operation *> &erfcs) {
         return select(isNaN(product) & (factor == 0), factor, product);
       })
       .Case([&](ScalarQuantizeOp quantize) {
+        Value scale = quantize.getScale();
         Type type = quantize.getType();
-        Scalar quotient = x / builder.wrap(quantize.getScale());
-        Scalar largest = x.constant(getLargestFinite(type));
-        return clamp(quotient, -largest, largest).convertTo(type);
+        Scalar number = saturate(scale ? x / builder.wrap(scale) : x, type);
+        if (isa<FloatType>(type))
+          return number.convertTo(type).getValue();
+        return builder.createOrFold<arith::FPToSIOp>(
+            type, number.apply<math::RoundEvenOp>().getValue());
       });
 }
 

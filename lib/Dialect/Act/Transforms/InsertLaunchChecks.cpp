@@ -12,6 +12,7 @@
 #include "LaunchChecker.h"
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
+#include "act/Dialect/Act/IR/Formats.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -39,6 +40,7 @@ public:
   void checkPairs();
   void checkSplit(OpOperand &packed, ArrayRef<Value> parts);
   void checkQuantize(QuantizeOp quantize);
+  void checkTiles(TileScalesOp tiles);
   void checkExperts(LiveRowsOp live);
   void checkLoops(linalg::LinalgOp linalgOp);
   void checkSameShape();
@@ -122,7 +124,9 @@ void Checker::checkSplit(OpOperand &packed, ArrayRef<Value> parts) {
 
 void Checker::checkQuantize(QuantizeOp quantize) {
   if (quantize.getGivenScale())
-    return checkBroadcast(nullptr);
+    checkBroadcast(nullptr);
+  if (!quantize.getScales())
+    return;
   SmallVector<OpFoldResult> expected = quantize.reifyScalesShape(builder);
   OpOperand &x = quantize.getInputMutable();
   unsigned last = expected.size() - 1;
@@ -143,6 +147,21 @@ void Checker::checkQuantize(QuantizeOp quantize) {
     addDeclared(extents, quantize.getScales(), dim);
     requireEqual(extents);
   }
+}
+
+void Checker::checkTiles(TileScalesOp tiles) {
+  if (tiles.getLayout() != ScaleLayout::Swizzled)
+    return;
+  OpOperand &scales = tiles.getScalesMutable();
+  unsigned rank = tiles.getScales().getType().getRank();
+  OpFoldResult length =
+      getTiledExtents(builder, op->getLoc(), tiles.getLayout(),
+                      {getExtent(scales, rank - 2).value,
+                       getExtent(scales, rank - 1).value})
+          .back();
+  require(length, arith::CmpIPredicate::slt,
+          builder.getIndexAttr(int64_t{1} << 31),
+          "fewer than 2^31 swizzled scales in a matrix");
 }
 
 void Checker::checkExperts(LiveRowsOp live) {
@@ -200,6 +219,7 @@ static LogicalResult insertChecks(Operation *op, ExtentTracer &tracer) {
                            {pack.getFirst(), pack.getSecond()});
       })
       .Case([&](QuantizeOp quantize) { checker.checkQuantize(quantize); })
+      .Case([&](TileScalesOp tiles) { checker.checkTiles(tiles); })
       .Case([&](LiveRowsOp live) { checker.checkExperts(live); })
       .Case([&](linalg::LinalgOp linalgOp) { checker.checkLoops(linalgOp); })
       .Default([&](Operation *) {

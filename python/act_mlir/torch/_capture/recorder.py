@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from ..._definitions import row_functions
-from .._module import ALL_TYPES, FP8_TYPES
+from .._module import ALL_TYPES, TINY_TYPES
 from . import aten, decompositions, dynamo
 from .calls import Call, Operand, Refusal, find_base, get_value, identify_storage, walk
 
@@ -161,7 +161,9 @@ class _Recorder(TorchDispatchMode):
         tensors = [t for t in tree_leaves((out, arguments)) if isinstance(t, Tensor)]
         for tensor in tensors:
             dtype = tensor.dtype.to_real() if tensor.is_complex() else tensor.dtype
-            if dtype not in ALL_TYPES or (dtype in FP8_TYPES and op.namespace != "act"):
+            if dtype not in ALL_TYPES or (
+                dtype in TINY_TYPES and op.namespace != "act"
+            ):
                 raise Refusal(f"act does not compute in {tensor.dtype}")
             if type(tensor) is not type(tensors[0]) or not hasattr(tensor, "fake_mode"):
                 raise Refusal(f"a {type(tensor).__name__} runs its own ops")

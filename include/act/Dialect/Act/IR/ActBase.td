@@ -55,7 +55,7 @@ def Act_Dialect : Dialect {
     "::mlir::act::TargetAttr":$target,
     "::mlir::act::LaunchAttr":$launch,
     "::mlir::UnitAttr":$result,
-    "::mlir::UnitAttr":$boolean,
+    "::mlir::TypeAttr":$element,
     "::mlir::IntegerAttr":$live_rows);
   let hasConstantMaterializer = 1;
   let hasRegionResultAttrVerify = 1;

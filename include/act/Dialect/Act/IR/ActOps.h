@@ -110,13 +110,16 @@ bool hasRowResults(FormulaOpInterface op);
 /// Returns whether the formulas of `op` need an even width.
 bool needsPairs(FormulaOpInterface op);
 
-/// Returns n if `index` is a loop divided into groups of n, and otherwise 1.
+/// Returns n if `index` is a loop divided into groups of n, or into pairs, and
+/// otherwise 1.
 int64_t getGroupSize(AffineExpr index);
 /// The same for the last index of `map`.
 int64_t getGroupSize(AffineMap map);
 
-/// Returns the value at which quantisation to the 8-bit float `type` saturates.
-float getLargestFinite(Type type);
+/// Returns whether quantised values may have `type`, and whether their scales
+/// may.
+bool isQuantizedType(Type type);
+bool isScaleType(Type type);
 
 } // namespace mlir::act
 

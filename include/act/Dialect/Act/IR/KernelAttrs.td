@@ -52,6 +52,7 @@ def Act_TargetAttr : Act_StructAttr<"Target", "target"> {
         "Shared memory that a block may have">:$shared_bytes,
     Act_Number<"1", "The most blocks in a cluster">:$cluster_size,
     Act_Flag<"It converts to fp8 in one instruction">:$float8,
+    Act_Flag<"The same for fp4">:$float4,
     Act_Flag<"It has programmatic dependent launch">:$early_start);
   let genVerifyDecl = 1;
   let genMnemonicAlias = 1;
@@ -174,8 +175,8 @@ def Act_ScheduleAttr : Act_StructAttr<"Schedule", "schedule"> {
              "variants at this position suit them too">:$joint);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    /// The width of every schedule that reduces rows or groups, or that stages
-    /// its inputs.
+    /// The width of every schedule that reduces rows or stages its inputs. One
+    /// that reduces only groups may have twice this.
     static constexpr int64_t kRowWidth = 8;
     /// In a `warp` or `block` team, the two vectors that a thread combines
     /// first are this many apart.

@@ -29,7 +29,8 @@ def KernelOp : Op<Act_Dialect, "kernel", [
     belongs to a point of the loops. An index is a loop, 0, or in the last
     dimension the last loop divided into groups: `d1 floordiv 128`. The body
     takes an element of each input, and yields one of each output. It never
-    reads an output.
+    reads an output. An output of bytes at `d1 floordiv 2` takes `f4E2M1FN`, two to
+    a byte.
 
     Unlike a generic, the body may combine values of several points by
     `act.reduce`, and go on with the result. An output whose map lacks the last
@@ -96,6 +97,8 @@ def KernelOp : Op<Act_Dialect, "kernel", [
     /// vector straddles two and a warp holds one.
     static constexpr int64_t kLeastGroup = 16;
     static constexpr int64_t kLargestGroup = 256;
+    /// The 4-bit values in a byte.
+    static constexpr int64_t kPair = 2;
     static constexpr unsigned kExpertLoop = 0;
     static constexpr unsigned kTokenLoop = 1;
 
@@ -120,6 +123,8 @@ def KernelOp : Op<Act_Dialect, "kernel", [
     ReduceOp getReduction(OpOperand &output);
     /// Returns whether `output` has one element for each row or group.
     bool isSummary(OpOperand &output);
+    /// Returns whether each byte of `output` takes two values.
+    bool isPacked(OpOperand &output);
 
     bool hasReduction(ReductionScope scope);
     /// Returns whether it has reductions of rows or groups, operands in groups,

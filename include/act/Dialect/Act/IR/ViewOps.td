@@ -12,6 +12,7 @@
 #define ACT_DIALECT_ACT_IR_VIEWOPS_TD
 
 include "act/Dialect/Act/IR/KernelOps.td"
+include "act/Dialect/Act/IR/QuantizeOps.td"
 
 class Act_ViewOp<string mnemonic, list<Trait> traits>
     : Act_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
@@ -68,6 +69,40 @@ def InsertViewOp : Act_ViewOp<"insert_view", [
   let builders = [
     OpBuilder<(ins "Value":$source, "Value":$dest, "const Window &":$window)>
   ];
+}
+
+def TiledViewOp : Act_Op<"tiled_view"> {
+  let summary = "A buffer of tiled scales, by row and column";
+  let description = [{
+    `--act-bufferize-results` makes this of an `act.tile_scales`. `tiles` is the
+    buffer for that op's result, and the view has the `sizes` of its operand. No
+    strides describe the view, so it serves only as a kernel's output for each
+    row or group, whole or through `act.extract_view`. Such a kernel also clears
+    the padding.
+
+    ```mlir
+    %scales = act.tiled_view %tiles layout(swizzled) [200, 6]
+        : memref<2048xf8E8M0FNU> to memref<200x6xf8E8M0FNU>
+    ```
+  }];
+  let arguments = (ins AnyStridedMemRef:$tiles, Act_ScaleLayoutAttr:$layout,
+                       Variadic<Index>:$sizes, DenseI64ArrayAttr:$static_sizes);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = [{
+    $tiles `layout` `` $layout custom<DynamicIndexList>($sizes, $static_sizes)
+    attr-dict `:` type($tiles) `to` type($result)
+  }];
+  let builders = [
+    OpBuilder<(ins "Value":$tiles, "ScaleLayout":$layout,
+                   "ArrayRef<OpFoldResult>":$sizes)>
+  ];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    SmallVector<OpFoldResult> getMixedSizes();
+
+    /// Returns the view that `memref` is, or is a part of, or null.
+    static TiledViewOp find(Value memref);
+  }];
 }
 
 #endif // ACT_DIALECT_ACT_IR_VIEWOPS_TD

@@ -18,6 +18,8 @@
 
 namespace mlir::act {
 
+class TileScalesOp;
+
 /// Returns whether `op` is a map: it writes its results in the order of its
 /// loops without reading them, and each index of an input is a loop, or 0 where
 /// there is no other.
@@ -89,6 +91,9 @@ getReshapedExtents(OpBuilder &builder, tensor::ReshapeOp op);
 
 /// Rewrites `op` as maps and reductions, if it can.
 void normalizeGeneric(RewriterBase &rewriter, linalg::GenericOp op);
+
+/// Builds the result of `op` from a padding, reshapes and a transpose.
+Value expandTiles(OpBuilder &builder, TileScalesOp op);
 
 /// Does what --act-normalize-tensor-ops does.
 void normalizeTensorOps(Block &block);

@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef ACT_LIB_CODEGEN_MATH_BITS_H
-#define ACT_LIB_CODEGEN_MATH_BITS_H
+#ifndef ACT_DIALECT_ACT_SCALAR_BITS_H
+#define ACT_DIALECT_ACT_SCALAR_BITS_H
 
 #include "act/Dialect/Act/Scalar/Scalar.h"
 
@@ -51,6 +51,10 @@ struct Bits {
     return apply<arith::AddIOp>(other);
   }
   template <typename T>
+  Bits operator-(T other) const {
+    return apply<arith::SubIOp>(other);
+  }
+  template <typename T>
   Bits operator|(T other) const {
     return apply<arith::OrIOp>(other);
   }
@@ -81,4 +85,4 @@ struct Bits {
 
 } // namespace mlir::act
 
-#endif // ACT_LIB_CODEGEN_MATH_BITS_H
+#endif // ACT_DIALECT_ACT_SCALAR_BITS_H

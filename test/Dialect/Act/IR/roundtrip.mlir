@@ -140,6 +140,25 @@ func.func @quantize(%x: tensor<2x?x64xbf16>, %scale: f32, %counts: tensor<2xi32>
   return
 }
 
+// CHECK-LABEL: @block_formats
+func.func @block_formats(%x: tensor<?x64xbf16>, %scale: f32, %buffer: memref<?xf8E8M0FNU>,
+                         %rows: index) {
+  // CHECK: act.quantize %arg0 group(32) power_of_two(down) : (
+  %0:2 = act.quantize %x group(32) power_of_two(down)
+      : (tensor<?x64xbf16>) -> (tensor<?x64xf4E2M1FN>, tensor<?x2xf8E8M0FNU>)
+  // CHECK: act.quantize %arg0, %arg1 group(16) : (
+  %1:2 = act.quantize %x, %scale group(16)
+      : (tensor<?x64xbf16>, f32) -> (tensor<?x64xf4E2M1FN>, tensor<?x4xf8E4M3FN>)
+  // CHECK: act.tile_scales %{{.*}} layout(packed) : tensor<?x2xf8E8M0FNU> -> tensor<?x1x4xf8E8M0FNU>
+  %2 = act.tile_scales %0#1 layout(packed) : tensor<?x2xf8E8M0FNU> -> tensor<?x1x4xf8E8M0FNU>
+  // CHECK: act.tiled_view %arg2 layout(swizzled) [%arg3, 2] : memref<?xf8E8M0FNU> to
+  %3 = act.tiled_view %buffer layout(swizzled) [%rows, 2]
+      : memref<?xf8E8M0FNU> to memref<?x2xf8E8M0FNU>
+  // CHECK: act.scalar.quantize %arg1 : f32 to i8
+  %4 = act.scalar.quantize %scale : f32 to i8
+  return
+}
+
 // CHECK-LABEL: @kernel
 func.func @kernel(%x: memref<2x?x64xf32>, %counts: memref<2xi32>, %y: memref<2x?x2xf32>) {
   // CHECK: act.kernel ins(%arg0 : {{.*}}) counts(%arg1 : memref<2xi32>) outs(%arg2 : {{.*}}) maps [

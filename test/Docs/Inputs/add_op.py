@@ -15,6 +15,6 @@ for block in read_blocks(ROOT / "docs" / "adding-an-op.md"):
         continue
     target = folder / block.path
     target.parent.mkdir(parents=True, exist_ok=True)
-    old = (ROOT / block.path).read_text()
+    old = (target if target.exists() else ROOT / block.path).read_text()
     body, guard, rest = old.partition("#endif //")
     target.write_text(f"{body}\n{block.text}{guard}{rest}")

@@ -1,6 +1,6 @@
 """Runs the manual's commands and IR: check_examples.py ROOT BUILD [PAGE...].
 
-docs/architecture.md says how each kind of block is checked.
+docs/testing.md says how each kind of block is checked.
 """
 
 import re

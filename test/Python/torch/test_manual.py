@@ -32,8 +32,8 @@ def test_example(texts, monkeypatch, tmp_path):
     if "import jax" in texts[0]:
         pytest.importorskip("jaxlib")
     monkeypatch.chdir(tmp_path)
-    # Dynamo imports the module of a function that it traces.
-    module = ModuleType("manual")
+    # Dynamo imports the module of a function that it traces, and remembers it by name.
+    module = ModuleType(f"manual_{tmp_path.name}")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     for text in texts:
         exec(text, vars(module))

@@ -127,6 +127,18 @@ def test_rows_that_are_sharded_are_gathered(make_mesh, kind):
     assert_close(act.rms_norm(placed, weight), expected)
 
 
+@both_kinds
+def test_sharded_rows_are_quantized_where_they_are(make_mesh, kind):
+    function = jax.jit(partial(act.quantize, format="mxfp4", packed_scales=True))
+    (x,) = sample((4, 6, 128))
+    found, was_gathered = run(
+        function, *place(make_mesh(kind), [x], [P("data", "model")])
+    )
+    for shards, whole in zip(found, function(x), strict=True):
+        assert np.asarray(shards).tobytes() == np.asarray(whole).tobytes()
+    assert not was_gathered
+
+
 def test_shardings_that_only_jit_knows(devices):
     mesh = jax.sharding.Mesh(devices, "data")
     shardings = [NamedSharding(mesh, spec) for spec in (P("data"), P())]

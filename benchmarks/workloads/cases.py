@@ -28,6 +28,8 @@ class Workload:
     prepare: Callable[[str], Step]
     # Figures are for one of this many parts of a step.
     parts: int = 1
+    # The same step, to judge results by that are far from eager's.
+    in_f32: Step | None = None
 
 
 _LLAMA_8B = {
@@ -162,7 +164,13 @@ def _diffusion_block(
     def prepare(peer: str) -> Step:
         return _make_step(peer, copy.deepcopy(original), streams, options, cotangents)
 
-    return Workload(title, _LAYER_PEERS, prepare)
+    def in_f32() -> Sequence[Tensor]:
+        wide = [x.detach().float().requires_grad_(x.requires_grad) for x in streams]
+        seeds = cotangents and [each.float() for each in cotangents]
+        block = copy.deepcopy(original).float()
+        return _make_step("eager", block, wide, options, seeds)()
+
+    return Workload(title, _LAYER_PEERS, prepare, in_f32=in_f32)
 
 
 def _make_tables(tokens: int, head: int, device: str) -> tuple[Tensor, Tensor]:

@@ -75,13 +75,20 @@ def _profile(step: Step, parts: int, device: str) -> list[Kernel]:
     return list(kernels.values())
 
 
-def _find_distance(actual: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
+def _find_distances(actual: Sequence[Tensor], expected: Sequence[Tensor]) -> Tensor:
     def norm(x: Tensor) -> Tensor:
         result: Tensor = torch.linalg.vector_norm(x, dtype=torch.float32)
         return result
 
     pairs = zip(actual, expected, strict=True)
-    return torch.stack([norm(a - b) / norm(b) for a, b in pairs]).max().item()
+    return torch.stack([norm(a - b) / norm(b) for a, b in pairs])
+
+
+def _is_as_good(actual: Sequence[Tensor], eager: Sequence[Tensor], exact: Step) -> bool:
+    """Where a gradient nearly cancels, as that of a key's bias does, eager is noisy."""
+    expected = exact()
+    bounds = (2 * _find_distances(eager, expected)).clamp(min=_TOLERANCE)
+    return bool((_find_distances(actual, expected) <= bounds).all())
 
 
 def _find_obstacle(peer: str, device: str) -> str | None:
@@ -118,8 +125,10 @@ def measure(name: str, peers: Collection[str], device: str, small: bool) -> Resu
         outputs = step()
         _wait(device)
         first = time.perf_counter() - begun
-        distance = None if peer == "eager" else _find_distance(outputs, expected)
-        if distance is not None and not distance <= _TOLERANCE:
+        distance = _find_distances(outputs, expected).max().item()
+        if not distance <= _TOLERANCE and not (
+            workload.in_f32 and _is_as_good(outputs, expected, workload.in_f32)
+        ):
             result.failed[peer] = f"its results are {distance:.1e} from eager's"
         del outputs
         act_mlir.wait_for_background_work()

@@ -20,7 +20,7 @@ class Kernel:
 class Figures:
     first_call_seconds: float
     # Of the result that is farthest from eager's, relative to its norm.
-    distance: float | None
+    distance: float
     peak_bytes: int | None = None
     wall_microseconds: float = 0.0
     kernels: list[Kernel] = field(default_factory=list)

@@ -62,6 +62,7 @@ private:
   /// Returns loops for a statistic to run over `domain` with.
   SmallVector<unsigned> getSection(const Domain &domain);
   bool mayApply(const Reshaping &change) const;
+  bool isSparseTable(Value tensor, const Access &access) const;
 
   const TraceContext &context;
   Extents &facts;
@@ -140,7 +141,32 @@ bool Tracer::mayApply(const Reshaping &change) const {
           (isOwn ? request.mayCut : mayCutStatistic.back()));
 }
 
+static bool hasGaps(Operation *op) {
+  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  return slice && slice.getSourceType().getRank() != 0 &&
+         slice.getStaticStrides().back() > 1 &&
+         slice.getStaticSizes().back() != 1;
+}
+
+/// Returns whether `tensor` is a table of which a kernel could load only single
+/// elements, and would load each of them many times. The even and the odd
+/// elements of one tensor are loaded together, as vectors.
+bool Tracer::isSparseTable(Value tensor, const Access &access) const {
+  Operation *op = tensor.getDefiningOp();
+  if (!hasGaps(op) || !isa<BlockArgument>(op->getOperand(0)) ||
+      llvm::count_if(op->getOperand(0).getUsers(), hasGaps) != 1)
+    return false;
+  constexpr int64_t kLeastUses = 4;
+  return llvm::any_of(llvm::seq(numOwnLoops), [&](unsigned loop) {
+    return extents[loop].getConstant().value_or(kLeastUses) >= kLeastUses &&
+           !uses(access, loop);
+  });
+}
+
 Tracer::Expansion Tracer::expandView(Value tensor, const Access &access) {
+  if (isSparseTable(tensor, access))
+    return load(tensor, access,
+                "its elements have gaps between them, and each is used often");
   Resolution resolution =
       resolve(tensor.getDefiningOp(), access, extents, facts);
   if (auto *source = std::get_if<Source>(&resolution))

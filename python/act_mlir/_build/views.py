@@ -137,8 +137,13 @@ def slice_(x: Value, dim: int, start: Size, length: Size, step: int = 1) -> Valu
 
 def insert(whole: Value, part: Value, dim: int, start: Size, step: int) -> Value:
     """The converse of `slice_`."""
-    window = _write_window(whole, locate(whole, dim), start, part.extents, step)
-    whole.builder.seams |= part.extents[locate(whole, dim)].sources
+    place = locate(whole, dim)
+    # The compiler then knows that the part spans all the other dimensions.
+    shape = replace(whole.extents, place, part.extents[place])
+    cast = f"tensor.cast {part.name} : {part.type} to"
+    part = whole.builder.define(cast, part.dtype, shape, [part])
+    window = _write_window(whole, place, start, shape, step)
+    whole.builder.seams |= shape[place].sources
     text = (
         f"tensor.insert_slice {part.name} into {whole.name}{window} : {part.type} into"
     )

@@ -39,3 +39,14 @@ func.func @straddling(%x: tensor<4x6xf32>, %row: tensor<1x6xf32>) -> tensor<13xf
   %some = tensor.extract_slice %flat[2] [13] [1] : tensor<24xf32> to tensor<13xf32>
   return %some : tensor<13xf32>
 }
+
+// A table with gaps is packed first, so that its many readers can take vectors.
+// CHECK-LABEL:   @sparse_table
+// CHECK-COUNT-2: act.kernel
+func.func @sparse_table(%q: !q, %table: tensor<1x1x256xf16>) -> !q {
+  // WHY: this is stored by a kernel of its own, because its elements have gaps
+  %even = tensor.extract_slice %table[0, 0, 0] [1, 1, 128] [1, 1, 2]
+      : tensor<1x1x256xf16> to tensor<1x1x128xf16>
+  %y = act.modulate %q, %even : (!q, tensor<1x1x128xf16>) -> !q
+  return %y : !q
+}

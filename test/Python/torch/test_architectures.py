@@ -122,7 +122,7 @@ def test_tables_of_layers(tmp_path):
 
     def make_figures(first, outside):
         kernels = [Kernel("gemm", True, 2, 900), Kernel("norm", False, 3, outside)]
-        return Figures(first, None, 5 << 20, 1250, kernels)
+        return Figures(first, 0, 5 << 20, 1250, kernels)
 
     figures = {"act": make_figures(1, 30), "compile": make_figures(4, 50)}
     result = Result("Flux", {"card": "X", "date": "today"}, figures)

@@ -176,3 +176,13 @@ actrt::Result<size_t> act::countKernels(const CompileRequest &request) {
     return llvm::range_size(function.getOps<KernelOp>());
   });
 }
+
+std::vector<std::string> act::listRowOps() {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.loadDialect<ActDialect>();
+  std::vector<std::string> names;
+  for (RegisteredOperationName op : context.getRegisteredOperations())
+    if (op.hasTrait<OnRows>())
+      names.push_back(op.getStringRef().str());
+  return names;
+}

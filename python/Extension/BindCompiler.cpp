@@ -10,6 +10,7 @@
 
 #include "Bindings.h"
 #include "Description.h"
+#include "act/Compiler/Compiler.h"
 
 using namespace actpy;
 
@@ -91,6 +92,13 @@ static PyObject *countKernels(PyObject *, PyObject *arguments) {
   return PyLong_FromSize_t(count);
 }
 
+static PyObject *listRowOps(PyObject *, PyObject *) {
+  std::string lines;
+  for (const std::string &name : mlir::act::listRowOps())
+    lines += name + '\n';
+  return PyUnicode_FromString(lines.c_str());
+}
+
 static PyObject *getCacheStatistics(PyObject *, PyObject *) {
   ActCacheStatistics statistics = actGetCacheStatistics();
   return Py_BuildValue("KK", statistics.hits, statistics.misses);
@@ -108,6 +116,7 @@ bool actpy::addCompilerFunctions(PyObject *module) {
       {"generate_vjp", generateVjp, METH_VARARGS, nullptr},
       {"find_sharing", findSharing, METH_VARARGS, nullptr},
       {"count_kernels", countKernels, METH_VARARGS, nullptr},
+      {"list_row_ops", listRowOps, METH_NOARGS, nullptr},
       {"get_cache_statistics", getCacheStatistics, METH_NOARGS, nullptr},
       {"wait_for_background_work", waitForBackgroundWork, METH_NOARGS, nullptr},
       {}};

@@ -81,6 +81,9 @@ actrt::Result<std::vector<Sharing>> findSharing(const CompileRequest &request);
 /// Returns the number of kernels that the request's entry is fused to.
 actrt::Result<size_t> countKernels(const CompileRequest &request);
 
+/// Returns the names of the ops whose elements depend on the rest of their row.
+std::vector<std::string> listRowOps();
+
 /// Returns the source of a function that only moves memory, to measure speed
 /// against. It takes `reads` and returns `writes` tensors of type
 /// `tensor<?xtype>`, all of one length. Both counts are at least 1.

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from numbers import Real
 
+from .. import _native
 from .dtypes import DType, BOOL, I64, F32, F64, FLOAT_TYPES, widen, promote, find_dtype
 from . import scalars, views
 from .builder import (
@@ -20,9 +21,11 @@ from .builder import (
 )
 from .views import Size
 
-# The ops that see whole rows, and to whose first operand the others broadcast.
-_ON_ROWS = {f"act.{op}" for op in ("layer_norm", "rms_norm", "softmax", "log_softmax")}
-_ON_ROWS |= {"act.rope"}
+
+@functools.cache
+def _list_row_ops() -> frozenset[str]:
+    """These see whole rows, and their other operands broadcast to the first."""
+    return frozenset(_native.list_row_ops().split())
 
 
 def _write_generic(
@@ -208,10 +211,10 @@ def apply(op: str, attribute: str, dtype: DType, values: Sequence[Value]) -> Val
     builder = values[0].builder
     if op.startswith("act.") and not op.startswith("act.scalar."):
         values, shape = broadcast(values)
-        if op in _ON_ROWS or op == "act.quantize":
+        if op in _list_row_ops() or op == "act.quantize":
             for extents in zip(values[0].extents, shape or (), strict=True):
                 builder.match(extents)
-        if op in _ON_ROWS:
+        if op in _list_row_ops():
             builder.indivisible |= values[0].extents[-1].sources
         text = f"{op} {names(values)} {attribute}".strip()
         result = builder.define(f"{text} : ({types(values)}) ->", dtype, shape, values)

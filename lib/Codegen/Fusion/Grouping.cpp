@@ -33,7 +33,9 @@ private:
     return llvm::any_of(pieces,
                         [](Piece *piece) { return piece->hasRowStatistics(); });
   }
-  bool sharesInput(const Piece &piece) const;
+  /// Returns whether `piece` reads a tensor that a member reads, which varies
+  /// from row to row. If `isWhole`, it also varies along all of a row.
+  bool sharesInput(const Piece &piece, bool isWhole = false) const;
   /// Returns `piece` with the rows and a section of this kernel, if it has
   /// them.
   std::optional<Piece> fit(const Piece &piece) const;
@@ -52,11 +54,13 @@ Candidate::Candidate(Piece &founder, unsigned level)
   tryToAdd(founder);
 }
 
-bool Candidate::sharesInput(const Piece &piece) const {
-  auto isFull = [](const Piece &reader, const TraceNode &load) {
-    return llvm::all_of(reader.rows, [&](unsigned loop) {
+bool Candidate::sharesInput(const Piece &piece, bool isWhole) const {
+  auto isFull = [&](const Piece &reader, const TraceNode &load) {
+    auto varies = [&](unsigned loop) {
       return reader.extents[loop] == 1 || uses(load.access, loop);
-    });
+    };
+    return llvm::all_of(reader.rows, varies) &&
+           (!isWhole || llvm::all_of(reader.columns, varies));
   };
   DenseSet<Value> inputs;
   for (const TraceNode &load : piece.getNodes(TraceNode::Kind::Load))
@@ -135,6 +139,10 @@ bool Candidate::consider(Piece &piece) {
                (member->sum && piece.isPacked()) ||
                (piece.sum && member->isPacked());
       }))
+    return false;
+  // A row of several loops takes so many registers that two would spill.
+  if (piece.columns.size() > 1 && hasRowStatistics() &&
+      !sharesInput(piece, /*isWhole=*/true))
     return false;
   if (std::optional<Piece> fitted =
           piece.hasStatistics() ? std::nullopt : fit(piece)) {

@@ -73,8 +73,12 @@ void RowSelector::addSections() {
   bool keepsSums = numSums != 0 && !kernel.sumsWithinRows();
   bool isWhole = kernel.getNumSections() == 1 && !keepsSums;
   add("rows", aligned(2).withRegisters(isWhole ? 128 : 255));
-  if (!isWhole)
-    return;
+  if (!isWhole) {
+    // The operands of several sections would spill from a larger block.
+    RowSchedule reread = aligned(2).withRegisters(255);
+    reread.storage = kReread;
+    return add("reread_rows", reread);
+  }
   RowSchedule staged =
       aligned(8).withRegisters(128).keeping(kInShared, kReread);
   add("staged_rows", staged,

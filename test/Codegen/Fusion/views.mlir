@@ -50,3 +50,21 @@ func.func @sparse_table(%q: !q, %table: tensor<1x1x256xf16>) -> !q {
   %y = act.modulate %q, %even : (!q, tensor<1x1x128xf16>) -> !q
   return %y : !q
 }
+
+// Rows that span all heads share only a table, which is not worth their registers.
+// CHECK-LABEL: @norms_over_all_heads
+// CHECK:       act.kernel ins
+// CHECK:       act.kernel concurrent ins
+// JOINT-LABEL: @norms_over_all_heads
+// JOINT:       <"reread_rows" use <{{.*}}registers = 255
+!flat = tensor<2x1024xf16>
+!heads = tensor<2x8x128xf16>
+func.func @norms_over_all_heads(%q: !flat, %k: !flat, %cos: tensor<2x1x128xf16>) -> (!heads, !heads) {
+  %0 = act.rms_norm %q : !flat
+  %1 = tensor.expand_shape %0 [[0], [1, 2]] output_shape [2, 8, 128] : !flat into !heads
+  %2 = act.rope %1, %cos, %cos : (!heads, tensor<2x1x128xf16>, tensor<2x1x128xf16>) -> !heads
+  %3 = act.rms_norm %k : !flat
+  %4 = tensor.expand_shape %3 [[0], [1, 2]] output_shape [2, 8, 128] : !flat into !heads
+  %5 = act.rope %4, %cos, %cos : (!heads, tensor<2x1x128xf16>, tensor<2x1x128xf16>) -> !heads
+  return %2, %5 : !heads, !heads
+}

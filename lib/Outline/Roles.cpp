@@ -121,9 +121,11 @@ Roles::Entry Roles::decide(Operation *op) {
   };
   if (isFree(op))
     return {Role::Shared};
-  if (op->use_empty() || isa<arith::ConstantOp>(op) ||
-      (llvm::none_of(op->getResults(), isTensor) &&
-       !isa_and_present<ActDialect>(op->getDialect())))
+  // The gradient of a scalar is a sum over tensors.
+  bool isOnTensors = llvm::any_of(op->getResults(), isTensor) ||
+                     (isa_and_present<ActDialect>(op->getDialect()) &&
+                      llvm::any_of(op->getOperands(), isTensor));
+  if (op->use_empty() || isa<arith::ConstantOp>(op) || !isOnTensors)
     return host("");
   if (isa<CallOpInterface>(op))
     return host("a region ends at a call, unless --inline has run");

@@ -32,6 +32,11 @@ func.func @constants() -> tensor<2xf32> {
   return %y : tensor<2xf32>
 }
 
+func.func @scalars(%x: f32) -> f32 {
+  %y = act.scalar.sigmoid %x : f32
+  return %y : f32
+}
+
 func.func @other_types(%x: tensor<4xf128>, %u: tensor<*xf32>) -> (tensor<4xf128>, tensor<*xf32>) {
   %y = arith.addf %x, %x : tensor<4xf128>
   %v = arith.addf %u, %u : tensor<*xf32>

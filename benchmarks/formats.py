@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times each quantised format behind each kind of region, on a GPU.
 
-Beside act are the limit, and `torch.compile` of the same steps in plain PyTorch.
+Beside act are the limit, and `torch.compile` of the same steps in plain PyTorch, which
+swizzles the scales of the block formats.
 """
 
 import argparse
@@ -95,10 +96,12 @@ def quantize_plainly(x: Tensor, format: str, scale: Tensor | None) -> list[Tenso
     ]
 
 
-def quantize_by_act(x: Tensor, format: str, scale: Tensor | None) -> Sequence[Tensor]:
+def quantize_by_act(
+    x: Tensor, format: str, scale: Tensor | None, swizzles: bool = True
+) -> Sequence[Tensor]:
     if format == "int8":
         return act.quantize(x, dtype=torch.int8)
-    return act.quantize(x, format=format, scale=scale, swizzled_scales=True)
+    return act.quantize(x, format=format, scale=scale, swizzled_scales=swizzles)
 
 
 def join(region: Function, quantize: Function, format: str) -> Function:
@@ -128,9 +131,11 @@ def draw(region: Region, format: str, device: str = "cuda") -> list[Tensor]:
     return inputs + [torch.tensor(0.013, device=device)] * (format == "nvfp4")
 
 
-def write_source(region: Region, format: str) -> str:
-    fused = act.fuse(join(region.act, quantize_by_act, format))
-    return fused.ir(*draw(region, format, "meta"))
+def find_kernel(region: Region, format: str, swizzles: bool) -> Kernel:
+    """Unlike a fused function, this can compile while another process is timed."""
+    quantize = functools.partial(quantize_by_act, swizzles=swizzles)
+    fused = act.fuse(join(region.act, quantize, format))
+    return Kernel(fused.ir(*draw(region, format, "meta")), "function")
 
 
 @functools.cache
@@ -142,17 +147,21 @@ def measure(lock: Path, name: str, format: str) -> dict[str, float]:
     """Returns microseconds."""
     gpu, region = open_gpu(lock), REGIONS[name]
     torch.compiler.reset()
+    kernels = {
+        "rows": find_kernel(region, format, swizzles=False),
+        "swizzled": find_kernel(region, format, swizzles=True),
+    }
+    formula = join(region.formula, quantize_plainly, format)
     functions: dict[str, Function] = {
-        "act": Kernel(write_source(region, format), "function"),
-        "compile": torch.compile(
-            join(region.formula, quantize_plainly, format), dynamic=False
-        ),
+        **kernels,
+        "compile": torch.compile(formula, dynamic=False),
     }
     with gpu.hold():
         inputs = draw(region, format)
         expected = join(region.act, quantize_plainly, format)(*inputs)
-        gpu.precompile([functools.partial(functions["act"], *inputs)])
-        check(functions["act"](*inputs), expected)
+        gpu.precompile([functools.partial(each, *inputs) for each in kernels.values()])
+        for kernel in kernels.values():
+            check(kernel(*inputs), expected)
         # It may skip the rounding before the quantiser, so its bytes are not compared.
         functions["compile"](*inputs)
 
@@ -193,14 +202,15 @@ def main() -> None:
         multiprocessing.get_context("spawn").Pool(workers) as pool,
     ):
         times = pool.starmap(functools.partial(measure, Path(lock.name)), cases, 1)
-    cells = iter(
-        f"{t['act']:.1f} / {t['act'] / t['limit']:.2f} / {t['act'] / t['compile']:.2f}"
-        for t in times
-    )
-    title = f"us / over the limit / over compile, {torch.cuda.get_device_name()}"
-    print(f"| {title} | {' | '.join(FORMATS)} |\n|---|" + "--:|" * len(FORMATS))
-    for name in REGIONS:
-        print(f"| {name} | {' | '.join(next(cells) for _ in FORMATS)} |")
+    print(f"Microseconds on {torch.cuda.get_device_name()}, and over the limit\n")
+    print("| Region | Format | Limit | Scales in rows | Swizzled | `torch.compile` |")
+    print("|---|---|--:|--:|--:|--:|")
+    for (name, format), each in zip(cases, times, strict=True):
+        limit = each.pop("limit")
+        cells = {key: f"{time:.1f} / {time / limit:.2f}" for key, time in each.items()}
+        if format == "int8":
+            cells["swizzled"] = ""
+        print(f"| {name} | {format} | {limit:.1f} | {' | '.join(cells.values())} |")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ using namespace mlir;
 using namespace mlir::act;
 
 static constexpr int64_t kRowWidth = ScheduleAttr::kRowWidth;
+static constexpr int64_t kWideWidth = 2 * kRowWidth;
 
 /// Small blocks free their place on the GPU soonest.
 static constexpr int64_t kBlockSize = 128;
@@ -180,6 +181,29 @@ void act::selectMap(Selection &selection) {
   selection.add("rows_v1", any);
 }
 
+/// Two vectors of a small group would each store a part of a sector, so this
+/// adds variants of `pairs` in which they are one.
+static void addWideGroups(Selection &selection, Schedule pairs) {
+  const Kernel &kernel = selection.kernel;
+  Schedule wide = pairs;
+  wide.width = kWideWidth;
+  // Rounding to fp4 in software leaves no time to spare, and a second vector
+  // shares the instructions that a thread spends on itself.
+  if (!selection.target.getFloat4() && kernel.getFullInputBytes() <= 4 &&
+      !kernel.getLiveRows() &&
+      llvm::any_of(kernel.getOperands(),
+                   std::mem_fn(&KernelOperand::isPacked))) {
+    constexpr int64_t kLeastSpans = 4;
+    wide.lanes = kWarpSize / 2;
+    selection.add(
+        "long_wide_groups", wide,
+        Guard().columns(kLeastSpans * wide.lanes * wide.vectors * wide.width));
+  }
+  wide.lanes = pairs.lanes;
+  wide.vectors = 1;
+  selection.add("wide_groups", wide);
+}
+
 void act::selectGroups(Selection &selection) {
   const Kernel &kernel = selection.kernel;
   const TilingOptions &options = selection.options;
@@ -228,16 +252,10 @@ void act::selectGroups(Selection &selection) {
   }
   Schedule schedule = take(
       options.unroll.value_or(isShort || kernel.getNumSections() > 1 ? 1 : 2));
-  // The two vectors of a small group would each store a part of a sector.
-  constexpr int64_t kWide = 2 * kRowWidth;
-  if (group != 0 && group <= 2 * kWide && isExact && schedule.vectors == 2 &&
-      kernel.getWidestPitch() <= 2 && options.maySpread() &&
-      !options.asksForTiles()) {
-    Schedule wide = schedule;
-    wide.width = kWide;
-    wide.vectors = 1;
-    selection.add("wide_groups", wide);
-  }
+  if (group != 0 && group <= 2 * kWideWidth && isExact &&
+      schedule.vectors == 2 && kernel.getWidestPitch() <= 2 &&
+      options.maySpread() && !options.asksForTiles())
+    addWideGroups(selection, schedule);
   if (!isShort)
     selection.add("groups", schedule);
   if (group == 0 && !options.asksForTiles() && !isShort)

@@ -35,14 +35,15 @@ RowSelector::RowSelector(Selection &selection)
   invariantBytes = countBytes(true);
 }
 
-/// Gives each thread about half as many registers again.
+/// Gives each thread about half as many registers again, or with eight vectors
+/// twice as many.
 static void widenRegisters(Schedule &schedule) {
+  static constexpr int64_t kSteps[] = {64, 96, 128, 168, 255};
   if (schedule.registers == 0)
     return;
-  int64_t wanted = schedule.registers * 3 / 2;
-  for (int64_t step : {255, 168, 128, 96, 64})
-    if (step >= wanted || step == 255)
-      schedule.registers = step;
+  int64_t wanted = schedule.registers * (schedule.vectors < 8 ? 3 : 4) / 2;
+  schedule.registers =
+      *llvm::lower_bound(kSteps, std::min<int64_t>(wanted, 255));
   if (schedule.maxBlockSize != 0)
     schedule.maxBlockSize = std::min(
         schedule.maxBlockSize, RowSchedule::countThreads(schedule.registers));

@@ -149,6 +149,7 @@ def test_any_power_of_two_is_a_group(group, device):
 @pytest.mark.parametrize(
     ("region", "variant"),
     [
+        ("gate", "long_wide_groups"),
         ("gate", "wide_groups"),
         ("gate", "groups"),
         ("gate", "groups_v1"),

@@ -183,7 +183,7 @@ void act::selectMap(Selection &selection) {
 
 /// Two vectors of a small group would each store a part of a sector, so this
 /// adds variants of `pairs` in which they are one.
-static void addWideGroups(Selection &selection, Schedule pairs) {
+static void addWideGroups(Selection &selection, const Schedule &pairs) {
   const Kernel &kernel = selection.kernel;
   Schedule wide = pairs;
   wide.width = kWideWidth;

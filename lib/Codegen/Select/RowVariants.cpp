@@ -39,8 +39,13 @@ RowSelector::RowSelector(Selection &selection)
 /// twice as many.
 static void widenRegisters(Schedule &schedule) {
   static constexpr int64_t kSteps[] = {64, 96, 128, 168, 255};
-  if (schedule.registers == 0)
+  // Without a limit, ptxas would rather spill than give up a resident block.
+  if (schedule.registers == 0) {
+    if (schedule.maxBlockSize != 0 &&
+        schedule.maxBlockSize <= RowSchedule::countThreads(128))
+      schedule.registers = 128;
     return;
+  }
   int64_t wanted = schedule.registers * (schedule.vectors < 8 ? 3 : 4) / 2;
   schedule.registers =
       *llvm::lower_bound(kSteps, std::min<int64_t>(wanted, 255));
@@ -65,6 +70,14 @@ void RowSelector::add(StringRef name, Schedule schedule, Guard guard) {
   // Beside the work of shifting or staging, a quantiser's would spill.
   if (schedule.asyncCopy && quantizesRegion())
     widenRegisters(schedule);
+  // From sm_100 on, ptxas needs more for the groups of four vectors.
+  if (selection.target.getFloat4() && !schedule.asyncCopy &&
+      schedule.registers == 64 && schedule.vectors * schedule.rows == 4 &&
+      !kernel.getGroupStatistics().empty()) {
+    schedule.registers = 80;
+    schedule.maxBlockSize =
+        std::min(schedule.maxBlockSize, RowSchedule::countThreads(80));
+  }
   int64_t limit = selection.target.getSharedBytes();
   while (schedule.maxBlockSize > kWarpSize &&
          selection.getSharedBytes(schedule) > limit)

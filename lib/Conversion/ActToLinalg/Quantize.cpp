@@ -176,7 +176,7 @@ Scalar Quantizer::getValue(Scalar x, const Scaling &scaling) const {
     if (scaling.isUsable)
       x = select(scaling.isUsable, x, zero);
   } else {
-    // The row's own choices make each value +0, with none for the value itself.
+    // Operands that a row chooses once make all its values +0, NaN included.
     auto orZero = [&](Scalar y) { return select(scaling.isUsable, y, zero); };
     x = fma(x, orZero(scaling.factor), orZero(x.constant(-0.0)))
             .apply<arith::MinNumFOp>(orZero(high).getValue());
@@ -250,18 +250,11 @@ LogicalResult act::convertQuantize(QuantizeOp op, PatternRewriter &rewriter) {
   SmallVector<Value> row = {buildMaxima(rewriter, loc, x, extents)};
   SmallVector<AffineMap> maps = {rewriter.getMultiDimIdentityMap(rank - 1)};
   if (given) {
-    // It is the same along the last dimension of x.
     row.push_back(given);
-    maps.push_back(AffineMap::get(
-        rank - 1, 0,
-        llvm::map_to_vector(givenMap.getResults(),
-                            [&](AffineExpr index) {
-                              return index.replace(
-                                  rewriter.getAffineDimExpr(
-                                      givenMap.getNumDims() - 1),
-                                  rewriter.getAffineConstantExpr(0));
-                            }),
-        op.getContext()));
+    // It has one element along the last dimension of x.
+    AffineExpr column = rewriter.getAffineDimExpr(givenMap.getNumDims() - 1);
+    maps.push_back(givenMap.replace(column, rewriter.getAffineConstantExpr(0),
+                                    rank - 1, /*numResultSyms=*/0));
   }
   Quantizer quantizer(op);
   Value scales = buildMap(

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import block_formats as plain
 import numpy as np
 import pytest
 from hosts import compile_with_iree
@@ -282,3 +283,23 @@ def test_live_rows(types, rng):
     (result,) = compile_all(types)("live_rows", x, counts)
     is_live = np.arange(FULL[1]) < counts[:, None]
     np.testing.assert_array_equal(result[is_live], x[is_live])
+
+
+def test_block_scales_and_their_tiles():
+    """IREE's runtime has no arrays of these types, so the function widens them."""
+    source = """
+    !x = tensor<130x96xf32>
+    !q = tensor<130x96xf8E4M3FN>
+    !s = tensor<130x3xf8E8M0FNU>
+    !t = tensor<1024xf8E8M0FNU>
+    func.func @f(%x: !x) -> (!x, tensor<1024xi8>) {
+      %q, %s = act.quantize %x group(32) : (!x) -> (!q, !s)
+      %t = act.tile_scales %s layout(swizzled) : !s -> !t
+      %values = arith.extf %q : !q to !x
+      %bytes = arith.bitcast %t : !t to tensor<1024xi8>
+      return %values, %bytes : !x, tensor<1024xi8>
+    }"""
+    x = plain.draw((130, 96))
+    values, scales = plain.quantize(x, "mxfp8")
+    tiles = plain.swizzle(np.log2(scales) + 127).astype(np.uint8).view(np.int8)
+    plain.assert_same(compile_with_iree(source)("f", x), (values, tiles))

@@ -134,6 +134,18 @@ def test_a_fused_region_is_one_kernel(region, format, device):
         assert count_kernels(source, function.__name__) == 1
 
 
+def test_a_scale_from_the_whole_tensor_beside_a_gradient(device):
+    def function(x):
+        y = act.silu(x)
+        scale = y.abs().amax().float() / (448 * 6)
+        return *act.quantize(y, format="nvfp4", scale=scale, swizzled_scales=True), y
+
+    x = draw((5, 64), device).requires_grad_()
+    (*actual, y), (*expected, plain_y) = act.fuse(function)(x), function(x)
+    assert_same_bytes(actual, expected)
+    assert_identical(*(torch.autograd.grad(each.sum(), x) for each in (y, plain_y)))
+
+
 @pytest.mark.parametrize("format", ["mxfp8", "nvfp4"])
 @pytest.mark.parametrize("shape", [(130, 160), (2, 3, 128)], ids=str)
 def test_swizzled_scales(shape, format, device):

@@ -241,8 +241,9 @@ std::optional<Match> Statistics::matchSoftmax(const Node *root) {
   if (const Node *shifted = skipRounding(logits); shifted->kind == Node::Sub) {
     // JAX takes the maximum once more with -inf.
     const Node *peak = shifted->operands[1];
-    if (peel(peak, Node::Max).value_or(-INFINITY) == -INFINITY &&
-        isReduction(peak = skipRounding(peak), Node::RowMax) &&
+    double floor = peel(peak, Node::Max).value_or(-INFINITY);
+    peak = skipRounding(peak);
+    if (floor == -INFINITY && isReduction(peak, Node::RowMax) &&
         isRounded(peak->operands[0], shifted->operands[0]))
       logits = shifted->operands[0];
   }

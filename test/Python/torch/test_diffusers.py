@@ -42,7 +42,8 @@ def flux(device):
         "hidden_states": random((2, 5, 4), device),
         "encoder_hidden_states": random((2, 3, 8), device),
         "pooled_projections": random((2, 8), device),
-        "timestep": torch.tensor([0.1, 0.5], device=device),
+        # A thousand times this is an angle, which magnifies one ULP of its frequency.
+        "timestep": torch.tensor([0.001, 0.005], device=device),
         "img_ids": random((5, 3), device),
         "txt_ids": random((3, 3), device),
     }

@@ -47,6 +47,16 @@ def test_backend_on_a_language_model(device):
         assert_trains_alike(plain, compiled, make_tokens(device, length))
 
 
+@pytest.mark.parametrize("resets", [False, True])
+def test_patching_leaves_other_models_free_to_compile(resets):
+    """Both run the same decorators, in which a patch captures nothing."""
+    plain, patched = with_patched_copy(make_language_model())
+    expected = train(patched, make_tokens())
+    if resets:
+        torch.compiler.reset()
+    assert_same(train(torch.compile(plain, backend="eager"), make_tokens()), expected)
+
+
 def test_backend_on_a_patched_model():
     plain, patched = with_patched_copy(make_blocks())
     compiled = torch.compile(patched, backend="act", fullgraph=True)

@@ -63,6 +63,8 @@ NAMES = {
     "torch._dynamo.types.GuardedCode": "patch",
     "torch._dynamo.types.wrap_guarded_code": "patch",
     "torch._dynamo.guards.GuardManagerWrapper": "patch",
+    "torch._dynamo.utils.orig_code_map": "patch",
+    "torch._dynamo.convert_frame.input_codes": "patch",
     "torch._dynamo.eval_frame.skip_code": "patch",
     "torch._guards.CompileId": "patch",
     "torch._C._dynamo.eval_frame.set_eval_frame": "patch",
@@ -479,6 +481,9 @@ def skip_always(code: types.CodeType) -> Any:
     # Dynamo reads these when it looks at why another capture is needed.
     guards.global_scope, guards.closure_vars = {"G": {}}, {}
     guards.finalize()
+    find("torch._dynamo.utils.orig_code_map")[code] = code
+    # `torch.compiler.reset` empties that map, and must then drop this capture too.
+    find("torch._dynamo.convert_frame.input_codes").add(code)
     identity = find("torch._guards.CompileId")(frame_id=0, frame_compile_id=0)
     guarded = find("torch._dynamo.types.GuardedCode")(code, guards, identity)
     return find("torch._dynamo.types.wrap_guarded_code")(guarded)

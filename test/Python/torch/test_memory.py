@@ -1,6 +1,7 @@
 """What compiled calls save, allocate and overwrite."""
 
 import copy
+import gc
 import itertools
 import shutil
 
@@ -25,6 +26,8 @@ def compile_afresh():
 def measure_peak_bytes(step, device):
     step()
     if device == "cuda":
+        # Garbage that is freed during the step would lower its peak.
+        gc.collect()
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         step()

@@ -2,6 +2,7 @@
 
 import cases
 import pytest
+import support
 import torch
 from cases import assert_accurate, assert_identical, every_case, exact, random
 from torch import func
@@ -84,3 +85,15 @@ def test_meta_tensors(case):
 def test_meta_tensors_in_place():
     packed = torch.empty(3, 8, device="meta")
     assert act.silu_and_mul_fwd(packed).shape == (3, 4)
+
+
+def test_first_captures_of_a_process_under_a_transform():
+    code = """
+        import torch
+        import act_mlir.torch as act
+
+        x = torch.ones(4, 8)
+        assert torch.vmap(act.fuse(lambda x: x * 2))(x).sum() == 64
+        assert torch.vmap(act.fuse(lambda x: x + 2))(x).sum() == 96
+    """
+    support.run(code)

@@ -55,6 +55,7 @@ NAMES = {
     "torch._dynamo.exc.Unsupported": "fuse",
     "torch._dynamo.exc.TorchDynamoException": "fuse",
     "torch.nn.utils.stateless._reparametrize_module": "transforms of modules",
+    "torch._subclasses.FakeTensorMode": "transforms",
     "torch._dynamo.optimize": "patch",
     "torch._dynamo.trace_rules.check": "patch",
     "torch._dynamo.convert_frame.has_tensor_in_frame": "patch",
@@ -396,6 +397,17 @@ def describe_failure(error: Exception) -> tuple[str, Sequence[Any]] | None:
     explanation = next((each for each in lines if each.startswith("Explanation: ")), "")
     text = explanation.removeprefix("Explanation: ") or next(iter(lines), "")
     return text, getattr(error, "real_stack", None) or ()
+
+
+@functools.cache
+def start_fakes() -> None:
+    """To be called before a thread that will end makes fake tensors.
+
+    Without a GPU, PyTorch 2.11 keeps a stand-in for CUDA in the first thread that does,
+    and crashes once that is gone.
+    """
+    with find("torch._subclasses.FakeTensorMode")():
+        pass
 
 
 @contextlib.contextmanager

@@ -49,6 +49,7 @@ def call_on_plain(
             plain = tree_map_only(torch.SymInt | torch.SymFloat, _hint, plain)
             return inspect(function, *plain)
 
+    dynamo.start_fakes()
     with dynamo.suspend_fx(), concurrent.futures.ThreadPoolExecutor(1) as executor:
         return executor.submit(run).result()
 

@@ -1,4 +1,4 @@
-"""Runs `act-opt`, with torch-mlir before it and IREE after it."""
+"""Runs `act-opt`, and IREE as the host compiler that takes its output."""
 
 import os
 import shutil
@@ -26,24 +26,6 @@ def act_opt(source: str, *flags: str) -> tuple[str, str]:
     )
     assert result.returncode == 0, result.stderr
     return result.stdout, result.stderr
-
-
-def export(function, inputs, owner=None, dynamic=None) -> str:
-    """Returns `function` as linalg. The parameters of `owner` become constants."""
-    torch, fx = pytest.importorskip("torch"), pytest.importorskip("torch_mlir.fx")
-
-    class Module(torch.nn.Module):
-        def forward(self, *arguments):
-            return function(*arguments)
-
-    module = Module()
-    module.owner = owner
-    options = {"dynamic_shapes": dynamic and (tuple(dynamic),)}
-    return str(
-        fx.export_and_import(
-            module, *inputs, output_type="linalg-on-tensors", **options
-        )
-    )
 
 
 def compile_with_iree(source: str) -> Callable[..., list[np.ndarray]]:

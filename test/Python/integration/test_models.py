@@ -5,7 +5,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hosts import act_opt, compile_with_iree, export
+from exporting import export
+from hosts import act_opt, compile_with_iree
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

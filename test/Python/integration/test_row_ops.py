@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from hosts import act_opt, export
+from exporting import export
+from hosts import act_opt
 
 import act_mlir
 

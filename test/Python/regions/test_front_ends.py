@@ -1,6 +1,7 @@
 """What torch-mlir and `act.fuse` write compiles as it is, and to fast kernels."""
 
 import pytest
+from exporting import export
 from programs import torch
 from running import assert_near, run
 
@@ -36,43 +37,25 @@ FUNCTIONS = {
 }
 
 
-def export(function, inputs, is_dynamic):
-    fx = pytest.importorskip("torch_mlir.fx", reason="needs torch-mlir")
-
-    class Module(torch.nn.Module):
-        def forward(self, *arguments):
-            return function(*arguments)
-
-    batch = {0: torch.export.Dim("batch")} if is_dynamic else None
-    shapes = ((batch, *[None] * (len(inputs) - 1)),)
-    module = fx.export_and_import(
-        Module(),
-        *inputs,
-        output_type="linalg-on-tensors",
-        func_name="f",
-        dynamic_shapes=shapes,
-    )
-    return str(module)
-
-
 @pytest.mark.parametrize("is_dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_torch_mlirs_output_is_one_kernel(name, is_dynamic):
     function, *shapes = FUNCTIONS[name]
     torch.manual_seed(0)
     inputs = [torch.randn(shape) for shape in shapes]
-    source = export(function, inputs, is_dynamic)
+    batch = {0: torch.export.Dim("batch")} if is_dynamic else None
+    source = export(function, inputs, dynamic=[batch, *[None] * (len(inputs) - 1)])
     exact = [each.double().requires_grad_() for each in inputs]
     y = function(*exact)
-    done = run(source, "f", inputs, 1, "emulated")
+    done = run(source, "main", inputs, 1, "emulated")
     assert len(done.launches) == 1, done.remarks
     assert_near(done, [y.detach()], "f32", 8)
 
     wrt = [0] if name == "rope" else range(len(inputs))
     seed = torch.randn(y.shape)
     done = run(
-        act_mlir.generate_vjp(source, "f", wrt),
-        "f_vjp",
+        act_mlir.generate_vjp(source, "main", wrt),
+        "main_vjp",
         [seed, *inputs],
         len(wrt),
         "emulated",

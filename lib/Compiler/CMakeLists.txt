@@ -9,6 +9,7 @@ act_add_library(ActCompiler
   Emulator.cpp
   HostKernels.cpp
   HostObject.cpp
+  InstructionBuilder.cpp
   Jit.cpp
   LazyKernels.cpp
   ManifestReader.cpp

@@ -43,12 +43,24 @@ void act::widenToF64(ModuleOp module) {
   replacer.addReplacement([&](FloatAttr attr) -> Attribute {
     return FloatAttr::get(widen(attr.getType()), attr.getValueAsDouble());
   });
-  replacer.addReplacement([&](DenseFPElementsAttr attr) -> Attribute {
+  auto widenElements = [&](DenseElementsAttr attr) -> Attribute {
     if (widen(attr.getElementType()) != f64)
       return attr;
     return attr.mapValues(f64, [](const APFloat &value) {
       return APFloat(FloatAttr::getValueAsDouble(value)).bitcastToAPInt();
     });
+  };
+  replacer.addReplacement(
+      [&](DenseFPElementsAttr attr) { return widenElements(attr); });
+  // Otherwise its type alone would change, over the same bytes.
+  replacer.addReplacement([&](DenseResourceElementsAttr attr) -> Attribute {
+    ArrayRef<char> bytes = attr.getData();
+    bool isSplat = false;
+    if (!act::isActFloat(attr.getElementType()) ||
+        !DenseElementsAttr::isValidRawBuffer(attr.getType(), bytes, isSplat))
+      return attr;
+    return widenElements(
+        DenseElementsAttr::getFromRawBuffer(attr.getType(), bytes));
   });
   module.walk([&](Operation *op) {
     replacer.replaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,

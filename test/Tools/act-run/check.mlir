@@ -30,3 +30,13 @@ func.func @square(%x: tensor<?xf16>) -> (tensor<?xf16>, tensor<?xf16>) {
   %quotient = arith.divf %square, %x : tensor<?xf16>
   return %square, %quotient : tensor<?xf16>, tensor<?xf16>
 }
+
+// The reference widens a constant whose data is a resource.
+// RUN: %{check} --entry resource | FileCheck %s --check-prefix=RESOURCE
+// RESOURCE: largest error 0.000 ULP of f32 at [0]: got 1, expected 1{{$}}
+func.func @resource() -> tensor<2xf32> {
+  %weight = arith.constant dense_resource<one_two> : tensor<2xf32>
+  return %weight : tensor<2xf32>
+}
+
+{-# dialect_resources: {builtin: {one_two: "0x040000000000803F00000040"}} #-}

@@ -15,6 +15,8 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <cmath>
+
 using namespace mlir::act;
 using namespace mlir::act::tool;
 using llvm::StringRef;
@@ -54,6 +56,9 @@ static Result<Array> readArray(StringRef value, ElementType type,
     if (actrt::isInteger(type) && array->load(0) != number)
       return makeError("expected an integer that fits in " +
                        Twine(actrt::getName(type)));
+    // From here on, `number` may be the rounding of another integer.
+    if (actrt::isInteger(type) && std::fabs(number) >= 0x1p53)
+      return makeError("expected an integer below 2^53 in magnitude");
     return array;
   }
 

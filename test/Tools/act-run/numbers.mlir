@@ -24,3 +24,12 @@ func.func @narrow(%x: tensor<f32>, %scale: bf16) -> tensor<f32> {
 // The reference sees the rounded scalar too.
 // RUN: %{run} --entry narrow --input 1 --input 0.1 --check | FileCheck %s --check-prefix=ULP
 // ULP: largest error 0.000 ULP of f32 at []
+
+// An integer is never rounded.
+// RUN: %{run} --entry integer --input 9007199254740991 | FileCheck %s --check-prefix=EXACT
+// EXACT: tensor<i64> [9007199254740991]
+// RUN: not %{run} --entry integer --input 9007199254740993 2>&1 | FileCheck %s --check-prefix=ROUNDED
+// ROUNDED: expected an integer below 2^53 in magnitude
+func.func @integer(%x: tensor<i64>) -> tensor<i64> {
+  return %x : tensor<i64>
+}

@@ -17,6 +17,7 @@
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
+#include <filesystem>
 #include <unistd.h>
 
 using namespace mlir::act::tool;
@@ -34,6 +35,12 @@ static std::error_code resolve(StringRef path,
                                llvm::SmallVectorImpl<char> &resolved) {
   if (fs::exists(path))
     return fs::real_path(path, resolved);
+  // It may be a link to a file that does not exist yet, which LLVM cannot read.
+  std::error_code notLink;
+  std::filesystem::path link = path.str();
+  std::filesystem::path target = std::filesystem::read_symlink(link, notLink);
+  if (!notLink)
+    return resolve((link.parent_path() / target).native(), resolved);
   StringRef folder = llvm::sys::path::parent_path(path);
   if (std::error_code error =
           fs::real_path(folder.empty() ? "." : folder, resolved))

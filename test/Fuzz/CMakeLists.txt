@@ -27,7 +27,7 @@ foreach(library IN ITEMS ActArtifact ActRuntime act-fuzz-artifact)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link -O1)
 endforeach()
 foreach(file IN ITEMS tools/act-run/Array.cpp tools/act-run/Npy.cpp tools/Common/Options.cpp
-                      lib/Codegen/GPU/Tiling.cpp lib/Pipelines/Options.cpp)
+                      lib/Codegen/Select/Options.cpp lib/Pipelines/Options.cpp)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/${file}
                TARGET_DIRECTORY act-run-main ActCodegen ActPipelines ActToolCommon
                APPEND PROPERTY COMPILE_OPTIONS

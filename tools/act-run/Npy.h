@@ -23,7 +23,7 @@ Result<Array> parseNpy(llvm::StringRef bytes, ElementType type);
 /// The same, but reads only as much of `file` as its header accounts for.
 Result<Array> readNpy(InputFile &file, ElementType type);
 
-/// Writes in C order. NumPy has no bf16 or fp8, which become float32.
+/// Writes in C order. NumPy has no bf16, fp8 or fp4, which become float32.
 void writeNpy(const Array &array, llvm::raw_ostream &os);
 
 } // namespace mlir::act::tool

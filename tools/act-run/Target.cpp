@@ -70,7 +70,7 @@ Result<Executable>
 Target::compileForTiming(const CompileRequest &request) const {
   if (kind != DeviceKind::Cuda)
     return compile(request, request.entry);
-  // Loading other kernels meanwhile would disturb the measurement.
+  // Compiling other variants meanwhile would disturb the measurement.
   stopBackgroundWork();
   return Executable::create(jitForCuda(request, *getCuda()), request.entry);
 }

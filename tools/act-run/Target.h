@@ -61,8 +61,8 @@ public:
   Result<Executable> compile(CompileRequest request,
                              llvm::StringRef entry) const;
 
-  /// The same for `request.entry`, which is just to be timed. On a
-  /// GPU, only the kernels that run are compiled.
+  /// The same for `request.entry`, which is just to be timed. On a GPU, it goes
+  /// through the disk cache.
   Result<Executable> compileForTiming(const CompileRequest &request) const;
 
   /// Takes the PTX of an artifact if this device can run it, and otherwise

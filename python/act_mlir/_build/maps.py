@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from numbers import Real
 
 from .. import _native
-from .dtypes import DType, BOOL, I64, F32, F64, FLOAT_TYPES, widen, promote, find_dtype
 from . import scalars, views
 from .builder import (
     Builder,
@@ -19,6 +18,7 @@ from .builder import (
     names,
     types,
 )
+from .dtypes import BOOL, F32, F64, FLOAT_TYPES, I64, DType, find_dtype, promote, widen
 from .views import Size
 
 
@@ -74,9 +74,7 @@ def broadcast(operands: Sequence[Value]) -> tuple[list[Value], Shape | None]:
     return aligned, tuple(map(meet, zip(*shapes, strict=True))) if shapes else None
 
 
-def map_(
-    body: Callable[..., Value], operands: Sequence[Value], dtype: DType
-) -> Value:
+def map_(body: Callable[..., Value], operands: Sequence[Value], dtype: DType) -> Value:
     """Applies `body` to an element of each operand, and converts its result."""
     operands, shape = broadcast(operands)
     if shape is None:
@@ -130,7 +128,8 @@ def detach(x: Value) -> Value:
     if x.builder.has_gradient and x.sources:
         bits = find_dtype(f"int{x.dtype.bits}")
         for dtype in (bits, x.dtype):
-            x = map_(functools.partial(scalars.cast, "bitcast", dtype=dtype), [x], dtype)
+            cast = functools.partial(scalars.cast, "bitcast", dtype=dtype)
+            x = map_(cast, [x], dtype)
     return dataclasses.replace(x, sources=frozenset())
 
 
@@ -156,7 +155,9 @@ def reduce(kind: str, x: Value, dims: Sequence[int]) -> Value:
     }
     combine, start = combiners[kind]
     shape = tuple(Extent(1) if d in places else e for d, e in enumerate(x.extents))
-    init = fill(builder, shape[len(builder.batch) :], builder.constant(start, wide), wide)
+    init = fill(
+        builder, shape[len(builder.batch) :], builder.constant(start, wide), wide
+    )
     total = _write_generic([convert(x, wide)], init, x.extents, combine, places)
     if kind == "mean":
         count = views.multiply(builder, [x.extents[place] for place in places])
@@ -183,9 +184,9 @@ def lift(**operands: object) -> list[Value]:
             )
         if operand.dtype not in FLOAT_TYPES and not operand.is_quantized:
             raise NotImplementedError(
-                f"{builder.name}(): argument '{operand.label or name}' must be float16, "
-                "bfloat16, float32 or float64, or an integer type if it counts rows "
-                f"or holds labels, not {operand.dtype}"
+                f"{builder.name}(): argument '{operand.label or name}' must be "
+                "float16, bfloat16, float32 or float64, or an integer type if it "
+                f"counts rows or holds labels, not {operand.dtype}"
             )
         values.append(operand)
     return values

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .dtypes import DType, BOOL, F32, widen
 from .builder import Value, names
+from .dtypes import BOOL, F32, DType, widen
 
 _Op = Callable[..., Value]
 
@@ -57,7 +57,9 @@ def _choose(name: str, x: Value, *choices: str | None) -> str:
     return choice
 
 
-def _op(floats: str | None, integers: str | None = None, bools: str | None = None) -> _Op:
+def _op(
+    floats: str | None, integers: str | None = None, bools: str | None = None
+) -> _Op:
     name = (floats or integers or "").rpartition(".")[2]
     return lambda *xs: apply(_choose(name, xs[0], floats, integers, bools), *xs)
 

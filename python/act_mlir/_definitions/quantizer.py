@@ -3,7 +3,7 @@
 # Each quantiser's last arguments are the fields of an `_Options`.
 # ruff: noqa: ANN401
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._build import rows, scales
@@ -15,12 +15,6 @@ from .functions import lift_beside, silu_and_mul_with_clamp, silu_mul, split
 _LEAST_NORMAL_F32 = 2.0**-126
 _LEAST_GROUP = 16
 _LAYOUTS = ("column_major_scales", "swizzled_scales", "packed_scales")
-
-
-def check_format(format: object) -> None:
-    """Is for callers, since only a string can become an option of a program."""
-    if format is not None and not isinstance(format, str):
-        raise TypeError(f"argument 'format' must be a string, not {format!r}")
 
 
 class _Options(NamedTuple):
@@ -129,6 +123,29 @@ class _Options(NamedTuple):
         if self.round_scales_down:
             return text + " power_of_two(down)"
         return text + " power_of_two" if self.power_of_two else text
+
+
+def list_options(
+    as_option: Callable[[str, object], str],
+    dtype: object,
+    group_size: int | None,
+    floor: float | None,
+    flags: tuple[bool, ...],
+    format: str | None,
+) -> tuple[object, ...]:
+    """Returns the fields of an `_Options`, in whose order the `flags` are.
+
+    `as_option` is the library's way to make a constant of a number.
+    """
+    if format is not None and not isinstance(format, str):
+        raise TypeError(f"argument 'format' must be a string, not {format!r}")
+    return (
+        dtype,
+        None if group_size is None else as_option("group_size", group_size),
+        None if floor is None else as_option("floor", floor),
+        *map(bool, flags),
+        format,
+    )
 
 
 def _live_rows(x: Value, counts: Value) -> Value:

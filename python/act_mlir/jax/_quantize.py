@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from .._build.dtypes import E2M1_PAIRS
+from .._build.dtypes import E2M1_PAIRS, DType
 from .._definitions import quantizer
 from .._definitions.definition import Definition
 from .._definitions.functions import Rounding, check_limit
@@ -29,7 +29,9 @@ def quantize(
 ) -> tuple[Array, Array]:
     """Returns `x / scales`, saturated and rounded, and `scales`, with no gradient."""
     flags = (power_of_two, False, swizzled_scales, packed_scales, round_scales_down)
-    options = _as_options(dtype, group_size, floor, flags, format)
+    options = quantizer.list_options(
+        as_option, _as_value_type(dtype), group_size, floor, flags, format
+    )
     return _call(quantizer.quantize, x, scale, counts, *options)
 
 
@@ -53,27 +55,16 @@ def silu_and_mul_quant(
     if limit is not None:
         check_limit(limit)
     flags = (power_of_two, False, swizzled_scales, packed_scales, round_scales_down)
-    options = _as_options(dtype, group_size, floor, flags, format)
+    options = quantizer.list_options(
+        as_option, _as_value_type(dtype), group_size, floor, flags, format
+    )
     return _call(
         quantizer.silu_and_mul_quant, packed, scale, counts, limit, rounding, *options
     )
 
 
-def _as_options(
-    dtype: DTypeLike | None,
-    group_size: int | None,
-    floor: float | None,
-    flags: tuple[bool, ...],
-    format: str | None,
-) -> tuple[object, ...]:
-    quantizer.check_format(format)
-    return (
-        E2M1_PAIRS if dtype == jnp.float4_e2m1fn else as_dtype("dtype", dtype),
-        None if group_size is None else as_option("group_size", group_size),
-        None if floor is None else as_option("floor", floor),
-        *map(bool, flags),
-        format,
-    )
+def _as_value_type(dtype: DTypeLike | None) -> DType | None:
+    return E2M1_PAIRS if dtype == jnp.float4_e2m1fn else as_dtype("dtype", dtype)
 
 
 def _call(

@@ -59,7 +59,9 @@ def quantize(
     """
     check_tensor("quantize", "x", x)
     flags = (power_of_two, column_major_scales, swizzled_scales, packed_scales)
-    options = _as_options(dtype, group_size, floor, (*flags, round_scales_down), format)
+    options = quantizer.list_options(
+        as_option, dtype, group_size, floor, (*flags, round_scales_down), format
+    )
     return _call(_quantize, (x, scale, counts, *options), scale, out)
 
 
@@ -89,7 +91,9 @@ def silu_and_mul_quant(
     if limit is not None:
         check_limit(limit)
     flags = (power_of_two, column_major_scales, swizzled_scales, packed_scales)
-    options = _as_options(dtype, group_size, floor, (*flags, round_scales_down), format)
+    options = quantizer.list_options(
+        as_option, dtype, group_size, floor, (*flags, round_scales_down), format
+    )
     arguments = (packed, scale, counts, limit, rounding, *options)
     return _call(_silu_and_mul_quant, arguments, scale, out)
 
@@ -106,23 +110,6 @@ def live_rows(x: Tensor, counts: Tensor) -> Tensor:
     """
     check_tensor("live_rows", "x", x)
     return _live_rows(x, counts)
-
-
-def _as_options(
-    dtype: torch.dtype | None,
-    group_size: int | None,
-    floor: float | None,
-    flags: tuple[bool, ...],
-    format: str | None,
-) -> tuple[object, ...]:
-    quantizer.check_format(format)
-    return (
-        dtype,
-        None if group_size is None else as_option("group_size", group_size),
-        None if floor is None else as_option("floor", floor),
-        *map(bool, flags),
-        format,
-    )
 
 
 def _call(

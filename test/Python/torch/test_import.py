@@ -60,6 +60,8 @@ FUNCTIONS = {
         *x.max(1),
         (x > 0).any(1),
     ),
+    "no_dimensions": lambda x, y: (x * (x > 0).any(()), y * (x > 0).all([])),
+    "extrema_of_rank_0": lambda x, y: (*x.sum().max(0), *y.sum().min(-1, True)),
     "variances": lambda x, y: (
         x.var(-1),
         x.std(1, correction=0),
@@ -92,6 +94,11 @@ FUNCTIONS = {
         + torch.ones_like(y) / x.shape[-1] ** 0.5
         + x.tril()
     ),
+    "fills": lambda x, y: (
+        x.copysign(x.clone().fill_(-0.0)),
+        x * x.clone().fill_(y[0]),
+        x * x.clone().fill_(x.shape[0]),
+    ),
     "rolls": lambda x, y: (x.roll((1, -3), (1, 2)) * y, x.roll(7) + 1),
     "detach": lambda x, y: x + (x.round() * y - x).detach(),
     "rotate_half": rotate_half,
@@ -123,6 +130,14 @@ def test_values_gradients_and_layouts(name, device):
     assert [t.is_contiguous() for t in actual[:-2]] == [
         t.is_contiguous() for t in expected[:-2]
     ]
+
+
+def test_roll_of_an_empty_tensor(device):
+    def roll(x):
+        return x.roll(1, 1) * 2, x.roll(-1) * 2
+
+    x = random((3, 0), device)
+    assert_identical(torch.compile(roll, backend="act")(x), roll(x))
 
 
 def arithmetic(x, y, wide, count, number):

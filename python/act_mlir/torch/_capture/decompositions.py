@@ -21,15 +21,14 @@ from .calls import Refusal
 
 aten = torch.ops.aten
 
-# Beside the ops that are tagged as pointwise.
-_PYTORCHS = {
-    *("celu", "elu", "glu", "hardshrink", "leaky_relu", "log_sigmoid_forward", "mish"),
-    *("softplus", "softshrink", "threshold", "masked_fill", "_prelu_kernel", "stack"),
-    *("tril", "triu", "logsumexp", "mse_loss", "_safe_softmax", "rsub"),
+# Each of these is one formula, though it is not tagged as pointwise.
+_POINTWISE = {
+    *("celu", "elu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh"),
+    *("leaky_relu", "log_sigmoid_forward", "masked_fill", "mish", "_prelu_kernel"),
+    *("rsub", "softplus", "softshrink", "threshold"),
 }
-# Each of these is one formula, though it is not tagged so.
-_POINTWISE = _PYTORCHS - {"glu", "stack", "tril", "triu", "logsumexp", "mse_loss"}
-_POINTWISE = _POINTWISE - {"_safe_softmax"} | {"hardtanh", "hardsigmoid", "hardswish"}
+# The other ops for which PyTorch's decomposition serves.
+_PYTORCHS = {"glu", "logsumexp", "mse_loss", "_safe_softmax", "stack", "tril", "triu"}
 
 
 def is_one_formula(op: OpOverload) -> bool:
@@ -63,6 +62,16 @@ def _reduction(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return reduce
 
 
+def _quantifier(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """To `any` and `all`, an empty list is no dimension, and not every one."""
+    reduce = _reduction(op)
+    return lambda out, self, dim=None, **rest: (
+        self
+        if isinstance(dim, list | tuple) and not dim
+        else reduce(out, self, dim, **rest)
+    )
+
+
 def _extremum(
     both: Callable[..., Tensor], op: Callable[..., Tensor]
 ) -> Callable[..., Any]:
@@ -75,6 +84,8 @@ def _extremum(
     ) -> Any:
         if other is not None or dim is None:
             return op(self) if other is None else both(self, other)
+        if not self.ndim:
+            return self, torch.zeros_like(out[1])
         # The first that is chosen gets all of the gradient.
         dim, extreme = dim % self.ndim, op(self, dim, keepdim=True)
         steps = torch.arange(self.shape[dim], device=self.device)
@@ -269,16 +280,11 @@ def _pad(out: Tensor, self: Tensor, pad: list[int], value: float) -> Tensor:
 def _repeat(out: Tensor, self: Tensor, repeats: list[int]) -> Tensor:
     x = self[(None,) * (len(repeats) - self.ndim)].clone()
     for dim, count in enumerate(repeats):
-        if count != 1:
-            x = (
-                torch.cat([x] * count, dim)
-                if dim == x.ndim - 1 and count == 2
-                else (
-                    x.unsqueeze(dim)
-                    .expand(*x.shape[:dim], count, *x.shape[dim:])
-                    .flatten(dim, dim + 1)
-                )
-            )
+        if dim == x.ndim - 1 and count == 2:
+            x = torch.cat([x, x], dim)
+        elif count != 1:
+            shape = (*x.shape[:dim], count, *x.shape[dim:])
+            x = x.unsqueeze(dim).expand(shape).flatten(dim, dim + 1)
     return x
 
 
@@ -286,19 +292,27 @@ def _roll(out: Tensor, self: Tensor, shifts: list[int], dims: list[int]) -> Tens
     x = self if dims else self.flatten()
     for shift, dim in zip(shifts, dims or [0], strict=True):
         size = x.shape[dim]
-        start = (
-            size - shift
-            if 0 <= shift <= size
-            else -shift
-            if -size <= shift < 0
-            else -shift % size
-        )
-        x = (
-            torch.cat([aten.slice(x, dim, start), aten.slice(x, dim, 0, start)], dim)
-            if 0 < start < size
-            else x
-        )
+        # A program cannot compute the remainder of a size.
+        if 0 <= shift <= size:
+            start = size - shift
+        elif -size <= shift < 0:
+            start = -shift
+        else:
+            start = -shift % size if size else 0
+        if 0 < start < size:
+            parts = [aten.slice(x, dim, start), aten.slice(x, dim, 0, start)]
+            x = torch.cat(parts, dim)
     return x.view(self.shape)
+
+
+def _copy(out: Tensor, src: Tensor, **_: Any) -> Tensor:
+    return src.to(out.dtype).expand(out.shape).clone()
+
+
+def _fill(out: Tensor, self: Tensor, value: Any) -> Tensor:
+    return (
+        _copy(out, value) if isinstance(value, Tensor) else torch.full_like(self, value)
+    )
 
 
 def _arange(out: Tensor, start: Any = 0, step: Any = 1, **_: Any) -> Tensor:
@@ -321,8 +335,8 @@ _OWN: dict[str, Callable[..., Any]] = {
     "prod": _reduction(torch.prod),
     "amax": _reduction(torch.amax),
     "amin": _reduction(torch.amin),
-    "any": _reduction(torch.amax),
-    "all": _reduction(torch.amin),
+    "any": _quantifier(torch.amax),
+    "all": _quantifier(torch.amin),
     "max": _extremum(torch.maximum, torch.amax),
     "min": _extremum(torch.minimum, torch.amin),
     "var_mean": _var_mean,
@@ -364,8 +378,8 @@ _OWN: dict[str, Callable[..., Any]] = {
     "repeat": _repeat,
     "roll": _roll,
     "arange": _arange,
-    "copy": lambda out, self, src, **_: src.to(out.dtype).expand(out.shape).clone(),
-    "fill": lambda out, self, value: torch.zeros_like(self) + value,
+    "copy": _copy,
+    "fill": _fill,
     "zero": lambda out, self: torch.zeros_like(self),
 }
 

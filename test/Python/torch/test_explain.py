@@ -1,5 +1,7 @@
 """`explain` tells what runs where, and why."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from patching import (
@@ -80,6 +82,23 @@ def test_a_cache_ends_a_graph_in_each_layer():
     assert [
         row.calls for row in explanation.uncaptured if "passes around" in row.reason
     ] == [2]
+
+
+def test_a_package_whose_name_begins_with_torch_is_the_users():
+    file, names = f"{Path(torch.__file__).parent}vision/layers.py", {"torch": torch}
+    exec(
+        compile("def inner(x): return torch.nn.functional.silu(x)", file, "exec"), names
+    )
+    inner = names["inner"]
+    (row,) = act.explain(lambda x: inner(x), make_rows()).regions
+    assert row.where == "layers.py:1"
+
+
+def test_only_a_product_is_called_one():
+    explanation = act.explain(lambda x: x.cummax(-1)[0] @ x.mT, make_rows())
+    reasons = {row.ops: row.reason for row in explanation.left}
+    assert reasons["cummax"] == "act has no rule for aten.cummax"
+    assert reasons["matmul"].startswith("products")
 
 
 @pytest.mark.parametrize("name", dynamo.NAMES)

@@ -9,7 +9,6 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -20,7 +19,7 @@ from .._routes import is_stateful
 from . import dynamo, outer
 from .calls import Refusal
 from .handlers import find_guarded
-from .report import Observer, Place, choose_place
+from .report import ACT_FOLDER, Observer, Place, choose_place
 from .rewrite import Options, rewrite
 from .variables import (
     find_owner,
@@ -40,8 +39,6 @@ _MAX_SPECIALIZED = 6
 _MAX_STEADY = 24
 # A capture also fails for bad arguments, and the next call may have better ones.
 _MAX_FAILURES = 3
-
-_PACKAGE = str(Path(__file__).parents[2])
 
 _STATEFUL = "it is a hook, or a method of an object that the model passes around"
 _CUSTOM = "an autograd.Function runs as it is"
@@ -113,7 +110,7 @@ class Frames:
             code.co_qualname == _call.__qualname__ and code.co_filename == __file__
         )
         # A patch enters a capture of its own, and a built-in function needs none.
-        if code.co_filename.startswith(_PACKAGE) and not is_start:
+        if code.co_filename.startswith(ACT_FOLDER) and not is_start:
             return dynamo.skip_always(code)
         if dynamo.is_never_captured(frame):
             return dynamo.skip_once() if is_start else convert()
@@ -195,9 +192,9 @@ class Frames:
                 each for each in (_STATEFUL, _CUSTOM, outer.ALONE) if each in found[0]
             )
             reason = next(ours, found[0].partition("\n")[0])
-            note = ("the end of a graph", reason, _choose(found[1]))
+            row = ("the end of a graph", reason, _choose(found[1]))
             with module.graph.inserting_before(module.graph.output_node()):
-                module.graph.call_function(lambda: observer.note_uncaptured(*note))
+                module.graph.call_function(lambda: observer.note_uncaptured(*row))
             module.recompile()
         return dynamo.make_callable(module)
 

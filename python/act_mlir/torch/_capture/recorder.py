@@ -4,6 +4,7 @@
 # ruff: noqa: ANN401
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from .calls import Call, Operand, Refusal, find_base, get_value, identify_storag
 
 RANDOM = "it draws on PyTorch's random numbers"
 
-_HOST_OPS = ("mm", "linear", "convolution", "attention")
+_HOST_OP = re.compile(r"(mm|linear)(_|$)|convolution|attention")
 
 
 class Recording(NamedTuple):
@@ -153,8 +154,7 @@ class _Recorder(TorchDispatchMode):
         return out
 
     def _check(self, op: OpOverload, out: Any, arguments: dict[str, Any]) -> None:
-        name = op.overloadpacket.__name__
-        if any(each in name for each in _HOST_OPS) and "gamma" not in name:
+        if _HOST_OP.search(op.overloadpacket.__name__):
             raise Refusal("products, convolutions and attention stay with PyTorch")
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise Refusal(RANDOM)

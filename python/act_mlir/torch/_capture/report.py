@@ -17,7 +17,9 @@ from act_mlir import _native
 from .._lookup import describe, find_module
 from .._region import Region
 
-_LIBRARIES = (str(Path(torch.__file__).parent), str(Path(__file__).parents[2]))
+# With the slash, as torchvision's files are not PyTorch's.
+ACT_FOLDER = f"{Path(__file__).parents[2]}/"
+_LIBRARIES = (f"{Path(torch.__file__).parent}/", ACT_FOLDER)
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)\n(?:    (.*))?')
 
 
@@ -40,7 +42,7 @@ class Place(NamedTuple):
 def choose_place(places: Sequence[Place]) -> Place | None:
     """Returns the innermost that is neither PyTorch's nor act's, if there is one."""
     own = [each for each in places if not each.file.startswith(_LIBRARIES)]
-    not_ours = [each for each in places if not each.file.startswith(_LIBRARIES[1])]
+    not_ours = [each for each in places if not each.file.startswith(ACT_FOLDER)]
     return next(reversed(own or not_ours), None)
 
 

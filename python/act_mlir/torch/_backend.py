@@ -1,13 +1,13 @@
 """The backend "act" of `torch.compile`, which an entry point names."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
-import torch
 from torch.fx import GraphModule
 
 from .._definitions.functions import check_rounding
-from ._capture.dynamo import make_callable
+from ._capture.dynamo.graphs import make_callable
+from ._capture.dynamo.names import find
 from ._capture.rewrite import Options, rewrite
 
 
@@ -29,5 +29,6 @@ def compile_graph(
     has_graphs = mode == "reduce-overhead"
     rewrite(module, Options(rounding, is_traced=has_graphs))
     if has_graphs:
-        return torch._dynamo.lookup_backend("cudagraphs")(module, list(inputs))
+        record = find("torch._dynamo.lookup_backend")("cudagraphs")
+        return cast(Callable[..., Any], record(module, list(inputs)))
     return make_callable(module)

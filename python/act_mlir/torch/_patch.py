@@ -15,7 +15,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from torch import nn
-from torch._C import _is_tracing as is_tracing
 from torch.compiler import is_dynamo_compiling
 
 from .._definitions.functions import Rounding, check_rounding
@@ -25,6 +24,7 @@ from ._routes import (
     is_in_backward,
     is_intercepted,
     is_stateful,
+    is_tracing,
     is_transformed,
     is_watched,
     without_modes,

@@ -11,6 +11,7 @@ from torch._C import (
     _are_functorch_transforms_active,
     _autograd,
     _current_graph_task_id,
+    _has_storage,
     _is_tracing,
     _len_torch_dispatch_stack,
 )
@@ -98,4 +99,6 @@ def is_watched() -> bool:
     return _len_torch_dispatch_stack() > 0
 
 
+has_storage = _has_storage
+is_tracing = _is_tracing
 without_modes = _disable_current_modes

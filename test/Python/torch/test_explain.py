@@ -1,5 +1,6 @@
 """`explain` tells what runs where, and why."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from patching import (
 )
 
 import act_mlir.torch as act
-from act_mlir.torch._capture import dynamo
+from act_mlir.torch._capture.dynamo import names
 
 
 def test_regions_with_their_calls_kernels_and_bytes(device):
@@ -85,11 +86,11 @@ def test_a_cache_ends_a_graph_in_each_layer():
 
 
 def test_a_package_whose_name_begins_with_torch_is_the_users():
-    file, names = f"{Path(torch.__file__).parent}vision/layers.py", {"torch": torch}
+    file, scope = f"{Path(torch.__file__).parent}vision/layers.py", {"torch": torch}
     exec(
-        compile("def inner(x): return torch.nn.functional.silu(x)", file, "exec"), names
+        compile("def inner(x): return torch.nn.functional.silu(x)", file, "exec"), scope
     )
-    inner = names["inner"]
+    inner = scope["inner"]
     (row,) = act.explain(lambda x: inner(x), make_rows()).regions
     assert row.where == "layers.py:1"
 
@@ -101,9 +102,16 @@ def test_only_a_product_is_called_one():
     assert reasons["matmul"].startswith("products")
 
 
-@pytest.mark.parametrize("name", dynamo.NAMES)
+@pytest.mark.parametrize("name", names.NAMES)
 def test_pytorch_has_each_private_name(name):
-    assert dynamo.find(name) is not None
+    assert names.find(name) is not None
+
+
+def test_each_private_name_that_is_looked_up_is_listed():
+    files = Path(act.__file__).parent.rglob("*.py")
+    text = "".join(each.read_text() for each in files)
+    used = set(re.findall(r'find\(\s*"(torch[\w.]+)"', text))
+    assert used and used <= set(names.NAMES)
 
 
 def test_a_missing_name_costs_only_its_feature(monkeypatch):

@@ -11,8 +11,8 @@ from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from . import dynamo
 from .calls import VIEWS, Call, Operand, find_base, get_value, identify_storage, walk
+from .dynamo import graphs
 from .recorder import Recording, record
 
 # The key of a node's metadata that says how act may take it: with a rounding, or as
@@ -84,7 +84,7 @@ class Dataflow:
             None,
         )
         self._had_grad = torch.is_grad_enabled()
-        with dynamo.follow_state() as follow:
+        with graphs.follow_state() as follow:
             for node in graph.nodes:
                 self.kinds[node] = self._classify(node, follow(node))
 
@@ -127,7 +127,7 @@ class Dataflow:
             # A fused function restores the state before its region runs, and what was
             # computed without a gradient is detached.
             is_harmless = node.meta.get(MARK) == FUSED and self._had_grad
-            is_harmless |= node.meta.get(MARK) == FUSED and not dynamo.sets_grad(node)
+            is_harmless |= node.meta.get(MARK) == FUSED and not graphs.sets_grad(node)
             return Kind.HOST if is_harmless else Kind.BARRIER
         if node.target is operator.getitem and isinstance(first, Node):
             if first in self._tuples and isinstance(node.args[1], int):
@@ -137,7 +137,7 @@ class Dataflow:
         if _is_scalar(value):
             reads = (get_value(each) for each in node.all_input_nodes)
             is_pure = is_measure(node) or not any(isinstance(x, Tensor) for x in reads)
-            return Kind.LAZY if is_pure or dynamo.is_float_input(first) else Kind.HOST
+            return Kind.LAZY if is_pure or graphs.is_float_input(first) else Kind.HOST
 
         recording = self._record(node)
         self.written[node] = recording.written or frozenset()
@@ -156,8 +156,8 @@ class Dataflow:
 
     def _record(self, node: Node) -> Recording:
         has_tensor = any(isinstance(x, Tensor) for x in tree_leaves(get_value(node)))
-        if dynamo.is_higher_order(node):
-            return Recording(None, "", frozenset() if dynamo.is_pure(node) else None)
+        if graphs.is_higher_order(node):
+            return Recording(None, "", frozenset() if graphs.is_pure(node) else None)
         if not (has_tensor or node.target is operator.setitem) or (
             node.op == "call_module" or name_op(node) == "requires_grad_"
         ):

@@ -16,8 +16,9 @@ from torch.fx import GraphModule
 
 from .. import _roles
 from .._routes import is_stateful
-from . import dynamo, outer
+from . import outer
 from .calls import Refusal
+from .dynamo import entry, fullgraph, graphs, settings
 from .handlers import find_guarded
 from .report import ACT_FOLDER, Observer, Place, choose_place
 from .rewrite import Options, rewrite
@@ -90,8 +91,8 @@ class Frames:
         def act(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
             return self._compile(module)
 
-        self.enter = dynamo.make_entry(act, self._capture)
-        self.leave = dynamo.make_entry(None, self._capture)
+        self.enter = entry.make_entry(act, self._capture)
+        self.leave = entry.make_entry(None, self._capture)
 
     def find_start(self, cls: type) -> Callable[..., Any]:
         """Returns a `_call` for the modules of one class, from which a capture starts.
@@ -111,17 +112,17 @@ class Frames:
         )
         # A patch enters a capture of its own, and a built-in function needs none.
         if code.co_filename.startswith(ACT_FOLDER) and not is_start:
-            return dynamo.skip_always(code)
-        if dynamo.is_never_captured(frame):
-            return dynamo.skip_once() if is_start else convert()
+            return entry.skip_always(code)
+        if entry.is_never_captured(frame):
+            return entry.skip_once() if is_start else convert()
         if code in self._stateful or is_decorator(code):
-            return dynamo.skip_always(code)
+            return entry.skip_always(code)
 
         variables = list(list_variables(frame))
         stateful = list_stateful(variables)
         modules = [x for x in map(find_owner, variables) if isinstance(x, nn.Module)]
         first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        is_resumed = dynamo.is_resumed(code)
+        is_resumed = entry.is_resumed(code)
         # What works on such objects and on no module is bookkeeping.
         if not is_resumed and (is_stateful(type(first)) or (stateful and not modules)):
             return self._give_up(code)
@@ -130,7 +131,7 @@ class Frames:
         histories = self._histories.setdefault(modules[0] if modules else self, {})
         history = histories.setdefault(code, _History(floats))
         if history.captures >= _MAX_CAPTURES:
-            return dynamo.skip_once()
+            return entry.skip_once()
         self._stateful.update(function.__code__ for function in stateful)
         is_early = history.captures < _MAX_SPECIALIZED
         is_steady = history.floats == floats
@@ -139,26 +140,26 @@ class Frames:
             with (
                 _unprofiled(),
                 # A symbolic float costs each call a tensor.
-                dynamo.configure(
+                settings.configure(
                     specialize_float=is_steady and history.captures < _MAX_STEADY,
                     specialize_int=is_early and has_grid,
                 ),
-                dynamo.keep_symbolic(_roles.numberings),
-                dynamo.break_at(stateful, _STATEFUL),
-                dynamo.break_at(dynamo.list_custom_backwards(), _CUSTOM),
+                settings.keep_symbolic(_roles.numberings),
+                settings.break_at(stateful, _STATEFUL),
+                settings.break_at(settings.list_custom_backwards(), _CUSTOM),
                 outer.own_capture(breaks_at_blocks=True),
             ):
                 result = convert()
         except Exception as error:
             # The frame runs in PyTorch, which raises again if the fault is its own.
             cause = getattr(error, "inner_exception", error)
-            reason, stack = dynamo.describe_failure(cause) or (str(cause), ())
+            reason, stack = fullgraph.describe_failure(cause) or (str(cause), ())
             note(code, reason, _choose(stack))
             history.failures += 1
             is_final = history.failures >= _MAX_FAILURES or isinstance(cause, Refusal)
             if is_final:
                 history.captures = _MAX_CAPTURES
-            return self._give_up(code) if is_final else dynamo.skip_once()
+            return self._give_up(code) if is_final else entry.skip_once()
 
         history.captures += 1
         if result.guarded_code is not None:
@@ -178,14 +179,12 @@ class Frames:
 
     def _give_up(self, code: types.CodeType) -> Any:
         """A capture that fits every frame would hide those that the code has."""
-        return (
-            dynamo.skip_once() if code in self._captured else dynamo.skip_always(code)
-        )
+        return entry.skip_once() if code in self._captured else entry.skip_always(code)
 
     def _compile(self, module: GraphModule) -> Callable[..., Any]:
         if place := find_guarded(module.graph):
             raise Refusal(f"the try block at {place} catches the errors of an op")
-        found = dynamo.find_break(module)
+        found = graphs.find_break(module)
         rewrite(module, self._options)
         if (observer := self._options.observer) and found:
             ours = (
@@ -196,7 +195,7 @@ class Frames:
             with module.graph.inserting_before(module.graph.output_node()):
                 module.graph.call_function(lambda: observer.note_uncaptured(*row))
             module.recompile()
-        return dynamo.make_callable(module)
+        return graphs.make_callable(module)
 
 
 def _choose(stack: Sequence[Any]) -> Place | None:

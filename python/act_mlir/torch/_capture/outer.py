@@ -15,11 +15,11 @@ from typing import Any
 from torch.fx import GraphModule
 
 from .._routes import is_stateful
-from . import dynamo
 from .dataflow import MARK
+from .dynamo import names, tracing
 from .rewrite import Options, rewrite
 
-comptime = dynamo.find("torch._dynamo.comptime.comptime")
+comptime = names.find("torch._dynamo.comptime.comptime")
 
 ALONE = "the module that is called here has a capture of its own"
 
@@ -50,12 +50,12 @@ def trace(
 
 def _enter(context: Any) -> None:
     if not hasattr(_state, "breaks_at_blocks"):
-        dynamo.start_span(context)
+        tracing.start_span(context)
     elif _state.breaks_at_blocks:
         # Dynamo traces all that comes before a break once for each call around it.
         if context.get_local("is_block").as_python_constant():
             context.graph_break(ALONE)
-        if any(map(is_stateful, dynamo.list_types(context, "args", "kwargs"))):
+        if any(map(is_stateful, tracing.list_types(context, "args", "kwargs"))):
             context.graph_break(ALONE)
 
 
@@ -63,9 +63,9 @@ def _leave(context: Any) -> None:
     if hasattr(_state, "breaks_at_blocks"):
         return
     mark = context.get_local("mark").as_python_constant()
-    for node in dynamo.end_span(context):
+    for node in tracing.end_span(context):
         node.meta.setdefault(MARK, mark)
-        dynamo.run_before_backend(context, _rewrite_marked)
+        tracing.run_before_backend(context, _rewrite_marked)
 
 
 def _rewrite_marked(module: GraphModule) -> None:

@@ -17,8 +17,9 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from ..._definitions import row_functions
 from .._module import ALL_TYPES, TINY_TYPES
-from . import aten, decompositions, dynamo
+from . import aten, decompositions
 from .calls import Call, Operand, Refusal, find_base, get_value, identify_storage, walk
+from .dynamo import graphs
 
 RANDOM = "it draws on PyTorch's random numbers"
 
@@ -47,7 +48,7 @@ def record(node: Node, fake_mode: Any) -> Recording:
         return alias
 
     try:
-        with dynamo.run_fakes(fake_mode), torch.no_grad():
+        with graphs.run_fakes(fake_mode), torch.no_grad():
             args, kwargs = map_arg((node.args, node.kwargs), look_up)
             with recorder:
                 if isinstance(node.target, str):

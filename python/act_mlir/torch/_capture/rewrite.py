@@ -19,9 +19,10 @@ from torch.fx import Graph, GraphModule, Node
 from ..._build.program import take_numbers_as_tensors
 from .._library import call
 from .._region import Region
-from . import dynamo
+from .._routes import PLAIN_TYPES, has_storage
 from .calls import MOVES, NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
+from .dynamo import graphs
 from .gather import gather, list_preparations
 from .plan import (
     Plan,
@@ -69,7 +70,7 @@ def rewrite(module: GraphModule, options: Options) -> None:
 class _Rewriter:
     def __init__(self, module: GraphModule, options: Options) -> None:
         self._module, self._options = module, options
-        self._flow = Dataflow(module.graph, dynamo.find_fake_mode(module.graph))
+        self._flow = Dataflow(module.graph, graphs.find_fake_mode(module.graph))
         self._graph = Graph()
         self._new: dict[Node, Any] = {}
         # The tensor that a region has set aside for one user.
@@ -85,7 +86,7 @@ class _Rewriter:
         for node in nodes:
             if node.op == "placeholder":
                 self._sizes.add_input(self._copy(node), get_value(node))
-        with dynamo.follow_state() as follow:
+        with graphs.follow_state() as follow:
             for node in nodes:
                 if node.op != "placeholder":
                     self._visit(node)
@@ -143,14 +144,14 @@ class _Rewriter:
             note = observer.note_op(name_op(node), reason, locate(node))
             with self._graph.inserting_before(new):
                 self._graph.call_function(note, tuple(new.all_input_nodes))
-        if dynamo.is_higher_order(node) and MARK in node.meta:
+        if graphs.is_higher_order(node) and MARK in node.meta:
             options = dataclasses.replace(
                 self._options, mark=node.meta[MARK], labels={}
             )
-            for subgraph in dynamo.list_subgraphs(self._module, node):
+            for subgraph in graphs.list_subgraphs(self._module, node):
                 rewrite(subgraph, options)
             if not options.is_traced:
-                dynamo.run_eagerly(self._module, new)
+                graphs.run_eagerly(self._module, new)
 
     def _share_out(self, node: Node, first: Node) -> None:
         """Gives each user its own tensor, if no region has done so."""
@@ -214,7 +215,7 @@ class _Rewriter:
         return self._copy(node)
 
     def _flush(self, first: Node) -> None:
-        is_end = self._current.op == "output" and not dynamo.find_break(self._module)
+        is_end = self._current.op == "output" and not graphs.find_break(self._module)
         members = gather(
             self._flow, self._waiting, first, None if is_end else self._current
         )
@@ -333,8 +334,17 @@ def _name_region(flow: Dataflow, members: Sequence[Node]) -> str:
     return "_".join(["act", *list(names)[:5]])
 
 
+def _find_span(tensor: Tensor) -> range:
+    """Returns the addresses from a tensor's first byte to its last, if it has any."""
+    if type(tensor) not in PLAIN_TYPES or not has_storage(tensor):
+        return range(0)
+    last = sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
+    start = tensor.data_ptr()
+    return range(start, start + (last + 1) * tensor.itemsize if tensor.numel() else 0)
+
+
 def _check_apart(written: Tensor, read: Tensor) -> None:
-    first, second = (dynamo.find_span(each) for each in (written, read))
+    first, second = _find_span(written), _find_span(read)
     if max(first.start, second.start) < min(first.stop, second.stop):
         raise NotImplementedError(
             "act cannot fuse a function that writes to one argument and then reads "

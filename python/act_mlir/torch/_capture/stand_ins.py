@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .._routes import PLAIN_TYPES, is_intercepted, is_transformed
-from . import dynamo
+from .dynamo import threads
 from .importer import find_order
 
 _Result = TypeVar("_Result")
@@ -44,13 +44,13 @@ def call_on_plain(
             stand_ins = {key: layout.allocate() for key, layout in layouts.items()}
             for module, own in weights.items():
                 replaced = {name: stand_ins[id(x)] for name, x in own}
-                stack.enter_context(dynamo.replace_weights(module, replaced))
+                stack.enter_context(threads.replace_weights(module, replaced))
             plain = tree_map_only(Tensor, lambda x: stand_ins[id(x)], (args, kwargs))
             plain = tree_map_only(torch.SymInt | torch.SymFloat, _hint, plain)
             return inspect(function, *plain)
 
-    dynamo.start_fakes()
-    with dynamo.suspend_fx(), concurrent.futures.ThreadPoolExecutor(1) as executor:
+    threads.start_fakes()
+    with threads.suspend_fx(), concurrent.futures.ThreadPoolExecutor(1) as executor:
         return executor.submit(run).result()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from torch import nn
 
 from .._routes import is_stateful
-from . import dynamo
+from .dynamo import settings
 
 
 def list_variables(frame: Any) -> Iterator[object]:
@@ -40,7 +40,7 @@ def list_stateful(variables: Sequence[object]) -> set[types.FunctionType]:
     for each in variables:
         owner = find_owner(each)
         if isinstance(owner, nn.Module) and "_modules" in vars(owner):
-            functions.update(*map(dynamo.list_hooks, owner.modules()))
+            functions.update(*map(settings.list_hooks, owner.modules()))
         elif is_stateful(type(each)):
             functions.update(
                 method

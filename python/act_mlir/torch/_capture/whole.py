@@ -20,9 +20,10 @@ from .._routes import (
     has_tangents,
     is_intercepted,
 )
-from . import dynamo, outer
+from . import outer
 from .calls import get_value
 from .dataflow import FUSED
+from .dynamo import fullgraph, graphs, settings
 from .handlers import find_guarded
 from .report import Place, choose_place
 from .rewrite import CannotFuse, Options, rewrite
@@ -96,7 +97,7 @@ class Captures:
     def _find(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Capture:
         variables = {"function": function, "args": args, "kwargs": kwargs}
         hooks = find_global_hooks()
-        with dynamo.lock:
+        with settings.lock:
             for capture in self._captures:
                 if capture.hooks == hooks and capture.check(variables):
                     return capture
@@ -113,17 +114,17 @@ class Captures:
             nodes = list(module.graph.find_nodes(op="placeholder"))
             labels = _name_inputs(function, arguments, nodes, inputs)
             name = self._name if self._mark == FUSED else None
-            stops.extend(map(dynamo.sets_grad, module.graph.nodes))
+            stops.extend(map(graphs.sets_grad, module.graph.nodes))
             if self._mark != FUSED and find_guarded(module.graph):
                 raise CannotFuse("a try block", "a graph has no except", None)
             rewrite(module, Options(self._mark, name=name, labels=labels))
-            dynamo.take_floats(module)
-            forward = dynamo.make_callable(module)
+            graphs.take_floats(module)
+            forward = graphs.make_callable(module)
             runs[:] = forward, _check_sizes(forward, nodes)
 
         try:
             with (
-                dynamo.configure(
+                settings.configure(
                     specialize_float=False,
                     reorderable_logging_functions={print, warnings.warn},
                     force_parameter_static_shapes=self._mark != FUSED,
@@ -131,7 +132,7 @@ class Captures:
                 ),
                 outer.own_capture(False),
             ):
-                check, bind = dynamo.capture_whole(
+                check, bind = fullgraph.capture_whole(
                     _call, (function, *arguments), change
                 )
             run, run_checked = map(bind, runs)
@@ -139,7 +140,7 @@ class Captures:
         except CannotFuse as error:
             raise NotImplementedError(f"{self._name}(): {error}") from None
         except Exception as error:
-            if (failure := dynamo.describe_failure(error)) is None:
+            if (failure := fullgraph.describe_failure(error)) is None:
                 raise
         reason, stack = failure
         if self._mark == FUSED and "data-dependent" not in reason.lower():
@@ -189,11 +190,11 @@ def _check_sizes(
     places = [
         place
         for place, node in enumerate(nodes)
-        if isinstance(get_value(node), Tensor) and not dynamo.is_float_input(node)
+        if isinstance(get_value(node), Tensor) and not graphs.is_float_input(node)
     ]
     if not places:
         return forward
-    check = dynamo.write_size_check([get_value(nodes[place]) for place in places])
+    check = fullgraph.write_size_check([get_value(nodes[place]) for place in places])
 
     def run(*inputs: Any) -> Any:
         if type(inputs[places[0]]) not in PLAIN_TYPES:

@@ -1,0 +1,1 @@
+"""All that a capture needs of Dynamo beyond its public names."""

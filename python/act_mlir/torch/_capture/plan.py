@@ -1,6 +1,5 @@
-"""Decides where a region begins and ends, and what its gradient takes on."""
+"""Decides where a region begins and ends, and makes sure that it compiles."""
 
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,19 +11,24 @@ from torch.fx.experimental.symbolic_shapes import has_static_value
 from ..._build.program import Ref
 from .._constants import differentiate
 from .._lookup import describe, find_module
-from .._module import FLOAT_TYPES
 from .._region import Places
 from .._sharing import find_sharing
 from .aten import hint
-from .calls import MOVES, NotWorthIt, Refusal, get_value, is_dense, list_operands
+from .calls import MOVES, NotWorthIt, Refusal, get_value, list_operands
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage
+from .gradients import (
+    find_biases,
+    find_product,
+    list_consumers,
+    list_handed_on,
+    may_hand_on,
+    needs_gradient,
+)
 from .importer import Imported, Importer, as_real
 from .sizes import Symbolic
 
 # With their extents and strides, about as many fill the parameters of a kernel.
 _MAX_OPERANDS = 48
-# Autograd saves the result of none of these.
-_PRODUCTS = (torch.nn.functional.linear, torch.addmm, torch.matmul, operator.matmul)
 
 
 class Plan(NamedTuple):
@@ -40,21 +44,6 @@ class Plan(NamedTuple):
     # The tensors that are returned once more, so that the region's gradient adds
     # their cotangents. Each is for one user, or with None for all that are to come.
     handed_on: list[tuple[Node, Node | None]]
-
-
-def needs_gradient(node: Node) -> bool:
-    return torch.is_grad_enabled() and get_value(node).requires_grad
-
-
-def find_bias(node: Node) -> tuple[int, Node] | None:
-    """Returns the place and the node of a linear layer's bias."""
-    place = {torch.nn.functional.linear: 2, torch.addmm: 0}.get(node.target)  # type: ignore[arg-type]
-    if place is None or len(node.args) != 3 or node.kwargs:
-        return None
-    bias = node.args[place]
-    return (
-        (place, bias) if isinstance(bias, Node) and get_value(bias).ndim == 1 else None
-    )
 
 
 class Planner:
@@ -100,16 +89,8 @@ class Planner:
         outputs += self._overwritten
         self._check_worth(inputs, outputs)
 
-        linears = {each: self._find_product(each) for each in inputs}
-        biases = {
-            each: bias[1]
-            for each, linear in linears.items()
-            if linear
-            and (bias := find_bias(linear))
-            and needs_gradient(bias[1])
-            and needs_gradient(linear)
-            if hint(get_value(each).shape[-1]) == hint(get_value(bias[1]).shape[0])
-        }
+        linears = {each: find_product(flow, each, self._inside) for each in inputs}
+        biases = find_biases(linears)
         inputs += [
             each for each in dict.fromkeys(biases.values()) if each not in inputs
         ]
@@ -124,13 +105,14 @@ class Planner:
         for node in members:
             importer.read(node)
         imported = importer.finish(name, outputs, labels)
+        passed = {*self._inside, *self._done}
         plan = Plan(
             imported,
             outputs,
             self._overwritten,
             [linear for each in biases if (linear := linears[each])],
             [each for each, product in linears.items() if product],
-            self._hand_on(inputs, outputs) if hands_on else [],
+            list_handed_on(flow, inputs, outputs, passed) if hands_on else [],
         )
         _try_to_compile(plan)
         return plan
@@ -230,63 +212,6 @@ class Planner:
             else user not in self._inside
             for user in flow.users[node]
         )
-
-    def _find_product(self, node: Node) -> Node | None:
-        """Returns the matrix product that gave `node`, if only this region reads it."""
-        flow = self._flow
-        if not self._inside.issuperset(flow.users[node]) or not get_value(node).ndim:
-            return None
-        while flow.kinds[node] is Kind.VIEW:
-            (base, *_) = flow.inputs[node]
-            steps = {call.step for call in flow.list_steps(node)}
-            if len(flow.users[base]) > 1 or not steps <= {"reshape", "alias"}:
-                return None
-            node = base
-        values = map(get_value, [node, *node.all_input_nodes])
-        is_plain = all(is_dense(x) for x in values if isinstance(x, Tensor))
-        is_written = any(find_storage(node) in each for each in flow.written.values())
-        return (
-            node if node.target in _PRODUCTS and is_plain and not is_written else None
-        )
-
-    def _hand_on(
-        self, inputs: Sequence[Node], outputs: Sequence[Node]
-    ) -> list[tuple[Node, Node | None]]:
-        flow, passed = self._flow, {*self._inside, *self._done}
-        handed_on: list[tuple[Node, Node | None]] = []
-        for node in (*outputs, *inputs):
-            users = [user for user in flow.users[node] if user not in passed]
-            if not may_hand_on(flow, node, users):
-                continue
-            if node in outputs:
-                handed_on += [(node, user) for user in list_consumers(flow, users)]
-            elif users:
-                handed_on.append((node, None))
-        return handed_on
-
-
-def may_hand_on(flow: Dataflow, node: Node, users: Sequence[Node]) -> bool:
-    """Returns whether `users` can do with another tensor in the same memory."""
-    value, storage = get_value(node), find_storage(node)
-    return (
-        storage is not None
-        # Whoever gets it may write to it, or ask for its gradient.
-        and storage not in flow.returned
-        and needs_gradient(node)
-        and value.dtype in FLOAT_TYPES
-        and not isinstance(value, torch.nn.Parameter)
-        and not any(storage in each for each in flow.written.values())
-        and all(flow.kinds[user] is not Kind.BARRIER for user in users)
-    )
-
-
-def list_consumers(flow: Dataflow, users: Sequence[Node]) -> list[Node]:
-    """Returns the ops of PyTorch that each need a tensor of their own.
-
-    The others share one, as a region would read two of them twice.
-    """
-    hosts = [u for u in users if flow.kinds[u] is Kind.HOST]
-    return hosts[1:] if len(hosts) == len(users) else hosts
 
 
 def plan_sum(flow: Dataflow, node: Node, users: Sequence[Node]) -> Plan | None:

@@ -24,15 +24,8 @@ from .calls import MOVES, NotWorthIt, Refusal, get_value
 from .dataflow import FUSED, MARK, Dataflow, Kind, find_storage, is_measure, name_op
 from .dynamo import graphs
 from .gather import gather, list_preparations
-from .plan import (
-    Plan,
-    Planner,
-    add_handed_on,
-    find_bias,
-    find_places,
-    needs_gradient,
-    plan_sum,
-)
+from .gradients import find_bias, needs_gradient
+from .plan import Plan, Planner, add_handed_on, find_places, plan_sum
 from .recorder import RANDOM
 from .report import Observer, Place, locate
 from .sizes import Sizes, Symbolic

@@ -47,11 +47,11 @@ BLOCK_FORMATS = {
     for name, values, scales, block in _native.block_formats
 }
 
-BOOL, I8, I16, I32, I64 = (BY_ELEMENT[f"i{bits}"] for bits in (1, 8, 16, 32, 64))
+BOOL, I32, I64 = (BY_ELEMENT[name] for name in ("i1", "i32", "i64"))
 F16, BF16, F32, F64 = (BY_ELEMENT[name] for name in ("f16", "bf16", "f32", "f64"))
-E4M3, E5M2 = BY_ELEMENT["f8E4M3FN"], BY_ELEMENT["f8E5M2"]
-# An array of the second has two numbers in each element.
-E8M0, E2M1_PAIRS = BY_ELEMENT["f8E8M0FNU"], BY_ELEMENT["f4E2M1FN"]
+E4M3, E8M0 = BY_ELEMENT["f8E4M3FN"], BY_ELEMENT["f8E8M0FNU"]
+# An array of it has two numbers in each element.
+E2M1_PAIRS = BY_ELEMENT["f4E2M1FN"]
 
 ALL_TYPES = frozenset(_BY_NAME.values())
 FLOAT_TYPES = frozenset({F16, BF16, F32, F64})

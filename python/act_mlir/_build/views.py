@@ -28,7 +28,7 @@ def multiply(builder: Builder, extents: Sequence[Extent]) -> Extent:
 
 
 def _number_groups(counts: Sequence[int]) -> list[list[int]]:
-    """Returns a reassociation. A dimension without a group joins its neighbour's."""
+    """Returns the reassociation whose groups have so many dimensions."""
     groups: list[list[int]] = []
     start = 0
     for count in counts:

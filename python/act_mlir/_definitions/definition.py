@@ -1,7 +1,5 @@
 """A built-in function as a program of one step."""
 
-# A definition takes whatever its function does.
-
 import functools
 import inspect
 from collections.abc import Callable, Sequence

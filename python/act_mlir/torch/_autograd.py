@@ -55,24 +55,23 @@ class Callee:
         return [*self.constant] + [
             place
             for place, sources in zip(places, self.sources, strict=True)
-            if not any(needed[_NUM_CONSTANTS + each] for each in sources)
+            if not any(needed[NUM_CONSTANTS + each] for each in sources)
         ]
 
     def narrow(self, needed: Sequence[bool]) -> tuple[bool, ...]:
         """Leaves out the inputs that only a comparison or a `detach` reads."""
         return tuple(
             [
-                each
-                and (self.reached is None or place - _NUM_CONSTANTS in self.reached)
+                each and (self.reached is None or place - NUM_CONSTANTS in self.reached)
                 for place, each in enumerate(needed)
             ]
         )
 
     def add_vjp(self, needed: tuple[bool, ...], tensors: Sequence[Tensor]) -> None:
         program, places = plan_vjp(
-            self.program, self.narrow(needed)[_NUM_CONSTANTS:], tensors
+            self.program, self.narrow(needed)[NUM_CONSTANTS:], tensors
         )
-        spread = operator.itemgetter(*[0] * _NUM_CONSTANTS, *places)
+        spread = operator.itemgetter(*[0] * NUM_CONSTANTS, *places)
         if program is None:
             self.vjps[needed] = None, lambda *_: (), spread
         else:
@@ -95,7 +94,7 @@ def find_direct_callee(program: str, *tensors: TensorKey) -> Callee:
 
 
 # The inputs of `Act` that come before the tensors.
-_NUM_CONSTANTS = 2
+NUM_CONSTANTS = 2
 
 
 class Act(_SingleLevelFunction):
@@ -143,7 +142,7 @@ class Act(_SingleLevelFunction):
         # whatever their values. The results stand in for them.
         callee, numbers = ctx.call
         program, constant = callee.program, callee.constant
-        tangents = tangents[_NUM_CONSTANTS:]
+        tangents = tangents[NUM_CONSTANTS:]
         given = {i: each for i, each in enumerate(tangents) if each is not None}
         num_results = len(ctx.saved_tensors) - len(tangents)
         program = differentiate(program, tuple(given))
@@ -208,14 +207,14 @@ def _dispatch_vjp(
 ) -> tuple[Tensor | None, ...]:
     """As `_pull_back`, through the dispatcher."""
     tensors = (*cotangents, *inputs)
-    vjp, places = plan_vjp(program, needed[_NUM_CONSTANTS:], tensors)
+    vjp, places = plan_vjp(program, needed[NUM_CONSTANTS:], tensors)
     values = [None, *cotangents]
     if vjp is not None:
         # A second derivative must reach every input, if only with zeros.
         is_final = not (torch.is_grad_enabled() or is_dynamo_compiling())
         arguments = replace_unread(vjp, tensors) if is_final else tensors
         values += call(vjp, arguments, numbers)
-    return (None,) * _NUM_CONSTANTS + tuple([values[place] for place in places])
+    return (None,) * NUM_CONSTANTS + tuple([values[place] for place in places])
 
 
 def _pull_back_used(
@@ -233,20 +232,20 @@ def _pull_back_used(
     program, places, reached = keep_results(
         callee.program, tuple(used), len(inputs), callee.constant, callee.sources
     )
-    wanted = [needed[_NUM_CONSTANTS + i] and i in reached for i in places]
+    wanted = [needed[NUM_CONSTANTS + i] and i in reached for i in places]
     if not any(wanted):
         return tuple(gradients)
 
     kept = [inputs[place] for place in places]
-    rest = (numbers, (*needed[:_NUM_CONSTANTS], *wanted), list(used.values()), kept)
+    rest = (numbers, (*needed[:NUM_CONSTANTS], *wanted), list(used.values()), kept)
     if _is_direct(kept) and callee.kernel is not None:
         if program not in callee.parts:
             callee.parts[program] = find_direct_callee(program, *describe(kept))
         computed = _pull_back(callee.parts[program], *rest)
     else:
         computed = _dispatch_vjp(program, *rest)
-    for place, gradient in zip(places, computed[_NUM_CONSTANTS:], strict=True):
-        gradients[_NUM_CONSTANTS + place] = gradient
+    for place, gradient in zip(places, computed[NUM_CONSTANTS:], strict=True):
+        gradients[NUM_CONSTANTS + place] = gradient
     return tuple(gradients)
 
 

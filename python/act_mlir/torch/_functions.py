@@ -122,7 +122,7 @@ def gelu_tanh_and_mul(
 def silu_and_mul_fwd(packed: Tensor, *, rounding: Rounding = "eager") -> Tensor:
     """Writes `silu_and_mul` over the first half of `packed`, and returns that view."""
     check_tensor("silu_and_mul_fwd", "packed", packed)
-    # Without a dimension there is no half, which the trace reports.
+    # Without a dimension there is no half, which the call reports.
     half = packed[..., : packed.shape[-1] // 2] if packed.ndim else packed
     return _overwrite(half, _silu_and_mul, packed, rounding)
 

@@ -18,16 +18,11 @@ from .._definitions.linear_loss import (
     choose_chunk_size,
 )
 from .._definitions.row_functions import check_reduction
+from ._module import FLOAT_TYPES, widen
 from ._row_functions import cross_entropy
 
 # Autograd's context, which takes any attribute.
 _Context: TypeAlias = Any
-
-_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-
-
-def _widen(dtype: torch.dtype) -> torch.dtype:
-    return torch.float64 if dtype == torch.float64 else torch.float32
 
 
 def _multiply_into(out: Tensor, a: Tensor, b: Tensor, add: bool) -> None:
@@ -58,7 +53,7 @@ def _allocate(
 ) -> list[Tensor]:
     shapes = zip((x.shape, weight.shape, weight.shape[:1]), wanted, strict=True)
     return [
-        x.new_empty(shape, dtype=_widen(dtype))
+        x.new_empty(shape, dtype=widen(dtype))
         for shape in (target.shape, *(shape for shape, want in shapes if want))
     ]
 
@@ -231,7 +226,7 @@ def _check_tensors(
             raise TypeError(f"{what} must be a tensor, not {type(each).__name__}")
         if each.device != x.device:
             raise RuntimeError(f"{what} is on {each.device}, but 'x' on {x.device}")
-        if name != "target" and each.dtype not in _TYPES:
+        if name != "target" and each.dtype not in FLOAT_TYPES:
             raise NotImplementedError(f"{what} cannot be of type {each.dtype}")
     check_shapes(x, weight, bias, target, RuntimeError)
 
@@ -250,7 +245,7 @@ def _check_options(
             f"argument 'label_smoothing' must be from 0 to 1, not {smoothing}"
         )
     check_chunk_size(chunk_size)
-    if out_dtype is not None and out_dtype not in _TYPES:
+    if out_dtype is not None and out_dtype not in FLOAT_TYPES:
         raise TypeError(
             f"argument 'out_dtype' must be a floating-point type, not {out_dtype}"
         )
@@ -269,7 +264,7 @@ def _choose_types(*tensors: Tensor | None) -> tuple[torch.dtype, torch.dtype]:
             "linear_cross_entropy(): 'x', 'weight' and 'bias' must have one type, but "
             f"have {[each.dtype for each in given]}"
         )
-    return types[0], _widen(types[0]) if autocast else types[0]
+    return types[0], widen(types[0]) if autocast else types[0]
 
 
 def linear_cross_entropy(
@@ -308,9 +303,9 @@ def linear_cross_entropy(
         loss = cast(Tensor, _RowLosses.apply(*tensors, types, options))
         return loss.view(target.shape).to(loss_dtype)
     if reduction == "mean":
-        divisor = (labels.long() != ignore_index).sum().to(_widen(dtype))
+        divisor = (labels.long() != ignore_index).sum().to(widen(dtype))
     else:
-        divisor = x.new_ones((), dtype=_widen(dtype))
+        divisor = x.new_ones((), dtype=widen(dtype))
     if any(each is not None for each in types):
         loss = cast(Tensor, _TotalLoss.apply(*tensors, types, options, divisor))
     else:

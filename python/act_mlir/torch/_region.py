@@ -12,7 +12,7 @@ from torch import Tensor, is_grad_enabled
 
 from .._build.module import Dependencies
 from .._build.program import Program, load, take_numbers_as_tensors
-from ._autograd import Act, Callee, Launch, pull_back
+from ._autograd import NUM_CONSTANTS, Act, Callee, Launch, pull_back
 from ._constants import differentiate
 from ._jagged import call_on_any
 from ._kernel import Kernel
@@ -126,9 +126,8 @@ class Region:
         if needed not in self._backward:
             module = find_module(self.whole, describe(tensors))
             callee = self.callees[0]
-            wrt = [
-                place for place, each in enumerate(callee.narrow(needed)[2:]) if each
-            ]
+            reached = callee.narrow(needed)[NUM_CONSTANTS:]
+            wrt = [place for place, each in enumerate(reached) if each]
             places = [p for p in range(len(module.results)) if p not in callee.constant]
             unread = list(range(len(tensors)))
             if wrt:

@@ -11,17 +11,13 @@ import pkgutil
 from typing import Any
 
 import torch
+import torch._dynamo
 
 FUNCTION_MODES = (
     "torch._dynamo.variables.torch_function.torch_function_mode_stack_state_mgr"
 )
-
-
 RANDOM_VARIABLE = "torch._dynamo.variables.misc.RandomVariable"
-
-
 SIZE_SOURCE = "torch._dynamo.source.TensorPropertySource"
-
 
 NAMES = {
     "torch._dynamo.config": "all",

@@ -10,11 +10,13 @@ Shape = tuple[int, ...]
 Suite = Literal["kernels", "cpu"]
 
 TOKENS = (1, 16, 128, 1024, 8192)
+FORMATS = ("mxfp8", "mxfp4", "nvfp4", "int8")
 DIT, FLUX, WAN = (256, 256, 1152), (1, 4608, 3072), (1, 32760, 5120)
 
 # Operands are dense unless a case has one of these layouts.
 F32_ROWS = "f32 conditioning"
 F32_PER_TOKEN = "f32 conditioning per token"
+CHANNELS_LAST = "channels last"
 # FLUX.2 projects to attention and to the gate at once, so the gate is 2/3 of a row.
 SLICED = "row stride 55296"
 
@@ -123,6 +125,14 @@ def _conditioning_and_norms() -> Iterator[Case]:
     yield from _both("rms_norm", [*_rows(4096), WAN])
     yield from _both("rms_norm", [(16384, 3420), (4096, 16384), (2048, 32768)])
     yield from _forward("rms_norm", [(16, 32768)])
+    hidden = (896, 2048, 2880, 3584, 7168, 8192)
+    yield from _forward("rms_norm", _rows(*hidden, tokens=[16]))
+    yield from _both("rms_norm", _rows(*hidden, tokens=[16384]))
+    # Stable Diffusion's U-Net at its two ends, and its decoder.
+    images: list[Shape] = [(8, 320, 64, 64), (8, 1280, 16, 16), (1, 128, 512, 512)]
+    yield from _both("group_norm_silu", images[:1])
+    yield from _forward("group_norm_silu", images[1:])
+    yield from _forward("group_norm_silu", images[:2], CHANNELS_LAST)
     yield from _both("layer_norm_modulate", [(1, 8192, 8192), (1, 4096, 12288)])
 
 
@@ -133,6 +143,8 @@ def _attention_and_loss() -> Iterator[Case]:
             function, [(4096, 64, size) for size in (64, 80, 96, 128, 256)]
         )
         yield from _forward(function, [(16, 64, 128)])
+    yield from _both("partial_rope_qk", [(4096, 64, 128), (4096, 16, 256)])
+    yield from _forward("partial_rope_qk", [(16, 64, 128)])
     widths = (128, 1024, 4096, 32768, 262144)
     yield from _both("softmax", [((1 << 26) // width, width) for width in widths])
     vocabularies = (32000, 50257, 128256, 151936, 262144)
@@ -148,6 +160,13 @@ def _quantisation() -> Iterator[Case]:
     )
     yield from _forward("silu_and_mul_quant_clamp", _rows(3072))
     yield from _forward("silu_and_mul_quant_token", _rows(14336))
+    for function in ("rms_norm_quant_group", "rms_norm_quant_token"):
+        yield from _forward(function, _rows(4096, 7168, tokens=[16, 8192]))
+    for format in FORMATS:
+        yield from _forward(f"quantize_{format}", [(16384, 4096)])
+        yield from _forward(f"silu_and_mul_{format}", [(16, 14336), (4096, 14336)])
+        yield from _forward(f"add_rms_norm_{format}", [(16, 4096), (8192, 4096)])
+        yield from _forward(f"rope_{format}", [(16384, 32, 128)])
 
 
 def _other_types() -> Iterator[Case]:

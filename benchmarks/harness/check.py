@@ -21,6 +21,9 @@ PEER_TOLERANCE = 16
 _FINEST_EPSILON = 1e-5
 # Slightly different quotients may round to neighbouring fp8 values.
 _FP8_TOLERANCE = 1.25
+# Where a block's scale has no bits to spare, a rounding before it may change all of the
+# block. So such formats are judged by the share of bytes that differ, for each epsilon.
+_BYTES_FOR_EACH_EPSILON = 0.025
 # Keeps a comparison's temporaries small.
 _ELEMENTS_AT_ONCE = 1 << 26
 
@@ -46,15 +49,31 @@ class Reference:
 
     def check(self, results: Tensor | Sequence[Tensor], tolerance: float) -> None:
         pairs = zip(as_list(results), self._results, strict=True)
+        has_blocks = self._results[-1].dtype == torch.uint8
         for index, (actual, expected) in enumerate(pairs):
-            allowed = tolerance * self._epsilon
-            if expected.itemsize == 1:
+            allowed, find_error = tolerance * self._epsilon, _find_error
+            if expected.dtype == torch.int8:
+                find_error = _find_int8_error
+            elif expected.itemsize == 1 and has_blocks:
+                allowed, find_error = tolerance * _BYTES_FOR_EACH_EPSILON, _find_share
+                actual = actual.view(torch.uint8)
+            elif expected.itemsize == 1:
                 allowed = _FP8_TOLERANCE * torch.finfo(expected.dtype).eps
-            error = _find_error(actual.reshape(expected.shape), expected)
+            error = find_error(actual.reshape(expected.shape), expected)
             if not error <= allowed:
                 raise WrongResultError(
                     f"result {index} is off by {error:.2g}, more than {allowed:.2g}"
                 )
+
+
+def _find_int8_error(actual: Tensor, expected: Tensor) -> float:
+    """Returns the largest error, relative to the largest value."""
+    return (actual.short() - expected.short()).abs_().amax().item() / 127
+
+
+def _find_share(actual: Tensor, expected: Tensor) -> float:
+    """Returns the share of the bytes that differ."""
+    return (actual != expected.view(torch.uint8)).sum().item() / expected.numel()
 
 
 def _find_error(actual: Tensor, expected: Tensor) -> float:

@@ -6,22 +6,33 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch.nn import functional
 
 from .operands import Call
 
-# Operands this small, such as a decoding step's, are in the cache in real use too.
-DECODE_BYTES = 4 << 20
+# A model runs a kernel this small, such as a decoding step's, between two matrix
+# products, and its operands are in the cache.
+SMALL_BYTES = 10_000_000
+# The name of the batch that has the products alone.
+PRODUCTS = "products"
+# Tokens, inputs and outputs. It spreads over a whole GPU as a model's products do, but
+# is too shallow to be split into two kernels or to drown a microsecond.
+_PRODUCT_SHAPE = (16, 256, 8192)
+# The same for each batch, so that the start of a graph cancels in a difference.
+_CALLS_BETWEEN_PRODUCTS = 100
+# No launch adds less. A smaller difference is noise, and would spoil every ratio.
+_LEAST_MICROSECONDS = 0.1
 # A cache does not evict strictly in order, so a rotation exceeds it well.
 _CACHE_MULTIPLE = 4
 # Long enough to hide the few microseconds between two graphs.
 _BATCH_MICROSECONDS = 1000
 _MAX_CALLS = 500
-_SMALL_MICROSECONDS = 30
+_BRIEF_MICROSECONDS = 30
 
 
 class Batch(NamedTuple):
@@ -46,6 +57,23 @@ def _rotate(calls: Sequence[Call], passes: int) -> None:
             results[index] = call()
 
 
+def _after(product: Call, call: Call) -> object:
+    product()
+    return call()
+
+
+def subtract_products(times: dict[str, list[float]]) -> dict[str, list[float]]:
+    """Returns what each of the other batches adds to the products of the same turn."""
+    return {
+        name: [
+            max(round(both - alone, 3), _LEAST_MICROSECONDS)
+            for both, alone in zip(turns, times[PRODUCTS], strict=True)
+        ]
+        for name, turns in times.items()
+        if name != PRODUCTS
+    }
+
+
 class Device:
     """The CPU, and what a GPU has in common with it."""
 
@@ -68,6 +96,16 @@ class Device:
     def forbid_waiting(self) -> AbstractContextManager[None]:
         """Makes it an error to wait for the device, which no graph can record."""
         return contextlib.nullcontext()
+
+    def is_small(self, bytes_per_call: int) -> bool:
+        """Whether the time of such a call depends on the kernels around it."""
+        return False
+
+    @cached_property
+    def product(self) -> Call:
+        tokens, inputs, outputs = _PRODUCT_SHAPE
+        new = partial(torch.randn, dtype=torch.bfloat16, device=self.name)
+        return partial(functional.linear, new(tokens, inputs), new(outputs, inputs))
 
     def count_copies(self, bytes_per_call: int, is_in_place: bool = False) -> int:
         """Returns how many sets of operands to rotate through."""
@@ -104,13 +142,30 @@ class Device:
         estimates = self.take_turns(batches, 1)
         # Recording many calls takes long and runs nothing, and the first recording
         # has allocated all that it needs. Large cases would hold much while they wait.
-        is_small = min(estimates.values())[0] < _SMALL_MICROSECONDS
-        with self.lend() if is_small else contextlib.nullcontext():
+        is_brief = min(estimates.values())[0] < _BRIEF_MICROSECONDS
+        with self.lend() if is_brief else contextlib.nullcontext():
             for name, (calls, passes, _) in batches.items():
                 wanted = min(_BATCH_MICROSECONDS / estimates[name][0], _MAX_CALLS)
                 if (needed := round(wanted / len(calls))) > passes:
                     longer[name] = self.record(calls, needed)
         return longer
+
+    def put_between_products(self, batches: dict[str, Batch]) -> dict[str, Batch]:
+        """Returns the batches with a product before each call, and `PRODUCTS`.
+
+        The stream's order makes each wait for the other, so no data need flow.
+        """
+        steps: dict[str, Call] = {PRODUCTS: self.product}
+        for name, batch in batches.items():
+            (call,) = batch.calls
+            steps[name] = partial(_after, self.product, call)
+        # cuBLAS must have its workspace before a capture.
+        self.product()
+        with self.lend():
+            return {
+                name: self.record([step], _CALLS_BETWEEN_PRODUCTS)
+                for name, step in steps.items()
+            }
 
 
 class Gpu(Device):
@@ -156,8 +211,11 @@ class Gpu(Device):
         with self.lend():
             self._capture(calls, 1, torch.cuda.graph_pool_handle())
 
+    def is_small(self, bytes_per_call: int) -> bool:
+        return bytes_per_call < SMALL_BYTES
+
     def count_copies(self, bytes_per_call: int, is_in_place: bool = False) -> int:
-        if bytes_per_call <= DECODE_BYTES:
+        if self.is_small(bytes_per_call):
             return 1
         footprint = bytes_per_call / (2 if is_in_place else 1)
         return math.ceil(_CACHE_MULTIPLE * self._cache_bytes / footprint)

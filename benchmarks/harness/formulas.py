@@ -10,6 +10,8 @@ from torch.nn import functional
 
 EPSILON = 1e-6
 GROUP = 128
+NORM_GROUPS = 32
+ROTARY_DIM = 64
 DEEPSEEK_LIMIT = 10.0
 GPT_OSS_LIMIT = 7.0
 GOLU_COEFFICIENTS = (1.25, 0.75, 1.5)
@@ -107,6 +109,10 @@ def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
     return functional.rms_norm(x, x.shape[-1:], weight, EPSILON)
 
 
+def group_norm_silu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return silu(functional.group_norm(x, NORM_GROUPS, weight, bias, EPSILON))
+
+
 def layer_norm_modulate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     normed = functional.layer_norm(x.to(scale.dtype), x.shape[-1:], eps=EPSILON)
     return modulate(normed, scale, shift).to(x.dtype)
@@ -137,6 +143,13 @@ def rope_qk(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Ten
     return rope(q, cos, sin), rope(k, cos, sin)
 
 
+def partial_rope_qk(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> list[Tensor]:
+    return [
+        torch.cat((rope(x[..., :ROTARY_DIM], cos, sin), x[..., ROTARY_DIM:]), -1)
+        for x in (q, k)
+    ]
+
+
 def norm_rope_qk(
     q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, q_weight: Tensor, k_weight: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -163,6 +176,14 @@ def quantize_group(x: Tensor) -> tuple[Tensor, Tensor]:
     return values.flatten(-2), scales.squeeze(-1)
 
 
+def rms_norm_quant_token(x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    return quantize_token(rms_norm(x, weight))
+
+
+def rms_norm_quant_group(x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    return quantize_group(rms_norm(x, weight))
+
+
 def silu_and_mul_quant_token(packed: Tensor) -> tuple[Tensor, Tensor]:
     return quantize_token(silu_and_mul(packed))
 
@@ -173,3 +194,36 @@ def silu_and_mul_quant_group(packed: Tensor) -> tuple[Tensor, Tensor]:
 
 def silu_and_mul_quant_clamp(packed: Tensor) -> tuple[Tensor, Tensor]:
     return quantize_group(silu_and_mul_with_clamp(*packed.chunk(2, -1)))
+
+
+def _swizzle(scales: Tensor) -> Tensor:
+    """Returns the bytes in cuBLAS's tiles of 128 x 4."""
+    matrix = scales.view(torch.uint8).flatten(1)
+    matrix = functional.pad(matrix, (0, -matrix.size(1) % 4, 0, -len(matrix) % 128))
+    return matrix.view(len(matrix) // 128, 4, 32, -1, 4).transpose(1, 3).flatten()
+
+
+def _round_to_fp4(x: Tensor) -> Tensor:
+    size = x.abs()
+    code = torch.where(size < 4, size.round() + 2, (size / 2).round().clamp(max=3) + 4)
+    code = torch.where(size < 2, (2 * size).round(), code).int() + 8 * x.signbit()
+    return (code[..., ::2] + 16 * code[..., 1::2]).to(torch.uint8)
+
+
+def quantize_to(format: str, x: Tensor, scale: Tensor | None = None) -> list[Tensor]:
+    """Leaves out NaN and infinity. Only "nvfp4" takes a `scale`."""
+    block = {"int8": x.size(-1), "nvfp4": 16}.get(format, 32)
+    blocks = torch.unflatten(x.float(), -1, (-1, block))
+    amax = blocks.abs().amax(-1, keepdim=True).clamp(min=1e-10)
+    if format == "int8":
+        return [(blocks / (amax / 127)).round().to(torch.int8), amax / 127]
+    if scale is not None:
+        scales = (amax / 6 / scale).clamp(max=448).to(torch.float8_e4m3fn)
+        return [_round_to_fp4(blocks / (scales.float() * scale)), _swizzle(scales)]
+    wanted = amax / (448 if format == "mxfp8" else 6)
+    exponents = (wanted.view(torch.int32) + (1 << 23) - 1) >> 23
+    values = blocks * ((254 - exponents) << 23).view(torch.float32)
+    return [
+        values.to(torch.float8_e4m3fn) if format == "mxfp8" else _round_to_fp4(values),
+        _swizzle(exponents.to(torch.uint8)),
+    ]

@@ -1,6 +1,6 @@
 """For each function: the call of act, its formula, and the roles of its operands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,14 @@ from torch import Tensor
 import act_mlir.torch as act
 
 from . import formulas
-from .formulas import DEEPSEEK_LIMIT, GOLU_COEFFICIENTS, GPT_OSS_LIMIT, GROUP
+from .cases import FORMATS
+from .formulas import (
+    DEEPSEEK_LIMIT,
+    GOLU_COEFFICIENTS,
+    GPT_OSS_LIMIT,
+    GROUP,
+    ROTARY_DIM,
+)
 from .results import Kind
 
 
@@ -65,6 +72,53 @@ def _norm_rope_qk(
 ) -> tuple[Tensor, Tensor]:
     q, k = act.rms_norm(q, q_weight), act.rms_norm(k, k_weight)
     return act.rope(q, cos, sin), act.rope(k, cos, sin)
+
+
+@act.fuse
+def _partial_rope_qk(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> list[Tensor]:
+    return [act.rope(x, cos, sin, rotary_dim=ROTARY_DIM) for x in (q, k)]
+
+
+@act.fuse
+def _rms_norm_quant_group(x: Tensor, weight: Tensor) -> Sequence[Tensor]:
+    return act.quantize(act.rms_norm(x, weight), GROUP)
+
+
+@act.fuse
+def _rms_norm_quant_token(x: Tensor, weight: Tensor) -> Sequence[Tensor]:
+    return act.quantize(act.rms_norm(x, weight))
+
+
+def _quantize_to(
+    format: str, x: Tensor, scale: Tensor | None = None
+) -> Sequence[Tensor]:
+    if format == "int8":
+        return act.quantize(x, dtype=torch.int8)
+    return act.quantize(x, format=format, scale=scale, swizzled_scales=True)
+
+
+def _quantized(region: Function, format: str) -> Function:
+    """Quantises the first result of `region`, which then comes last."""
+    count = len(region.roles.split())
+
+    def join(
+        first: Callable[..., Any], quantize: Callable[..., Sequence[Tensor]]
+    ) -> Callable[..., list[Tensor]]:
+        def function(*inputs: Tensor) -> list[Tensor]:
+            results = first(*inputs[:count])
+            y, *others = results if isinstance(results, tuple) else [results]
+            # int8 has a scale for each token, or for each head.
+            rows = y if format == "int8" else y.flatten(1)
+            return [*others, *quantize(format, rows, *inputs[count:])]
+
+        return function
+
+    return Function(
+        act.fuse(join(region.act, _quantize_to)),
+        join(region.formula, formulas.quantize_to),
+        region.roles + " scale" * (format == "nvfp4"),
+        "fp4" if format.endswith("fp4") else "quantisation",
+    )
 
 
 FUNCTIONS = {
@@ -121,6 +175,12 @@ FUNCTIONS = {
         act.layer_norm, formulas.layer_norm, "full row row", "norm", unread=(2,)
     ),
     "rms_norm": Function(act.rms_norm, formulas.rms_norm, "full row", "norm"),
+    "group_norm_silu": Function(
+        act.fuse(formulas.group_norm_silu),
+        formulas.group_norm_silu,
+        "full channel channel",
+        "norm",
+    ),
     "layer_norm_modulate": Function(
         _layer_norm_modulate,
         formulas.layer_norm_modulate,
@@ -153,6 +213,14 @@ FUNCTIONS = {
         unread=(0, 1),
         fixed=(2, 3),
     ),
+    "partial_rope_qk": Function(
+        _partial_rope_qk,
+        formulas.partial_rope_qk,
+        "query key short_table short_table",
+        "rotary",
+        unread=(0, 1),
+        fixed=(2, 3),
+    ),
     "norm_rope_qk": Function(
         _norm_rope_qk,
         formulas.norm_rope_qk,
@@ -177,6 +245,12 @@ FUNCTIONS = {
     "quantize_token": Function(
         act.quantize, formulas.quantize_token, "full", "quantisation"
     ),
+    "rms_norm_quant_group": Function(
+        _rms_norm_quant_group, formulas.rms_norm_quant_group, "full row", "norm to fp8"
+    ),
+    "rms_norm_quant_token": Function(
+        _rms_norm_quant_token, formulas.rms_norm_quant_token, "full row", "norm to fp8"
+    ),
     "silu_and_mul_quant_group": Function(
         partial(act.silu_and_mul_quant, group_size=GROUP),
         formulas.silu_and_mul_quant_group,
@@ -195,4 +269,15 @@ FUNCTIONS = {
         "packed",
         "quantisation",
     ),
+}
+_QUANTIZED_REGIONS = {
+    "quantize": Function(lambda x: x, lambda x: x, "full"),
+    "silu_and_mul": FUNCTIONS["silu_and_mul"],
+    "add_rms_norm": FUNCTIONS["add_rms_norm"],
+    "rope": Function(act.rope, formulas.rope, "full table table"),
+}
+FUNCTIONS |= {
+    f"{name}_{format}": _quantized(region, format)
+    for name, region in _QUANTIZED_REGIONS.items()
+    for format in FORMATS
 }

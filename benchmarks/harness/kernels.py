@@ -11,7 +11,7 @@ import torch._functorch.config
 
 from .cases import Case
 from .check import ACT_TOLERANCE, PEER_TOLERANCE, Reference
-from .devices import DECODE_BYTES, Batch, Device
+from .devices import PRODUCTS, Batch, Device, subtract_products
 from .functions import FUNCTIONS
 from .limit import Copy, find_traffic, match_copy
 from .operands import Maker, Operands, bind
@@ -19,14 +19,15 @@ from .peers import Contestant, list_contestants
 from .results import Kind, Result, describe_error
 
 _TURNS = 7
+# A difference of two times has the noise of both.
+_TURNS_BETWEEN_PRODUCTS = 15
 _QUALIFYING_TURNS = 3
 _CPU_TURNS = 5
 # Another worker's start of a capture runs two tiny kernels, and so interrupts a
 # timing. If a median is this far above its best turn, more turns outvote that.
 _UNSTEADY = 1.02
 _MAX_ROUNDS = 3
-# A first estimate from one tiny call would be mostly the start of its graph.
-_DECODE_PASSES = 16
+_LONG_ROW = 32768
 
 
 class PeerCrashError(Exception):
@@ -37,6 +38,8 @@ def _classify(case: Case, maker: Maker) -> Kind:
     kind = FUNCTIONS[case.function].kind
     if kind == "rotary" and case.is_vjp:
         return "rotary VJP"
+    if case.entry == "rms_norm" and case.shape[-1] >= _LONG_ROW:
+        return "long RMS norm"
     broadcasts = any(t.numel() < maker.outputs[0].numel() for t in maker.inputs)
     return "sum" if kind == "map" and case.is_vjp and broadcasts else kind
 
@@ -107,7 +110,6 @@ class _Contest:
 
     def record(self) -> dict[str, Batch]:
         copies = range(self.device.count_copies(self.result.bytes))
-        passes = _DECODE_PASSES if self.result.bytes <= DECODE_BYTES else 1
         shared = [self.shared, *map(self.maker.make, copies[1:])]
         batches = {}
 
@@ -117,14 +119,14 @@ class _Contest:
                 count = self.device.count_copies(self.result.bytes, is_in_place=True)
                 rotation = [self.maker.make(seed) for seed in range(count)]
             calls = [contestant.bind(operands) for operands in rotation]
-            batches[contestant.name] = self.device.record(calls, passes)
+            batches[contestant.name] = self.device.record(calls, 1)
 
         self.for_each(record)
         if self.copy_kernels:
             inputs = [self.copy.make_inputs(self.device.name) for _ in copies]
             for name, kernel in self.copy_kernels.items():
                 calls = [partial(kernel, *each) for each in inputs]
-                batches[name] = self.device.record(calls, passes)
+                batches[name] = self.device.record(calls, 1)
         return batches
 
     def choose_variants(self, batches: dict[str, Batch]) -> dict[str, Batch]:
@@ -139,24 +141,35 @@ class _Contest:
             for contestant in map(_without_variant, batches)
         }
 
-    def time(self) -> None:
-        batches = self.record()
-        if self.case.suite == "cpu":
-            # Each call takes milliseconds, and nothing else is running.
-            self.result.times = self.device.take_turns(batches, _CPU_TURNS)
-            return
-        batches = self.choose_variants(self.device.lengthen(batches))
+    def time_steadily(
+        self, batches: dict[str, Batch], turns: int
+    ) -> dict[str, list[float]]:
+        batches = self.choose_variants(batches)
         times: dict[str, list[float]] = {name: [] for name in batches}
         for _ in range(_MAX_ROUNDS):
-            for name, more in self.device.take_turns(batches, _TURNS).items():
+            for name, more in self.device.take_turns(batches, turns).items():
                 times[name] += more
             if all(statistics.median(t) <= _UNSTEADY * min(t) for t in times.values()):
                 break
-        self.result.times = times
+        return times
+
+    def time(self) -> None:
+        result, device, batches = self.result, self.device, self.record()
+        if self.case.suite == "cpu":
+            # Each call takes milliseconds, and nothing else is running.
+            result.times = device.take_turns(batches, _CPU_TURNS)
+        elif device.is_small(result.bytes):
+            between = device.put_between_products(batches)
+            times = self.time_steadily(between, _TURNS_BETWEEN_PRODUCTS)
+            result.product = statistics.median(times[PRODUCTS])
+            result.times = subtract_products(times)
+        else:
+            result.times = self.time_steadily(device.lengthen(batches), _TURNS)
 
 
 def load_pytorch_kernels(cases: Iterable[Case], device: Device) -> None:
     """PyTorch loads a kernel at its first use, which others should not wait for."""
+    device.product()
     small = {
         dataclasses.replace(case, shape=(2, 16, 256)[-len(case.shape) :])
         for case in cases

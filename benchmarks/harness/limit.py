@@ -5,6 +5,7 @@ rates, and its tensors are dense whatever the case's are.
 """
 
 import functools
+from fractions import Fraction
 from typing import NamedTuple
 
 import torch
@@ -16,16 +17,19 @@ from .cases import Case
 from .functions import FUNCTIONS
 from .operands import DTYPES, Maker
 
-# A kernel for sm_80 is launched when the one before has ended. One for a later chip
-# is launched early, as act's are.
+# A kernel for sm_80 is launched plainly, when the one before has ended.
 _GPU_TILINGS = {
     f"limit/{block}x{unroll}": f"chip=sm_80 block-size={block} unroll={unroll}"
     for block in (128, 256, 512)
     for unroll in (1, 2)
-} | {f"overlap/{unroll}": f"unroll={unroll}" for unroll in (1, 2)}
+}
 # An operand under this fraction of the largest, such as a broadcast row, is no tensor
 # of its own in the copy, and only adds to the length.
 _SMALL_FRACTION = 1 / 4
+# The fp4 result of a packed gate is this small, and still sets the mix.
+_LEAST_WRITTEN = 1 / 8
+# A copy of many more tensors than its case has would be slower than it need be.
+_MOST_TENSORS = 12
 _WIDEST_VECTOR = 8
 
 
@@ -83,8 +87,13 @@ class Copy(NamedTuple):
 def match_copy(traffic: Traffic, dtype: str) -> Copy:
     least = _SMALL_FRACTION * max(*traffic.reads, *traffic.writes)
     large = [[size for size in sizes if size >= least] for sizes in traffic]
+    if not large[1] and max(traffic.writes) >= _LEAST_WRITTEN * max(traffic.reads):
+        large[1] = [max(traffic.writes)]
     unit = min(large[0] + large[1])
     reads, writes = (max(round(sum(sizes) / unit), 1) for sizes in large)
+    if reads + writes > _MOST_TENSORS:
+        mix = Fraction(reads, writes).limit_denominator(3)
+        reads, writes = mix.as_integer_ratio()
     length = traffic.total // ((reads + writes) * DTYPES[dtype].itemsize)
     # A length that no vector divides must not slow the limit down.
     return Copy(reads, writes, length - length % _WIDEST_VECTOR, dtype)

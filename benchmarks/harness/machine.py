@@ -10,7 +10,10 @@ from pathlib import Path
 
 import torch
 
-_PACKAGES = ("triton", "liger-kernel", "flag-gems", "transformers", "diffusers")
+_PACKAGES = (
+    *("triton", "liger-kernel", "flag-gems", "quack-kernels", "flashinfer-python"),
+    *("nvidia-cutlass-dsl", "helion", "vllm", "transformers", "diffusers"),
+)
 
 
 def describe_machine(device: str) -> dict[str, str]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .cases import F32_PER_TOKEN, F32_ROWS, SLICED, Case, Shape
+from .cases import CHANNELS_LAST, F32_PER_TOKEN, F32_ROWS, SLICED, Case, Shape
+from .formulas import ROTARY_DIM
 from .functions import FUNCTIONS
 
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
@@ -53,9 +54,10 @@ def _make_inputs(case: Case, new: Callable[..., Tensor]) -> list[Tensor]:
                 return heads[role == "key"]
             case "scores":
                 return new(case.shape, 0, 1)
-            case "table":
+            case "table" | "short_table":
+                pairs = (width if role == "table" else ROTARY_DIM) // 2
                 # Both elements of a pair have one angle.
-                return new((leading[0], 1, width // 2), 0, 0.7).repeat(1, 1, 2)
+                return new((leading[0], 1, pairs), 0, 0.7).repeat(1, 1, 2)
             case "label":
                 return new(tuple(leading), 0, width, torch.float32).long() % width
             case "full":
@@ -66,6 +68,11 @@ def _make_inputs(case: Case, new: Callable[..., Tensor]) -> list[Tensor]:
                 return new((*leading, 2 * width))
             case "row":
                 return new((width,), 1, 0.25)
+            case "channel":
+                return new((case.shape[1],), 1, 0.25)
+            case "scale":
+                # With this, no block's scale saturates in NVFP4.
+                return new((), 0.13, 0, torch.float32)
             case "scalar":
                 return new((), 1, 0.05, torch.float32)
             case "chunk":
@@ -97,6 +104,8 @@ class Maker:
         if generator is None:
             return torch.empty(shape, dtype=dtype, device="meta")
         tensor = torch.empty(shape, dtype=dtype, device=self._device)
+        if self._case.layout == CHANNELS_LAST and tensor.ndim == 4:
+            tensor = torch.empty_like(tensor, memory_format=torch.channels_last)
         return tensor.normal_(mean, deviation, generator=generator)
 
     def make(self, seed: int = 0) -> Operands:

@@ -7,17 +7,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from .results import PEERS, Result, Run
+from .results import PEERS, Kind, Result, Run
 from .tables import find_headline
 
-# The colours of Okabe and Ito, which the colour-blind can tell apart.
-_COLOURS = ["#0072B2", "#999999", "#E69F00", "#009E73", "#CC79A7"]
+# The colours of Okabe and Ito, which the colour-blind can tell apart, and a grey.
+_COLOURS = [
+    *("#0072B2", "#999999", "#E69F00", "#009E73", "#CC79A7"),
+    *("#D55E00", "#56B4E9", "#F0E442", "#000000"),
+]
 _LABELS = {"eager": "eager PyTorch", "compile": "torch.compile"}
-_KINDS = {
-    "map": "maps",
-    "sum": "VJPs with sums",
-    "norm": "norms",
-    "quantisation": "quantisation",
+_KINDS: dict[str, tuple[Kind, ...]] = {
+    "maps": ("map",),
+    "VJPs with sums": ("sum",),
+    "norms": ("norm", "long RMS norm"),
+    "quantisation": ("quantisation", "norm to fp8", "fp4"),
+    "rotary embedding": ("rotary", "rotary VJP"),
+    "softmax and loss": ("softmax",),
 }
 _DPI = 100
 
@@ -26,7 +31,7 @@ def _draw_headline(results: dict[str, Result], card: str) -> Figure:
     figure = Figure((9, 3.6), layout="constrained")
     axes = figure.subplots()
     sides = ("act", *PEERS)
-    width = 0.85 / len(sides)
+    width = 0.85 / max(sum(side in r.times for side in sides) for r in results.values())
     bars: dict[str, list[tuple[float, float]]] = {side: [] for side in sides}
     for index, result in enumerate(results.values()):
         present = [side for side in sides if side in result.times]
@@ -38,22 +43,22 @@ def _draw_headline(results: dict[str, Result], card: str) -> Figure:
             positions, heights = zip(*bars[side], strict=True)
             label = _LABELS.get(side, side)
             drawn = axes.bar(positions, heights, width, color=colour, label=label)
-            axes.bar_label(drawn, fmt="%.0f", fontsize=7)
+            axes.bar_label(drawn, fmt="%.0f", fontsize=6)
     titles = [textwrap.fill(title, 14) for title in results]
     axes.set_xticks(range(len(results)), titles, fontsize=9)
     axes.set_ylabel("Speed, % of a copy of the same bytes")
     axes.margins(x=0.01, y=0.08)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=len(sides), frameon=False)
+    figure.legend(loc="outside lower center", ncols=len(axes.containers), frameon=False)
     axes.set_title(f"{card}, bf16", fontsize=10)
     return figure
 
 
 def _scatter(axes: Axes, points: list[tuple[Result, str]], title: str) -> None:
     colours = [_COLOURS[0], *_COLOURS[2:]]
-    for (kind, label), colour in zip(_KINDS.items(), colours, strict=True):
+    for (label, kinds), colour in zip(_KINDS.items(), colours, strict=False):
         some = [
-            (r.bytes / 1e6, r.ratio(other)) for r, other in points if r.kind == kind
+            (r.bytes / 1e6, r.ratio(other)) for r, other in points if r.kind in kinds
         ]
         sizes, ratios = [size for size, _ in some], [ratio for _, ratio in some]
         axes.scatter(sizes, ratios, s=12, color=colour, alpha=0.7, lw=0, label=label)

@@ -9,9 +9,21 @@ from typing import Literal
 
 from .cases import Case, Suite
 
-PEERS = ("eager", "compile", "Liger", "FlagGems")
+LIBRARIES = ("Liger", "FlagGems", "QuACK", "FlashInfer", "Helion", "vLLM")
+PEERS = ("eager", "compile", *LIBRARIES)
 
-Kind = Literal["map", "sum", "norm", "quantisation", "rotary", "rotary VJP", "softmax"]
+Kind = Literal[
+    "map",
+    "sum",
+    "norm",
+    "long RMS norm",
+    "rotary",
+    "rotary VJP",
+    "softmax",
+    "quantisation",
+    "norm to fp8",
+    "fp4",
+]
 
 
 def describe_error(error: BaseException) -> str:
@@ -27,6 +39,8 @@ class Result:
     bytes: int = 0
     # Each contestant's microseconds a call, for each turn.
     times: dict[str, list[float]] = field(default_factory=dict)
+    # The microseconds of a matrix product, if `times` are what a call adds to one.
+    product: float = 0
     # The variant that was timed, of a contestant that has several.
     variants: dict[str, str] = field(default_factory=dict)
     # Why a peer has no time.

@@ -61,6 +61,21 @@ def _shorten_autotuning() -> None:
     triton.testing.do_bench = partial(triton.testing.do_bench, warmup=2, rep=10)
 
 
+def _load(peer: str, device: Device) -> None:
+    """Imports a library, and has it lend the GPU out while it compiles."""
+
+    def lending(function: Callable[..., object]) -> Callable[..., object]:
+        def call(*args: object, **kwargs: object) -> object:
+            with device.lend():
+                return function(*args, **kwargs)
+
+        return call
+
+    if not isinstance(library := load_library(peer, device.name), str):
+        for owner, name in library.compilers:
+            setattr(owner, name, lending(getattr(owner, name)))
+
+
 def _start(
     device_name: str, cases: Sequence[Case], peers: Sequence[str], folder: Path
 ) -> Callable[[_Job], Result]:
@@ -73,6 +88,8 @@ def _start(
     # FlagGems' database does not bear several writers.
     os.environ["FLAGGEMS_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
     os.environ.setdefault("GEMS_VENDOR", "nvidia")
+    # QuACK would hold its cache's lock while it waits to have the GPU back.
+    os.environ["QUACK_CACHE_ENABLED"] = "0"
     device = Gpu(folder / "lock")
     _shorten_autotuning()
     load_pytorch_kernels(cases, device)
@@ -82,7 +99,7 @@ def _start(
             # Inductor's start-up runs kernels.
             torch.autograd.grad(torch.compile(lambda x: x.sin())(x), x, x)
         elif peer != "eager":
-            load_library(peer, device_name)
+            _load(peer, device)
     gc.freeze()
     return partial(_measure, device, peers)
 

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from .cases import DIT, TOKENS, Case, list_cases
@@ -26,7 +26,7 @@ _SIZES = {
     "100 MB and more": (100, float("inf")),
 }
 # What follows a ratio to the best peer.
-_INITIALS = {peer: peer[0] for peer in PEERS}
+_INITIALS = {peer: peer[0] for peer in PEERS} | {"FlashInfer": "I"}
 
 
 def write_rows(
@@ -45,6 +45,12 @@ def format_time(microseconds: float) -> str:
 
 def _time_of(result: Result, contestant: str) -> str:
     return format_time(result.time(contestant)) if contestant in result.times else ""
+
+
+def _list_sides(results: Collection[Result]) -> list[str]:
+    """Leaves out the peers that have no time."""
+    peers = (peer for peer in PEERS if any(peer in r.times for r in results))
+    return ["act", "limit", *peers]
 
 
 def _setup(run: Run) -> str:
@@ -78,7 +84,7 @@ def _targets(run: Run) -> str:
 
 
 def _by_size(run: Run) -> str:
-    others, rows = ("limit", "overlap", "eager", "compile"), []
+    others, rows = _list_sides(run.timed("kernels"))[1:], []
     for title, (least, most) in _SIZES.items():
         some = [r for r in run.timed("kernels") if least <= r.bytes / 1e6 < most]
         columns = ([r.ratio(each) for r in some if each in r.times] for each in others)
@@ -164,7 +170,7 @@ def find_headline(run: Run) -> dict[str, Result]:
 
 
 def _headline(run: Run) -> str:
-    sides = ("act", "limit", *PEERS)
+    sides = _list_sides(find_headline(run).values())
     card = run.setup.get("card", "CPU")
     rows = (
         [title, result.case.extents, *(_time_of(result, side) for side in sides)]

@@ -14,10 +14,14 @@ _LIMIT_TARGETS: list[tuple[str, Kind, float, float, float]] = [
     ("Maps of 10 to 100 MB", "map", 10, 100, 1.05),
     ("VJPs with sums, 50 MB and more", "sum", 50, float("inf"), 1.10),
     ("Norms and their VJPs, 50 MB and more", "norm", 50, float("inf"), 1.10),
+    ("RMS norm of long rows, 50 MB and more", "long RMS norm", 50, float("inf"), 1.05),
     ("Rotary embedding, 50 MB and more", "rotary", 50, float("inf"), 1.05),
     ("Its VJP, 50 MB and more", "rotary VJP", 50, float("inf"), 1.15),
     ("Softmax and cross-entropy, 50 MB and more", "softmax", 50, float("inf"), 1.10),
     ("Quantisation, 50 MB and more", "quantisation", 50, float("inf"), 1.05),
+    ("RMS norm to fp8, 50 MB and more", "norm to fp8", 50, float("inf"), 1.10),
+    # A GPU before Blackwell converts to fp4 in software.
+    ("Quantisation to fp4, 50 MB and more", "fp4", 50, float("inf"), 1.30),
 ]
 _PEER_BOUND = 1.02
 _SPEEDUP_OVER_COMPILE = 1.25
@@ -54,8 +58,12 @@ def _list_all(run: Run) -> Iterator[Target]:
         ratios = [_compare(result, "limit") for result in some]
         yield Target(f"{title}, over the limit", bound, ratios)
 
-    ratios = [_compare(r, peer) for r in kernels if (peer := r.best_peer)]
-    yield Target("Every case, over the best peer", _PEER_BOUND, ratios)
+    for title, some in (
+        ("Under 10 MB, between products", [r for r in kernels if r.product]),
+        ("Every other case", [r for r in kernels if not r.product]),
+    ):
+        ratios = [_compare(r, peer) for r in some if (peer := r.best_peer)]
+        yield Target(f"{title}, over the best peer", _PEER_BOUND, ratios)
 
     if compiled := [r.ratio("compile") for r in kernels if "compile" in r.times]:
         mean = statistics.geometric_mean(compiled)

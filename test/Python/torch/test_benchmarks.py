@@ -111,13 +111,87 @@ def test_wrong_result_is_not_timed(command, monkeypatch, entry, wrong):
 
 
 def test_wrong_peer_is_listed(command, monkeypatch):
-    from harness import operands, peers
+    from harness import peers
 
-    library = {"silu_mul": lambda given: operands.bind(torch.mul, given)}
+    library = peers.Library({"silu_mul": peers.forward(torch.mul)})
     monkeypatch.setattr(peers, "load_library", lambda *_: library)
     status, (result,) = command("^silu_mul 1x14336", "--peers", "Liger")
     assert status == 0 and result["times"].keys() == {"act", "limit"}
     assert result["absent"]["Liger"].startswith("WrongResultError")
+
+
+def test_missing_library_is_listed(monkeypatch):
+    from harness.cases import Case
+    from harness.peers import list_contestants, load_library
+    from harness.results import LIBRARIES
+
+    packages = ("liger_kernel", "flag_gems", "quack", "flashinfer", "helion", "vllm")
+    for package in packages:
+        monkeypatch.setitem(sys.modules, package, None)
+    load_library.cache_clear()
+    contestants, absent = list_contestants(Case("rms_norm", (1, 8)), "cuda", LIBRARIES)
+    assert [each.name for each in contestants] == ["act"]
+    for peer, package in zip(LIBRARIES, packages, strict=True):
+        assert re.match(rf"ModuleNotFoundError: .*\b{package}\b", absent[peer])
+
+
+@pytest.mark.parametrize("entry", ["silu_mul", "silu_mul_vjp", "gelu_"])
+def test_small_case_is_timed_between_products(entry):
+    from harness.cases import Case
+    from harness.devices import Device
+    from harness.kernels import measure_kernel
+    from harness.results import Result
+
+    class Clockwork(Device):
+        """A product takes 3 microseconds, any other call 2, and a batch's start 50."""
+
+        products = 0
+
+        def product(self):
+            self.products += 1
+
+        def is_small(self, _):
+            return True
+
+        def record(self, calls, passes):
+            self.products = 0
+            result = calls[0]()
+            time = 50 + passes * (3 * self.products + 2 * (result is not None))
+            return super().record(calls, passes)._replace(run=lambda: time)
+
+        def _time_each(self, batches):
+            return [batch.run() for batch in batches]
+
+    result = Result(Case(entry.removesuffix("_vjp"), (2, 64), entry.endswith("_vjp")))
+    measure_kernel(result, Clockwork(), ["eager"])
+    assert result.product == 3.5
+    assert {name: result.time(name) for name in result.times} == dict.fromkeys(
+        ("act", "eager", "limit"), 2
+    )
+
+
+def test_added_time_follows_drift_and_stays_positive():
+    from harness.devices import PRODUCTS, subtract_products
+
+    times = {PRODUCTS: [3, 5, 9], "act": [4, 6, 10], "noise": [3, 4, 9.01]}
+    assert subtract_products(times) == {"act": [1, 1, 1], "noise": [0.1] * 3}
+
+
+@pytest.mark.parametrize("format", ["mxfp8", "mxfp4", "nvfp4", "int8"])
+def test_check_tells_a_wrong_format_from_a_rounded_one(format):
+    from harness.cases import Case
+    from harness.check import ACT_TOLERANCE, Reference, WrongResultError
+    from harness.functions import FUNCTIONS
+    from harness.operands import Maker
+
+    case = Case(f"silu_and_mul_{format}", (16, 4096))
+    operands = Maker(case, "cpu").make()
+    reference = Reference(case, operands)
+    values, scales = FUNCTIONS[case.function].act(*operands.inputs)
+    reference.check([values, scales], ACT_TOLERANCE)
+    values.view(torch.uint8)[:4] = 0
+    with pytest.raises(WrongResultError, match="result 0"):
+        reference.check([values, scales], ACT_TOLERANCE)
 
 
 def test_broken_gpu_does_not_hide_who_broke_it(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """Helion is a language and has no ops, so these kernels apply a formula to tiles.
 
-Its search for a configuration takes minutes a shape, so each has the default.
+Its search for a configuration takes minutes a shape, so none is tuned.
 """
 
 # mypy: allow-untyped-decorators, disable-error-code="import-not-found"
@@ -16,7 +16,10 @@ from torch import Tensor
 from .. import formulas
 from .library import Binder, Function, Library, forward
 
-_kernel = helion.kernel(autotune_effort="none", static_shapes=True)
+_row_kernel = helion.kernel(autotune_effort="none", static_shapes=True)
+# The default tile of 32 x 32 would read only 64 bytes of a row at a time.
+_ALONG_ROWS = helion.Config(block_sizes=[1, 1024], loop_orders=[[1, 0]])
+_kernel = helion.kernel(config=_ALONG_ROWS, static_shapes=True)
 
 
 @_kernel
@@ -45,7 +48,7 @@ def _packed_gate(formula: Function, packed: Tensor) -> Tensor:
     return out
 
 
-@_kernel
+@_row_kernel
 def _map_rows(formula: Function, x: Tensor) -> Tensor:
     out = torch.empty_like(x)
     for rows in hl.tile(x.size(0)):
@@ -53,7 +56,7 @@ def _map_rows(formula: Function, x: Tensor) -> Tensor:
     return out
 
 
-@_kernel
+@_row_kernel
 def _weigh_rows(formula: Function, x: Tensor, weight: Tensor) -> Tensor:
     out = torch.empty_like(x)
     for rows in hl.tile(x.size(0)):

@@ -22,6 +22,7 @@
 #include "act/Dialect/Act/IR/ActOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -275,8 +276,11 @@ static FailureOr<Scalar> differentiate(ArrayRef<Operation *> ops,
   DenseMap<Value, Terms> tangents;
   tangents[variable].add({variable.constant(1)});
   for (Operation *op : ops) {
+    // Integers have no derivative, but any other type may carry floats.
     if (op->hasTrait<SeesRow>() ||
-        llvm::none_of(op->getResultTypes(), llvm::IsaPred<FloatType>))
+        llvm::all_of(op->getResultTypes(), [](Type type) {
+          return getElementTypeOrSelf(type).isIntOrIndex();
+        }))
       continue;
     Terms sum;
     for (OpOperand &operand : op->getOpOperands()) {

@@ -30,7 +30,8 @@ static bool isDifferentiable(Type type) {
          isActFloat(getElementTypeOrSelf(type));
 }
 
-/// Returns the values of `block` that vary with `variables`.
+/// Returns the values of `block` that vary with `variables`. Integers have no
+/// gradient, but any other type may carry floats.
 static DenseSet<Value> findActiveValues(Block &block,
                                         ArrayRef<Value> variables) {
   DenseSet<Value> active(variables.begin(), variables.end());
@@ -45,7 +46,7 @@ static DenseSet<Value> findActiveValues(Block &block,
     if (!walk.wasInterrupted())
       continue;
     for (Value result : op.getResults())
-      if (isa<FloatType>(getElementTypeOrSelf(result)))
+      if (!getElementTypeOrSelf(result).isIntOrIndex())
         active.insert(result);
   }
   return active;
@@ -171,6 +172,9 @@ LogicalResult GenerateVjpPass::generate(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return emitError(loc) << "@" << function.getName()
                           << " needs a body of one block to be differentiated";
+  if (!isa<func::ReturnOp>(function.front().back()))
+    return emitError(loc) << "@" << function.getName()
+                          << " must end in 'func.return' to be differentiated";
   for (Type type : function.getResultTypes())
     if (!isDifferentiable(type))
       return emitError(loc)

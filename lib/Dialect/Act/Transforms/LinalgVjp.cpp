@@ -12,6 +12,7 @@
 #include "OpVjp.h"
 
 #include "act/Dialect/Act/Transforms/Generics.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -67,12 +68,32 @@ SmallVector<OpFoldResult> MapVjp::getExtents(AffineMap map) {
   return extents;
 }
 
+/// Returns the type as which an act.map takes elements of `type`.
+static Type getTakenType(Type type) {
+  if (type.isIndex())
+    return IntegerType::get(type.getContext(), 64);
+  if (isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 16)
+    return Float32Type::get(type.getContext());
+  return type;
+}
+
 Value MapVjp::align(OpOperand &input) {
   Value value = input.get();
   AffineMap map = op.getMatchingIndexingMap(&input);
-  if (value.getType().isIndex())
-    return arith::IndexCastOp::create(builder, loc, builder.getI64Type(),
-                                      value);
+  if (Type taken = getTakenType(getElementTypeOrSelf(value));
+      taken != getElementTypeOrSelf(value)) {
+    auto convert = [&](OpBuilder &where, Value element) {
+      return convertScalarToDtype(where, loc, element, taken,
+                                  /*isUnsignedCast=*/false);
+    };
+    if (!isa<TensorType>(value.getType()))
+      return convert(builder, value);
+    return buildMap(builder, loc, value, map, getExtents(map), taken,
+                    [&](ArrayRef<Scalar> elements) {
+                      ScalarBuilder &body = elements.front().getBuilder();
+                      return body.wrap(convert(body, elements.front()));
+                    });
+  }
   bool isInPlace =
       map.getNumResults() == map.getNumDims() &&
       llvm::all_of(llvm::enumerate(map.getResults()), [&](auto index) {
@@ -238,7 +259,8 @@ FailureOr<SmallVector<Value>> act::buildGenericVjp(OpBuilder &builder,
   }
   auto isScalarOp = [](Operation &nested) {
     return nested.getNumRegions() == 0 && !isa<arith::BitcastOp>(nested) &&
-           llvm::none_of(nested.getOperandTypes(), llvm::IsaPred<ShapedType>);
+           llvm::all_of(nested.getOperandTypes(),
+                        [](Type type) { return type.isIntOrIndexOrFloat(); });
   };
   if (!isMap(op) || !llvm::all_of(*op.getBody(), isScalarOp))
     return op.emitOpError("has no derivative rule");

@@ -61,3 +61,45 @@ func.func @live_rows(%x: tensor<2x4xf32>, %counts: tensor<2xi32>) -> tensor<2x4x
   %y = act.live_rows %x, %counts : tensor<2x4xf32>, tensor<2xi32>
   return %y : tensor<2x4xf32>
 }
+
+// -----
+
+// expected-error @+1 {{@never_returns must end in 'func.return'}}
+func.func @never_returns(%x: tensor<4xf32>) -> tensor<4xf32> {
+  ub.unreachable
+}
+
+// -----
+
+func.func @through_complex(%x: tensor<f32>) -> f32 {
+  %a = tensor.extract %x[] : tensor<f32>
+  %z = complex.create %a, %a : complex<f32>
+  // expected-error @+1 {{'complex.abs' op has no derivative rule}}
+  %y = complex.abs %z : complex<f32>
+  return %y : f32
+}
+
+// -----
+
+func.func @through_a_vector(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = act.map %x like [0] : (tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%a: f32):
+    // expected-error @+1 {{'vector.broadcast' op has no derivative rule}}
+    %both = vector.broadcast %a : f32 to vector<2xf32>
+    %first = vector.extract %both[0] : f32 from vector<2xf32>
+    act.yield %first : f32
+  }
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @complex_capture(%x: tensor<4xf32>, %z: complex<f32>) -> tensor<4xf32> {
+  // expected-error @+1 {{'linalg.generic' op has no derivative rule}}
+  %y = linalg.map ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) (%a: f32, %out: f32) {
+    %real = complex.re %z : complex<f32>
+    %product = arith.mulf %a, %real : f32
+    linalg.yield %product : f32
+  }
+  return %y : tensor<4xf32>
+}

@@ -73,3 +73,20 @@ func.func @inactive(%x: !t, %s: f32) -> !t {
   %y = act.silu %x, %alpha : (!t, f32) -> !t
   return %y : !t
 }
+
+// -----
+
+// An act.map takes no fp8, so such an input is widened first.
+// CHECK-LABEL: @dequantize_vjp
+// CHECK:       %[[WIDE:.*]] = linalg.generic {{.*}} ins(%arg2 :
+// CHECK:       arith.extf
+// CHECK:       act.map %arg0, %arg1, %[[WIDE]] like [1]
+func.func @dequantize(%scales: tensor<4xf32>, %q: tensor<4xf8E4M3FN>) -> tensor<4xf32> {
+  %y = linalg.map ins(%scales, %q : tensor<4xf32>, tensor<4xf8E4M3FN>) outs(%scales : tensor<4xf32>)
+      (%scale: f32, %value: f8E4M3FN, %out: f32) {
+    %wide = arith.extf %value : f8E4M3FN to f32
+    %product = arith.mulf %scale, %wide : f32
+    linalg.yield %product : f32
+  }
+  return %y : tensor<4xf32>
+}

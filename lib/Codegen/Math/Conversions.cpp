@@ -332,6 +332,9 @@ void act::expandTinyConversion(Operation *op) {
     return;
   Value x = op->getOperand(0);
   Type type = op->getResultTypes().front();
+  for (Type each : {x.getType(), type})
+    if (isTinyFloat(each) && !findFormat(getElementTypeOrSelf(each)))
+      return;
   // An integer that f32 has to round is beyond the range of a tiny float.
   if (isTinyFloat(type) && isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
     OpBuilder builder(op);

@@ -19,7 +19,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/RegionKindInterface.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_OUTLINEREGIONSPASS
@@ -52,6 +51,8 @@ private:
   void outline(Block &block);
   void traceExtents(Block &block);
   void outline(const Members &members, DenseSet<Operation *> &calls);
+  /// Returns null, and changes nothing, if one region cannot hold them.
+  func::CallOp replaceByRegion(const Members &members);
   func::FuncOp adopt(func::FuncOp function);
   void report(const Members &members, const Extraction &extraction,
               StringRef name, size_t numKernels);
@@ -129,20 +130,9 @@ void Outliner::outline(const Members &members, DenseSet<Operation *> &calls) {
       }))
     return;
 
-  if (members.size() <= kMaxMembers) {
-    Extraction extraction(members, roles);
-    size_t numOperands =
-        extraction.getInputs().size() + extraction.getOutputs().size();
-    const Verdict &verdict = trials.judge(*extraction.getFunction());
-    if (verdict.refusal.empty() && numOperands <= kMaxOperands) {
-      func::FuncOp &function = functions[&verdict];
-      if (!function)
-        function = adopt(extraction.getFunction().release());
-      report(members, extraction, function.getName(), verdict.numKernels);
-      calls.insert(extraction.replaceByCall(
-          function, [&](Operation *op) { roles.forget(op); }));
-      return;
-    }
+  if (func::CallOp call = replaceByRegion(members)) {
+    calls.insert(call);
+    return;
   }
 
   if (members.size() == 1)
@@ -153,6 +143,25 @@ void Outliner::outline(const Members &members, DenseSet<Operation *> &calls) {
       << " ops is more than one region can hold, and is cut here";
   outline(Members(members.begin(), middle), calls);
   outline(Members(middle, members.end()), calls);
+}
+
+func::CallOp Outliner::replaceByRegion(const Members &members) {
+  if (members.size() > kMaxMembers)
+    return nullptr;
+  Extraction extraction(members, roles);
+  if (extraction.getInputs().size() + extraction.getOutputs().size() >
+      kMaxOperands)
+    return nullptr;
+  const Verdict &verdict = trials.judge(*extraction.getFunction());
+  if (!verdict.refusal.empty())
+    return nullptr;
+
+  func::FuncOp &function = functions[&verdict];
+  if (!function)
+    function = adopt(extraction.getFunction().release());
+  report(members, extraction, function.getName(), verdict.numKernels);
+  return extraction.replaceByCall(function,
+                                  [&](Operation *op) { roles.forget(op); });
 }
 
 func::FuncOp Outliner::adopt(func::FuncOp function) {
@@ -179,10 +188,6 @@ void Outliner::report(const Members &members, const Extraction &extraction,
   DenseSet<std::pair<OperationName, StringRef>> said;
   auto explain = [&](Operation *op, StringRef side) {
     StringRef reason = roles.getReason(op);
-    // The note names the op itself.
-    if (reason.starts_with("'"))
-      reason = reason.drop_front().split("' op ").second;
-    reason.consume_front("cannot be compiled: ");
     if (!reason.empty() && said.insert({op->getName(), side}).second)
       remark.attachNote(op->getLoc())
           << "it " << side << " '" << op->getName() << "': " << reason;

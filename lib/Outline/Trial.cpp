@@ -11,6 +11,7 @@
 #include "Trial.h"
 
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/Transforms/Regions.h"
 #include "act/Pipelines/Pipelines.h"
 #include "mlir/Parser/Parser.h"
 
@@ -42,10 +43,9 @@ const Verdict &Trials::judge(func::FuncOp function) {
 Verdict Trials::compile(StringRef text) {
   Verdict verdict;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    // After a semicolon comes advice, which is for whoever wrote a function.
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error &&
         verdict.refusal.empty())
-      verdict.refusal = StringRef(diagnostic.str()).split(';').first;
+      verdict.refusal = getRefusalReason(diagnostic);
   });
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context);
   if (module && succeeded(pipeline.run(*module)))

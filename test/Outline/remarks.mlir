@@ -24,3 +24,11 @@ func.func @f(%x: !t, %cache: tensor<64x4xf32>) -> (!t, !t, !t, tensor<64x4xf32>)
   %u = tensor.insert_slice %p into %cache[8, 0] [4, 4] [1, 1] : !t into tensor<64x4xf32>
   return %c, %t, %g, %u : !t, !t, !t, tensor<64x4xf32>
 }
+
+func.func @whole_message(%x: !t) -> tensor<4x4xf8E8M0FNU> {
+  // expected-remark @+1 {{outlined 1 'math.absf'}}
+  %a = math.absf %x : !t
+  // expected-note @+1 {{it stops at 'arith.truncf': a kernel cannot round to 'f8E8M0FNU'; act.quantize computes such scales}}
+  %s = arith.truncf %a : !t to tensor<4x4xf8E8M0FNU>
+  return %s : tensor<4x4xf8E8M0FNU>
+}

@@ -13,6 +13,7 @@
 #include "Access.h"
 #include "act/Dialect/Act/IR/Formats.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
+#include "act/Dialect/Act/Transforms/Regions.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -21,9 +22,11 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Ends the error about an op that only another compiler can run.
-static constexpr StringLiteral kOutline =
-    "; --act-outline-regions finds what act compiles around it";
+static LogicalResult refuseByName(Operation *op, StringRef reason) {
+  return refuseHostOp(
+      op->getLoc(),
+      "'" + op->getName().getStringRef() + "' op cannot be compiled: ", reason);
+}
 
 static bool isStorable(Type type) {
   return findFormat(type) && !isFloat4(type);
@@ -63,18 +66,17 @@ static bool isScalarArithmetic(Operation *op) {
 static LogicalResult verifyGeneric(linalg::GenericOp generic) {
   if (generic.getNumResults() == 0 ||
       (!isMap(generic) && !getCombiner(generic)))
-    return emitError(generic.getLoc())
-           << "this linalg op cannot be compiled: it must be elementwise, with "
-              "operands that are at most broadcast or transposed, or reduce "
-              "whole dimensions of an input with one associative arith op, "
-              "which --act-normalize-tensor-ops takes apart, so a product of "
-              "matrices stays with the host"
-           << kOutline;
+    return refuseHostOp(
+        generic.getLoc(), "this linalg op cannot be compiled: ",
+        "it must be elementwise, with operands that are at most broadcast or "
+        "transposed, or reduce whole dimensions of an input with one "
+        "associative arith op, which --act-normalize-tensor-ops takes apart, "
+        "so a product of matrices stays with the host");
   for (auto gather : generic.getBody()->getOps<tensor::ExtractOp>())
-    return emitError(gather.getLoc())
-           << "a gather cannot be compiled: the indices of 'tensor.extract' "
-              "must be the same for all elements"
-           << kOutline;
+    return refuseHostOp(
+        gather.getLoc(), "",
+        "a gather cannot be compiled: the indices of 'tensor.extract' must be "
+        "the same for all elements");
   for (Operation &nested : generic.getBody()->without_terminator())
     if (!isScalarArithmetic(&nested) && !isa<linalg::IndexOp>(nested))
       return emitError(nested.getLoc())
@@ -113,13 +115,13 @@ static LogicalResult verifyOp(Operation *op) {
     return verifyGeneric(generic);
   if (auto named = dyn_cast<linalg::LinalgOp>(op);
       named && !isa<linalg::FillOp>(op)) {
-    InFlightDiagnostic error = emitError(op->getLoc()) << "'" << op->getName();
     if (named.getNumReductionLoops() == 0 || isa<linalg::ReduceOp>(op))
-      return error << "' op is no linalg.generic; run "
-                      "--act-normalize-tensor-ops first";
-    return error << "' op cannot be compiled: products of matrices and "
-                    "convolutions stay with the host"
-                 << kOutline;
+      return emitError(op->getLoc())
+             << "'" << op->getName()
+             << "' op is no linalg.generic; run --act-normalize-tensor-ops "
+                "first";
+    return refuseByName(
+        op, "products of matrices and convolutions stay with the host");
   }
 
   auto isPlain = [](Type type) {
@@ -152,11 +154,8 @@ static LogicalResult verifyOp(Operation *op) {
           });
   if (isSupported)
     return success();
-  return emitError(op->getLoc())
-         << "'" << op->getName()
-         << "' op cannot be compiled: a function may hold act ops, elementwise "
-            "arith, math and linalg ops, reductions and views"
-         << kOutline;
+  return refuseByName(op, "a function may hold act ops, elementwise arith, "
+                          "math and linalg ops, reductions and views");
 }
 
 LogicalResult act::verifySupported(func::FuncOp function) {

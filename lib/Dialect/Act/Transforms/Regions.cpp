@@ -35,7 +35,9 @@ void act::keepRegions(ModuleOp module) {
   SetVector<Operation *> kept(regions.begin(), regions.end());
   for (size_t i = 0; i < kept.size(); ++i)
     kept[i]->walk([&](func::CallOp call) {
-      kept.insert(symbols.lookup(call.getCallee()));
+      // A call in a nested module names a function of that one.
+      if (auto callee = symbols.lookup<func::FuncOp>(call.getCallee()))
+        kept.insert(callee);
     });
   for (Operation &op :
        llvm::make_early_inc_range(llvm::reverse(*module.getBody()))) {
@@ -50,6 +52,23 @@ void act::keepRegions(ModuleOp module) {
   }
   // They may be of dialects that only the host knows.
   module->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+}
+
+LogicalResult act::refuseHostOp(Location loc, const Twine &lead,
+                                StringRef reason) {
+  InFlightDiagnostic error = emitError(loc);
+  error << lead << reason
+        << "; --act-outline-regions finds what act compiles around it";
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(
+      StringAttr::get(loc.getContext(), reason));
+  return error;
+}
+
+std::string act::getRefusalReason(Diagnostic &error) {
+  return error.getMetadata().empty()
+             ? error.str()
+             : cast<StringAttr>(error.getMetadata().front().getAsAttribute())
+                   .str();
 }
 
 namespace {

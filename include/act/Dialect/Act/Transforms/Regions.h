@@ -27,6 +27,13 @@ inline bool isRegion(Operation *op) {
 /// Does what --act-keep-regions does.
 void keepRegions(ModuleOp module);
 
+/// Reports an op that only a host can run, as `lead`, then `reason`, then how
+/// to compile what is around it.
+LogicalResult refuseHostOp(Location loc, const Twine &lead, StringRef reason);
+
+/// Returns the reason of such an error, and the whole message of any other.
+std::string getRefusalReason(Diagnostic &error);
+
 } // namespace mlir::act
 
 #endif // ACT_DIALECT_ACT_TRANSFORMS_REGIONS_H

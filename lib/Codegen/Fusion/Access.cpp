@@ -173,7 +173,7 @@ bool Resolver::isNonNegative(const Linear &index) const {
   return least && facts.isAtMost(0, *least);
 }
 
-/// Returns what is not negative exactly where `index` is.
+/// Returns what is at least 0 exactly where `index` is negative.
 static Linear complement(const Linear &index) {
   return index * -1 + Linear{-1};
 }

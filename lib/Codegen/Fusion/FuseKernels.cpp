@@ -23,7 +23,8 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-/// Also erases what fusion has left dead, whose uses need not follow it.
+/// Fusion leaves dead ops that come after their users, so one pass backwards
+/// would not find them all.
 static void eraseDeadOps(Block &block) {
   SetVector<Operation *> dead;
   for (Operation &op : block)

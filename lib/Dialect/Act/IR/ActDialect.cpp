@@ -56,7 +56,7 @@ struct ActBytecodeInterface : BytecodeDialectInterface {
   }
 };
 
-/// Every op is pure, so any of them may be inlined anywhere.
+/// No op depends on the function around it, so any of them may be inlined.
 struct ActInlinerInterface : DialectInlinerInterface {
   using DialectInlinerInterface::DialectInlinerInterface;
 

@@ -50,8 +50,8 @@ static void printVariants(OpAsmPrinter &printer, Operation *,
   printer << ']';
 }
 
-// Inside an `oilist`, the generated parser would not read the short form `[0,
-// 1]`.
+// Inside an `oilist`, the generated parser would not read the short form
+// `[0, 1]`.
 static ParseResult parseWrt(OpAsmParser &parser, DenseI64ArrayAttr &wrt) {
   return parser.parseCustomAttributeWithFallback(wrt);
 }

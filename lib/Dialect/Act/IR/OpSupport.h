@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The code behind the methods that Activation.td generates for every op.
+// What the files that define the ops' methods share.
 //
 //===----------------------------------------------------------------------===//
 

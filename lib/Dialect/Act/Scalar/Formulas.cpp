@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The formula of each op. Lowering, gradients and constant
-// folding all come from these.
+// The formula of each op. Lowering, gradients and constant folding all come
+// from these.
 //
 //===----------------------------------------------------------------------===//
 

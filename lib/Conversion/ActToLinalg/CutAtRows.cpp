@@ -14,6 +14,7 @@
 #include "act/Dialect/Act/IR/Broadcasting.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <limits>
@@ -118,8 +119,5 @@ void act::cutAtRows(RewriterBase &rewriter, linalg::GenericOp generic) {
   for (Operation *op : ops)
     rewriter.replaceOp(op, cutter.cut(op));
   // The terms of the statistics are now computed elsewhere.
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(*generic.getBody())))
-    if (isOpTriviallyDead(&op))
-      rewriter.eraseOp(&op);
+  (void)runRegionDCE(rewriter, generic->getRegions());
 }

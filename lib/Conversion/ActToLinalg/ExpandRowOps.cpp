@@ -16,6 +16,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 #include <cmath>
 
@@ -187,9 +188,7 @@ void act::expandRowOps(RewriterBase &rewriter, Block &body, bool isCoarse) {
   auto simplify = [&] {
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, body.getParentOp());
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-      if (isOpTriviallyDead(&op))
-        rewriter.eraseOp(&op);
+    (void)runRegionDCE(rewriter, *body.getParent());
   };
   simplify();
   for (MeanOp op :

@@ -22,6 +22,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::act {
 #define GEN_PASS_DEF_CONVERTLINALGTOACTPASS
@@ -35,10 +36,7 @@ using linalg::LinalgOp;
 
 /// Removes the ops and the inputs that `generic` does not need.
 static GenericOp prune(RewriterBase &rewriter, GenericOp generic) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(*generic.getBody())))
-    if (isOpTriviallyDead(&op))
-      rewriter.eraseOp(&op);
+  (void)runRegionDCE(rewriter, generic->getRegions());
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(generic);
   return linalg::deduplicateOperandsAndRemoveDeadResults(

@@ -13,6 +13,7 @@
 
 #include "act/Codegen/Passes.h"
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -294,13 +295,9 @@ Value Planner::join(linalg::GenericOp op, const Domain &domain,
 
   auto dim = llvm::count_if(ArrayRef(domain.origins).take_front(change.loop),
                             [&](unsigned origin) { return keeps(op, origin); });
-  if (change.kind == Reshaping::Kind::Split) {
-    SmallVector<ReassociationIndices> groups(shape.size());
-    for (int64_t own : llvm::seq<int64_t>(shape.size() + 1))
-      groups[own - (own > dim)].push_back(own);
-    return declare(
-        tensor::CollapseShapeOp::create(builder, loc, parts.front(), groups));
-  }
+  if (change.kind == Reshaping::Kind::Split)
+    return declare(tensor::CollapseShapeOp::create(
+        builder, loc, parts.front(), joinAt(dim, shape.size() + 1)));
   Value whole = declare(tensor::EmptyOp::create(builder, loc, sizes, element));
   bool isCut = change.kind == Reshaping::Kind::Cut;
   for (auto [i, part] : llvm::enumerate(parts)) {

@@ -12,6 +12,7 @@
 #include "Lowerings.h"
 #include "act/Dialect/Act/IR/Broadcasting.h"
 #include "act/Dialect/Act/IR/Formats.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "act/Dialect/Act/Scalar/Bits.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -199,14 +200,11 @@ static Value buildMaxima(OpBuilder &builder, Location loc, Value x,
                         [](Scalar lhs, Scalar rhs) { return max(lhs, rhs); });
 }
 
-/// Returns the reassociation that joins the last two of `rank` dimensions.
+/// Returns the reassociation that joins the last two of `rank` dimensions. A
+/// reshape to rank 0 has no groups.
 static SmallVector<ReassociationIndices> joinLastTwo(int64_t rank) {
-  SmallVector<ReassociationIndices> groups;
-  for (int64_t dim : llvm::seq(rank - 1))
-    groups.push_back({dim});
-  if (!groups.empty())
-    groups.back().push_back(rank - 1);
-  return groups;
+  return rank == 1 ? SmallVector<ReassociationIndices>()
+                   : joinAt(rank - 2, rank);
 }
 
 /// Gives `tensor` the shape `extents`, by cutting its last dimension in two.

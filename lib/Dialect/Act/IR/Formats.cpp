@@ -11,7 +11,7 @@
 
 #include "act/Dialect/Act/IR/Formats.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -55,20 +55,12 @@ bool act::isFloat4(Type type) {
   return isa<Float4E2M1FNType>(getElementTypeOrSelf(type));
 }
 
-template <typename OpTy>
-static OpFoldResult apply(OpBuilder &builder, Location loc, OpFoldResult lhs,
-                          OpFoldResult rhs) {
-  return getAsOpFoldResult(builder.createOrFold<OpTy>(
-      loc, getValueOrCreateConstantIndexOp(builder, loc, lhs),
-      getValueOrCreateConstantIndexOp(builder, loc, rhs)));
-}
-
 static OpFoldResult countTiles(OpBuilder &builder, Location loc,
                                OpFoldResult extent, int64_t size) {
-  return apply<arith::DivUIOp>(
+  return computeIndex<arith::DivUIOp>(
       builder, loc,
-      apply<arith::AddIOp>(builder, loc, extent,
-                           builder.getIndexAttr(size - 1)),
+      computeIndex<arith::AddIOp>(builder, loc, extent,
+                                  builder.getIndexAttr(size - 1)),
       builder.getIndexAttr(size));
 }
 
@@ -79,7 +71,7 @@ act::getPaddedExtents(OpBuilder &builder, Location loc, ScaleLayout layout,
   for (auto [extent, size] : llvm::zip_equal(
            extents.take_back(2),
            std::array{ScaleTile::getRows(layout), ScaleTile::kColumns}))
-    padded.push_back(apply<arith::MulIOp>(
+    padded.push_back(computeIndex<arith::MulIOp>(
         builder, loc, countTiles(builder, loc, extent, size),
         builder.getIndexAttr(size)));
   return padded;
@@ -96,7 +88,8 @@ SmallVector<OpFoldResult> act::getTiledExtents(OpBuilder &builder, Location loc,
   }
   tiled = getPaddedExtents(builder, loc, layout, extents);
   OpFoldResult columns = tiled.pop_back_val();
-  tiled.back() = apply<arith::MulIOp>(builder, loc, tiled.back(), columns);
+  tiled.back() =
+      computeIndex<arith::MulIOp>(builder, loc, tiled.back(), columns);
   return tiled;
 }
 

@@ -12,18 +12,15 @@
 
 #include "OpSupport.h"
 #include "act/Dialect/Act/IR/Formats.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 using namespace mlir;
 using namespace mlir::act;
 
 int64_t act::getGroupSize(AffineExpr index) {
-  auto division = dyn_cast<AffineBinaryOpExpr>(index);
-  if (!division || division.getKind() != AffineExprKind::FloorDiv ||
-      !isa<AffineDimExpr>(division.getLHS()))
-    return 1;
-  auto size = dyn_cast<AffineConstantExpr>(division.getRHS());
-  int64_t number = size ? size.getValue() : 1;
+  std::optional<GroupedLoop> groups = matchGroups(index);
+  int64_t number = groups ? groups->size : 1;
   bool isGroup = number >= KernelOp::kLeastGroup && llvm::isPowerOf2_64(number);
   return isGroup || number == KernelOp::kPair ? number : 1;
 }

@@ -9,8 +9,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "act/Dialect/Act/IR/Formats.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -46,9 +46,9 @@ Value act::expandTiles(OpBuilder &opBuilder, TileScalesOp op) {
   SmallVector<ReassociationIndices> groups;
   auto cut = [&](OpFoldResult extent, ArrayRef<int64_t> inner) {
     auto first = static_cast<int64_t>(extents.size());
-    extents.push_back(getAsOpFoldResult(builder.createOrFold<arith::DivUIOp>(
-        getValueOrCreateConstantIndexOp(builder, op.getLoc(), extent),
-        arith::ConstantIndexOp::create(builder, llvm::product_of(inner)))));
+    extents.push_back(computeIndex<arith::DivUIOp>(
+        builder, op.getLoc(), extent,
+        builder.getIndexAttr(llvm::product_of(inner))));
     extents.append(getAsIndexOpFoldResult(op.getContext(), inner));
     groups.emplace_back(
         llvm::to_vector(llvm::seq<int64_t>(first, extents.size())));

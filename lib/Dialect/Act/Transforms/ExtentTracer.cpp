@@ -106,10 +106,10 @@ OpFoldResult ExtentTracer::trace(ImplicitLocOpBuilder &builder, Value tensor,
          {pad.getMixedLowPad()[dim], pad.getMixedHighPad()[dim]})
       extent = builder.createOrFold<arith::AddIOp>(
           extent, getValueOrCreateConstantIndexOp(builder, op->getLoc(), side));
-  } else if (auto reshape = dyn_cast_if_present<tensor::ReshapeOp>(op);
-             reshape && getReshapedExtents(builder, reshape)) {
-    return (*getReshapedExtents(builder, reshape))[dim];
   } else {
+    if (auto reshape = dyn_cast_if_present<tensor::ReshapeOp>(op))
+      if (auto extents = getReshapedExtents(builder, reshape))
+        return (*extents)[dim];
     extent = tensor::DimOp::create(builder, tensor, dim);
   }
   return getAsOpFoldResult(extent);

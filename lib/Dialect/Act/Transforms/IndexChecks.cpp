@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "LaunchChecker.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "act/Support/Limits.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -47,9 +48,7 @@ private:
 
   template <typename OpTy>
   OpFoldResult compute(OpFoldResult lhs, OpFoldResult rhs) {
-    Value first = materialize(lhs);
-    return getAsOpFoldResult(
-        builder.createOrFold<OpTy>(first, materialize(rhs)));
+    return computeIndex<OpTy>(builder, op->getLoc(), lhs, rhs);
   }
 
   /// Returns `number`, or `fallback` if `count` is 0.
@@ -282,28 +281,26 @@ void IndexChecker::checkIndexingMaps(linalg::LinalgOp linalgOp) {
         continue;
       Extent extent = getExtent(*operand, dim);
       if (auto fixed = dyn_cast<AffineConstantExpr>(index)) {
+        OpFoldResult used = constant(fixed.getValue());
+        require(constant(0), Predicate::sle, used,
+                "0 to be at most its index in " + extent.name);
         if (getConstantIntValue(extent.value).value_or(0) > fixed.getValue())
           continue;
-        OpFoldResult used = constant(fixed.getValue());
         for (unsigned loop : llvm::seq(linalgOp.getNumLoops()))
           used = unlessEmpty(getLoopExtent(loop), used, -1);
         require(used, Predicate::slt, extent.value,
                 "its index to lie within " + extent.name);
       }
-      auto division = dyn_cast<AffineBinaryOpExpr>(index);
-      if (!division || division.getKind() != AffineExprKind::FloorDiv)
+      std::optional<GroupedLoop> groups = matchGroups(index);
+      if (!groups)
         continue;
-      auto loop = dyn_cast<AffineDimExpr>(division.getLHS());
-      auto group = dyn_cast<AffineConstantExpr>(division.getRHS());
-      if (!loop || !group || group.getValue() < 1)
-        continue;
-      OpFoldResult width = getLoopExtent(loop.getPosition());
-      OpFoldResult size = constant(group.getValue());
+      OpFoldResult width = getLoopExtent(groups->loop);
+      OpFoldResult size = constant(groups->size);
       OpFoldResult numGroups = compute<arith::DivUIOp>(width, size);
       require(width, Predicate::eq, compute<arith::MulIOp>(numGroups, size),
-              "loop " + Twine(loop.getPosition()) +
+              "loop " + Twine(groups->loop) +
                   " to be as long as its whole groups of " +
-                  Twine(group.getValue()));
+                  Twine(groups->size));
       require(numGroups,
               linalgOp.isDpsInput(operand) ? Predicate::sle : Predicate::eq,
               extent.value, "an element for each group in " + extent.name);

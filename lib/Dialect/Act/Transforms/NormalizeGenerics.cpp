@@ -11,6 +11,7 @@
 
 #include "act/Dialect/Act/Transforms/Generics.h"
 
+#include "act/Dialect/Act/IR/Indices.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -19,33 +20,10 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Returns the loop and the size if `index` is a loop divided into groups.
-static std::optional<std::pair<unsigned, int64_t>>
-matchGroups(AffineExpr index) {
-  auto division = dyn_cast<AffineBinaryOpExpr>(index);
-  if (!division || division.getKind() != AffineExprKind::FloorDiv)
-    return std::nullopt;
-  auto loop = dyn_cast<AffineDimExpr>(division.getLHS());
-  auto size = dyn_cast<AffineConstantExpr>(division.getRHS());
-  if (!loop || !size || size.getValue() < 1)
-    return std::nullopt;
-  return std::pair(loop.getPosition(), size.getValue());
-}
-
-/// Returns the reassociation that joins `dim` and the next of `rank`
-/// dimensions.
-static SmallVector<ReassociationIndices> joinAt(int64_t dim, int64_t rank) {
-  SmallVector<ReassociationIndices> groups(rank - 1);
-  for (int64_t own : llvm::seq(rank))
-    groups[own - (own > dim)].push_back(own);
-  return groups;
-}
-
 static OpFoldResult countGroups(OpBuilder &builder, Location loc,
                                 OpFoldResult width, int64_t size) {
-  return getAsOpFoldResult(builder.createOrFold<arith::DivUIOp>(
-      loc, getValueOrCreateConstantIndexOp(builder, loc, width),
-      arith::ConstantIndexOp::create(builder, loc, size)));
+  return computeIndex<arith::DivUIOp>(builder, loc, width,
+                                      builder.getIndexAttr(size));
 }
 
 static Value sliceAlong(OpBuilder &builder, Value tensor, unsigned dim,
@@ -137,7 +115,7 @@ private:
   /// Several points write each element.
   bool isReduced;
   /// The loop that its last index divides into groups, and their size.
-  std::optional<std::pair<unsigned, int64_t>> groups;
+  std::optional<GroupedLoop> groups;
   /// If it is reduced: what is combined with the previous value, or null.
   Value term;
 };
@@ -176,10 +154,10 @@ bool Result::readsInits(Value value, Value allowed) const {
 bool Result::canBeBuilt() const {
   AffineMap plain = map;
   if (groups) {
-    if (groups->first + 1 != op.getNumLoops())
+    if (groups->loop + 1 != op.getNumLoops())
       return false;
     plain = map.replace(map.getResults().back(),
-                        getAffineDimExpr(groups->first, op.getContext()),
+                        getAffineDimExpr(groups->loop, op.getContext()),
                         map.getNumDims(), 0);
   }
   if (!picksLoops(plain))
@@ -224,12 +202,12 @@ Value Result::reduce(OpBuilder &builder, Value terms) const {
                        return convertFor(combiner, elements[0], wide);
                      });
   if (groups) {
-    extents.back() = countGroups(builder, loc, extents.back(), groups->second);
-    extents.push_back(builder.getIndexAttr(groups->second));
+    extents.back() = countGroups(builder, loc, extents.back(), groups->size);
+    extents.push_back(builder.getIndexAttr(groups->size));
     terms = tensor::ExpandShapeOp::create(
         builder, loc,
         RankedTensorType::get(decomposeMixedValues(extents).first, wide), terms,
-        joinAt(groups->first, extents.size()), extents);
+        joinAt(groups->loop, extents.size()), extents);
   }
 
   SmallVector<AffineExpr> kept, places;
@@ -301,6 +279,12 @@ void act::normalizeGeneric(RewriterBase &rewriter, linalg::GenericOp op) {
   rewriter.setInsertionPoint(op);
   simplifyInputs(rewriter, op);
   if (isMap(op))
+    return;
+  // A result is built from the ops behind its operands. That would miss what a
+  // region captures, and drop a side effect.
+  if (llvm::any_of(*op.getBody(), [](Operation &nested) {
+        return nested.getNumRegions() != 0 || !isMemoryEffectFree(&nested);
+      }))
     return;
 
   // The position of a maximum is often computed beside it, and not used.

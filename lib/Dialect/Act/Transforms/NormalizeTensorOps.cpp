@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "act/Dialect/Act/IR/ActOps.h"
+#include "act/Dialect/Act/IR/Indices.h"
 #include "act/Dialect/Act/Transforms/Generics.h"
 #include "act/Dialect/Act/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -25,13 +26,6 @@ namespace mlir::act {
 using namespace mlir;
 using namespace mlir::act;
 
-static OpFoldResult add(OpBuilder &builder, Location loc, OpFoldResult lhs,
-                        OpFoldResult rhs) {
-  Value first = getValueOrCreateConstantIndexOp(builder, loc, lhs);
-  return getAsOpFoldResult(builder.createOrFold<arith::AddIOp>(
-      loc, first, getValueOrCreateConstantIndexOp(builder, loc, rhs)));
-}
-
 static Value insertAt(OpBuilder &builder, Location loc, Value part, Value whole,
                       ArrayRef<OpFoldResult> offsets) {
   return tensor::InsertSliceOp::create(
@@ -44,9 +38,9 @@ static Value rewrite(OpBuilder &builder, tensor::ConcatOp op) {
   Location loc = op.getLoc();
   SmallVector<OpFoldResult> starts = {builder.getIndexAttr(0)};
   for (Value part : op.getInputs())
-    starts.push_back(
-        add(builder, loc, starts.back(),
-            tensor::getMixedSize(builder, loc, part, op.getDim())));
+    starts.push_back(computeIndex<arith::AddIOp>(
+        builder, loc, starts.back(),
+        tensor::getMixedSize(builder, loc, part, op.getDim())));
   SmallVector<OpFoldResult> extents =
       tensor::getMixedSizes(builder, loc, op.getInputs().front());
   extents[op.getDim()] = starts.back();
@@ -71,8 +65,10 @@ static Value rewrite(OpBuilder &builder, tensor::PadOp op) {
   SmallVector<OpFoldResult> extents =
       tensor::getMixedSizes(builder, loc, op.getSource());
   for (auto [extent, low, high] :
-       llvm::zip_equal(extents, op.getMixedLowPad(), op.getMixedHighPad()))
-    extent = add(builder, loc, add(builder, loc, low, extent), high);
+       llvm::zip_equal(extents, op.getMixedLowPad(), op.getMixedHighPad())) {
+    extent = computeIndex<arith::AddIOp>(builder, loc, low, extent);
+    extent = computeIndex<arith::AddIOp>(builder, loc, extent, high);
+  }
   return insertAt(builder, loc, op.getSource(),
                   tensor::SplatOp::create(builder, loc, filler, extents),
                   op.getMixedLowPad());

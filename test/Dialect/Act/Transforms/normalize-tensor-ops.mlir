@@ -37,3 +37,35 @@ func.func @softmax(%x: !x) -> !x {
   %y = linalg.softmax dimension(1) ins(%x : !x) outs(%x : !x) -> !x
   return %y : !x
 }
+
+// CHECK-LABEL: @region_in_a_reduction
+// CHECK:       ["parallel", "reduction"]} ins(%arg0 :
+// CHECK:       scf.if
+func.func @region_in_a_reduction(%x: !x, %start: tensor<4xf32>, %first: i1) -> tensor<4xf32> {
+  %y = linalg.generic {indexing_maps = [#all, #rows], iterator_types = ["parallel", "reduction"]}
+      ins(%x : !x) outs(%start : tensor<4xf32>) {
+  ^bb0(%element: f32, %total: f32):
+    %term = scf.if %first -> f32 {
+      scf.yield %element : f32
+    } else {
+      scf.yield %total : f32
+    }
+    %sum = arith.addf %total, %term : f32
+    linalg.yield %sum : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// CHECK-LABEL: @side_effect_in_a_reduction
+// CHECK:       cf.assert
+func.func @side_effect_in_a_reduction(%x: !x, %start: tensor<4xf32>) -> tensor<4xf32> {
+  %y = linalg.generic {indexing_maps = [#all, #rows], iterator_types = ["parallel", "reduction"]}
+      ins(%x : !x) outs(%start : tensor<4xf32>) {
+  ^bb0(%element: f32, %total: f32):
+    %number = arith.cmpf ord, %element, %element : f32
+    cf.assert %number, "NaN"
+    %sum = arith.addf %total, %element : f32
+    linalg.yield %sum : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}

@@ -125,7 +125,7 @@ struct ApproximatePrimitivesPass
 void Approximator::run() {
   SmallVector<std::pair<Operation *, Value>> replacements;
   for (Operation &op : block) {
-    if (!isa<PrimitiveOpInterface, DampOp, ScalarQuantizeOp>(op) &&
+    if (!isa<PrimitiveOpInterface, DampOp, SurrogateOp, ScalarQuantizeOp>(op) &&
         !isDivisionByCount(&op) &&
         !(isRealArithmetic(&op) && isa<FloatType>(op.getResultTypes()[0])))
       continue;
@@ -158,6 +158,7 @@ Scaled Approximator::rewrite(Operation *op) {
         return isCoarse(op) ? buildCoarseNormalPdf(x) : buildNormalPdf(x);
       })
       .Case([&](DampOp product) { return rewriteDamp(product); })
+      .Case([&](SurrogateOp) { return Scaled{x}; })
       .Case([&](ScalarQuantizeOp quantize) {
         return Scaled{buildQuantize(quantize, x)};
       })

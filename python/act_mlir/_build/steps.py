@@ -108,8 +108,8 @@ def _add_gradient_of(x: Value, bias: Value) -> Value:
     """Returns `x`, to which `bias` was added where autograd did not see it."""
     if not x.builder.has_gradient:
         return dataclasses.replace(x, sources=x.sources | bias.sources)
-    zeros = maps.apply("arith.subf", "", bias.dtype, [bias, maps.detach(bias)])
-    return maps.apply("arith.addf", "", x.dtype, [x, zeros])
+    total = maps.apply("arith.addf", "", x.dtype, [x, bias])
+    return maps.apply("act.scalar.surrogate", "", x.dtype, [x, total])
 
 
 def _choose_gradient(x: Value, differentiable: Value) -> Value:

@@ -169,6 +169,7 @@ static std::optional<Tangent> applyRule(Operation *op, unsigned index,
                                  t * select(x == 0, x, sign(x) * sign(y)))
                            : Tangent();
           })
+          .Case([&](SurrogateOp) { return isFirst ? Tangent() : tangent; })
           .Case<math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
                 math::TruncOp>([](auto) { return Tangent(); })
           .Default(std::nullopt);

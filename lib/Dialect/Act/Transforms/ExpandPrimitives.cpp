@@ -30,7 +30,7 @@ static Value expand(Operation *op, SmallVectorImpl<Operation *> &erfcs) {
   using llvm::numbers::inv_sqrt2;
   using llvm::numbers::inv_sqrtpi;
 
-  if (!isa<PrimitiveOpInterface, DampOp, ScalarQuantizeOp>(op))
+  if (!isa<PrimitiveOpInterface, DampOp, SurrogateOp, ScalarQuantizeOp>(op))
     return nullptr;
   ScalarBuilder builder(op->getLoc(), OpBuilder(op),
                         ScalarBuilder::Arithmetic::Rounded);
@@ -55,6 +55,7 @@ static Value expand(Operation *op, SmallVectorImpl<Operation *> &erfcs) {
         Scalar product = x * factor;
         return select(isNaN(product) & (factor == 0), factor, product);
       })
+      .Case([&](SurrogateOp) { return x; })
       .Case([&](ScalarQuantizeOp quantize) {
         Value scale = quantize.getScale();
         Type type = quantize.getType();

@@ -108,6 +108,8 @@ func.func @primitives(%x: f32, %y: f64) {
   %3 = act.scalar.normal_pdf %x : f32
   // CHECK: act.scalar.damp %arg0, %arg0 : f32
   %4 = act.scalar.damp %x, %x : f32
+  // CHECK: act.scalar.surrogate %arg0, %{{.*}} : f32
+  %5 = act.scalar.surrogate %x, %4 : f32
   return
 }
 

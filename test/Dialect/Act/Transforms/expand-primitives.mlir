@@ -41,3 +41,10 @@ func.func @quantize(%x: f32, %scale: f32) -> f8E5M2 {
   %q = act.scalar.quantize %x, %scale : f32 to f8E5M2
   return %q : f8E5M2
 }
+
+// CHECK-LABEL: @surrogate
+// CHECK-NEXT:  return %arg0
+func.func @surrogate(%x: f32, %other: f32) -> f32 {
+  %y = act.scalar.surrogate %x, %other : f32
+  return %y : f32
+}

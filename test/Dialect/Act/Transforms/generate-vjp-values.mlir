@@ -2,7 +2,7 @@
 
 // RUN: act-opt %s --act-generate-vjp=func=silu --act-generate-vjp="func=silu_vjp wrt=1" \
 // RUN:   --act-generate-vjp="func=broadcast wrt=1" --act-generate-vjp="func=splat wrt=1" \
-// RUN:   --act-generate-vjp="func=unused wrt=1" -o %t.mlir
+// RUN:   --act-generate-vjp="func=unused wrt=1" --act-generate-vjp=func=surrogate -o %t.mlir
 // RUN: %python -c "import numpy; numpy.save('%t.npy', [[1.0, 2.0], [3.0, 4.0]])"
 // DEFINE: %{run} = act-run %t.mlir --device=cpu -o %t.out.npy --entry
 // DEFINE: %{print} = %python -c "import numpy; print(*numpy.load('%t.out.npy').ravel())"
@@ -43,4 +43,19 @@ func.func @splat(%x: !t, %s: f32) -> !t {
 // UNUSED: {{^}}0.0 0.0 0.0{{$}}
 func.func @unused(%x: !t, %other: tensor<?xf32>) -> !t {
   return %x : !t
+}
+
+// The value is the floor's, and the gradient the square's.
+// RUN: %{run} surrogate --input 2.5 && %{print} | FileCheck %s --check-prefix=VALUE
+// RUN: %{run} surrogate_vjp --input 1 --input 2.5 && %{print} | FileCheck %s --check-prefix=SLOPE
+// VALUE: {{^}}2.0{{$}}
+// SLOPE: {{^}}5.0{{$}}
+func.func @surrogate(%x: tensor<f32>) -> tensor<f32> {
+  %y = linalg.map ins(%x : tensor<f32>) outs(%x : tensor<f32>) (%in: f32, %out: f32) {
+    %floor = math.floor %in : f32
+    %square = arith.mulf %in, %in : f32
+    %both = act.scalar.surrogate %floor, %square : f32
+    linalg.yield %both : f32
+  }
+  return %y : tensor<f32>
 }

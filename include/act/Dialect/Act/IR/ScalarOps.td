@@ -51,4 +51,23 @@ def DampOp : Act_Op<"scalar.damp", [SameOperandsAndResultType]> {
   let hasFolder = 1;
 }
 
+def SurrogateOp : Act_Op<"scalar.surrogate", [SameOperandsAndResultType]> {
+  let summary = "One value with the derivative of another";
+  let description = [{
+    The result is `value`, but `--act-generate-vjp` differentiates `surrogate`
+    in its place. No kernel computes or loads what only `surrogate` needs. The
+    op is gone after `--act-expand-primitives`, so derive gradients first.
+
+    This rounds, and passes the gradient straight through:
+
+    ```mlir
+    %rounded = math.roundeven %x : f32
+    %y = act.scalar.surrogate %rounded, %x : f32
+    ```
+  }];
+  let arguments = (ins Act_ComputeType:$value, Act_ComputeType:$surrogate);
+  let results = (outs Act_ComputeType:$result);
+  let assemblyFormat = "$value `,` $surrogate attr-dict `:` type($result)";
+}
+
 #endif // ACT_DIALECT_ACT_IR_SCALAROPS_TD

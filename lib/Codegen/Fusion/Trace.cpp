@@ -76,8 +76,12 @@ private:
   DenseMap<Key, unsigned> known;
   DenseMap<Value, unsigned> numAccesses;
   std::map<Shape, SmallVector<unsigned>> sections;
-  /// For each statistic whose terms are being traced: may it have more parts?
-  SmallVector<bool> mayCutStatistic;
+  /// The statistics whose terms are being traced.
+  struct OpenStatistic {
+    Access term;
+    bool mayCut;
+  };
+  SmallVector<OpenStatistic, 2> open;
 };
 } // namespace
 
@@ -138,7 +142,7 @@ bool Tracer::mayApply(const Reshaping &change) const {
   bool isOwn = change.loop < numOwnLoops;
   return change.loop >= request.numFixedLoops &&
          (change.kind == Reshaping::Kind::Split ||
-          (isOwn ? request.mayCut : mayCutStatistic.back()));
+          (isOwn ? request.mayCut : open.back().mayCut));
 }
 
 static bool hasGaps(Operation *op) {
@@ -157,8 +161,9 @@ bool Tracer::isSparseTable(Value tensor, const Access &access) const {
       llvm::count_if(op->getOperand(0).getUsers(), hasGaps) != 1)
     return false;
   constexpr int64_t kLeastUses = 4;
-  return llvm::any_of(llvm::seq(numOwnLoops), [&](unsigned loop) {
-    return extents[loop].getConstant().value_or(kLeastUses) >= kLeastUses &&
+  return llvm::any_of(llvm::seq<unsigned>(extents.size()), [&](unsigned loop) {
+    return (open.empty() ? loop < numOwnLoops : uses(open.back().term, loop)) &&
+           extents[loop].getConstant().value_or(kLeastUses) >= kLeastUses &&
            !uses(access, loop);
   });
 }
@@ -236,7 +241,7 @@ Tracer::Expansion Tracer::reduce(linalg::GenericOp op, const Access &access) {
   if ((!isUnrolled &&
        llvm::any_of(llvm::seq<unsigned>(numOwnLoops, extents.size()),
                     [&](unsigned loop) { return uses(access, loop); })) ||
-      mayCutStatistic.size() == kMostNestedStatistics)
+      open.size() == kMostNestedStatistics)
     return load(result, access, "another reduction runs across its results");
 
   Shape reduced;
@@ -270,12 +275,12 @@ Tracer::Expansion Tracer::reduce(linalg::GenericOp op, const Access &access) {
     for (unsigned dim : llvm::seq(op.getNumLoops()))
       point.push_back(keeps(op, dim) ? *kept++ : summed++->substitute(loops));
 
-    mayCutStatistic.push_back(isUnrolled && !mayCutStatistic.empty()
-                                  ? mayCutStatistic.back()
-                                  : totals.size() + parts.size() + 1 <
-                                        kMostParts);
+    open.push_back(
+        {point, isUnrolled && !open.empty()
+                    ? open.back().mayCut
+                    : totals.size() + parts.size() + 1 < kMostParts});
     Outcome term = evaluate(getKey(terms, point));
-    mayCutStatistic.pop_back();
+    open.pop_back();
     if (auto *change = std::get_if<Reshaping>(&term)) {
       const unsigned *own = llvm::find(section, change->loop);
       if (own == section.end())

@@ -51,6 +51,19 @@ func.func @sparse_table(%q: !q, %table: tensor<1x1x256xf16>) -> !q {
   return %y : !q
 }
 
+// What a statistic reads once is no table, although the row's columns do not move it.
+// CHECK-LABEL: @sparse_terms
+// CHECK:       act.kernel
+func.func @sparse_terms(%x: tensor<4x256xf16>, %y: tensor<4x96xf16>) -> tensor<4x96xf16> {
+  %odd = tensor.extract_slice %x[0, 1] [4, 128] [1, 2] : tensor<4x256xf16> to tensor<4x128xf16>
+  %zeros = arith.constant dense<0.0> : tensor<4xf16>
+  %sum = linalg.reduce { arith.addf } ins(%odd : tensor<4x128xf16>) outs(%zeros : tensor<4xf16>)
+      dimensions = [1]
+  %scale = tensor.expand_shape %sum [[0, 1]] output_shape [4, 1] : tensor<4xf16> into tensor<4x1xf16>
+  %z = act.modulate %y, %scale : (tensor<4x96xf16>, tensor<4x1xf16>) -> tensor<4x96xf16>
+  return %z : tensor<4x96xf16>
+}
+
 // Rows that span all heads share only a table, which is not worth their registers.
 // CHECK-LABEL: @norms_over_all_heads
 // CHECK:       act.kernel ins

@@ -65,6 +65,15 @@ def test_says_what_stayed_with_pytorch():
     assert find_unfused(lambda: model(x))["aten::tanh"] == 2
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_group_norm_stays_where_pytorch_is_faster(layout):
+    model = torch.nn.Sequential(torch.nn.GroupNorm(2, 6), torch.nn.SiLU())
+    x = torch.randn(2, 6, 4, 5).contiguous(memory_format=layout)
+    reasons = [row.reason for row in act.explain(model, x).left]
+    expected = ["PyTorch is faster at a group norm whose channels are last"]
+    assert reasons == (expected if layout == torch.channels_last else [])
+
+
 def test_takes_a_function():
     explanation = act.explain(lambda x: (x + 1).cumsum(0).exp(), torch.ones(4))
     assert sorted(row.ops for row in explanation.regions) == ["add", "exp"]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
 from .calls import VIEWS, Call, Operand, find_base, get_value, identify_storage, walk
@@ -64,6 +65,15 @@ def find_storage(node: Node) -> int | None:
     value = get_value(node)
     is_plain = isinstance(value, Tensor) and value.layout == torch.strided
     return identify_storage(value) if is_plain else None
+
+
+def _is_channels_last_norm(node: Node) -> bool:
+    """A group is then no run of memory, and act would read it by single elements."""
+    if name_op(node).removeprefix("native_") != "group_norm":
+        return False
+    x = get_value(node.all_input_nodes[0])
+    is_dense = [statically_known_true(x.stride(dim) == 1) for dim in (1, -1)]
+    return is_dense == [True, False]
 
 
 class Dataflow:
@@ -168,6 +178,9 @@ class Dataflow:
         recording = record(node, self._fake_mode)
         if MARK not in node.meta:
             return recording._replace(result=None, reason="")
+        if node.meta[MARK] != FUSED and _is_channels_last_norm(node):
+            reason = "PyTorch is faster at a group norm whose channels are last"
+            return recording._replace(result=None, reason=reason)
         return recording
 
     def _take(self, node: Node, result: Operand) -> Kind:

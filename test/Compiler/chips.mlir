@@ -1,6 +1,8 @@
 // For each chip, the PTX's version and target have every instruction in it.
 
 // REQUIRES: ptxas
+// The sanitizers would take minutes over the same PTX.
+// UNSUPPORTED: sanitizers
 // RUN: rm -rf %t && mkdir %t && cd %t
 // RUN: %python %S/Inputs/check_every_chip.py %s | FileCheck %s
 // CHECK: sm_80 is checked

@@ -1,6 +1,8 @@
 // The usual kernels of these gradients are at the edge of their registers, and do not spill.
 
 // REQUIRES: ptxas
+// The sanitizers would take minutes over the same PTX.
+// UNSUPPORTED: sanitizers
 
 // DEFINE: %{assemble} = ptxas --gpu-name sm_90a --warn-on-spills --warning-as-error %t.ptx -o %t.cubin
 // RUN: act-compile %s --emit=ptx --options chip=sm_90a -o %t.ptx

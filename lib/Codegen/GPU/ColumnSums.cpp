@@ -20,11 +20,12 @@
 using namespace mlir;
 using namespace mlir::act;
 
-/// Stores `total` in a part, or rounded in a result.
-static void storeSum(const View &view, Value total, Position position) {
-  if (Type type = getElementTypeOrSelf(view.base); type != total.getType())
-    total = arith::TruncFOp::create(view.offset.getBuilder(), type, total);
-  view.store(total, position);
+/// Returns `total` for a part, or rounded for a result.
+static Value roundFor(const View &view, Value total) {
+  Type type = getElementTypeOrSelf(view.base);
+  if (type == total.getType())
+    return total;
+  return arith::TruncFOp::create(view.offset.getBuilder(), type, total);
 }
 
 /// Stores the totals of `vector` one by one, in a row that begins at `start`.
@@ -34,9 +35,8 @@ static void storeApart(const Thread &thread, const Vector &vector,
     buildIf(thread.hasPartialVectors() ? vector.has(lane)
                                        : Index::getBool(thread.builder, true),
             [&] {
-              storeSum(view, totals[lane],
-                       start + (vector.column.widen() + lane) *
-                                   view.strides.back());
+              view.store(totals[lane], start + (vector.column.widen() + lane) *
+                                                   view.strides.back());
             });
 }
 
@@ -137,24 +137,23 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
     const Vector &vector = row.vectors[i];
     if (!getSum(which).isIn(vector.section))
       continue;
-    ArrayRef<Value> own = getTotals(i, which);
+    Values own(getTotals(i, which));
     buildIf(vector.isInside, [&] {
       if (Sums::mayBeTransposed(thread.kernel, getSum(which)))
         return storeApart(thread, vector, view, part, own);
-      if (!thread.schedule.getDirectSums())
-        return storeElements(
-            thread, vector, view,
-            [&](Index lane) {
-              return Position(part + lane.widen(), vector.column);
-            },
-            own);
       // As a part it would meet the identity again, which may clear the sign of
       // a zero.
-      storeApart(thread, vector, view, part,
-                 llvm::map_to_vector(own, [&](Value total) {
-                   return combiner.apply(builder, combiner.getIdentity(builder),
-                                         total);
-                 }));
+      if (thread.schedule.getDirectSums())
+        for (Value &total : own)
+          total = roundFor(
+              view,
+              combiner.apply(builder, combiner.getIdentity(builder), total));
+      storeElements(
+          thread, vector, view,
+          [&](Index lane) {
+            return Position(part + lane.widen(), vector.column);
+          },
+          own);
     });
   }
 }
@@ -243,8 +242,9 @@ void ColumnSums::joinTile(size_t which, Index firstColumn, Index firstRow) {
                         : combineCells(first, joinsLanes ? numLanes : 1,
                                        getSumPitch(schedule));
       const View &view = thread.layout.views[sums[which]];
-      storeSum(view, total,
-               thread.geometry.locatePart(sum, view, place.tile, row, column));
+      view.store(
+          roundFor(view, total),
+          thread.geometry.locatePart(sum, view, place.tile, row, column));
     });
   });
   gpu::BarrierOp::create(builder);

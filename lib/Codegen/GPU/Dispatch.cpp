@@ -219,7 +219,8 @@ LogicalResult Dispatcher::attachSums() {
   for (Candidate &candidate : candidates) {
     sums.attachOwnParts(candidate.layout);
     if (candidate.variant.getSchedule().getDirectSums()) {
-      std::optional<Sums::Direct> direct = sums.findDirectWay(candidate.layout);
+      std::optional<Sums::Direct> direct =
+          sums.findDirectWay(candidate.layout, candidate.variant.getSchedule());
       if (!direct)
         return refuse(candidate.variant)
                << "the kernels after it do more than round its sums";

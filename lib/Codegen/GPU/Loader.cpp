@@ -57,6 +57,32 @@ void Loader::load(Row &row, const Inputs &inputs) const {
   }
 }
 
+/// ptxas predicates the few loads of one section, and moves them with their
+/// uses ahead of the branch around another's. The thread would then wait for
+/// memory twice. No use moves into a branch around all of them.
+void Loader::loadTogether(Row &row) const {
+  Index isAnyInside = Index::getBool(thread.builder, false);
+  for (const Vector &vector : row.vectors)
+    isAnyInside = isAnyInside | vector.isInside;
+  SmallVector<Value *> places;
+  auto loadAll = [&] {
+    load(row, varying);
+    for (Vector &vector : row.vectors)
+      for (Value &input : vector.inputs)
+        if (input)
+          places.push_back(&input);
+    return llvm::to_vector(llvm::make_pointee_range(places));
+  };
+  auto getZeros = [&] {
+    return llvm::map_to_vector(places, [&](Value *like) {
+      return buildZero(thread.builder, like->getType());
+    });
+  };
+  for (auto [i, value] :
+       llvm::enumerate(buildIfElse(isAnyInside, loadAll, getZeros)))
+    *places[i] = value;
+}
+
 Index Loader::startCopies(ArrayRef<Row> rows, const Inputs &inputs) const {
   // The lanes must have read what these slots held.
   if (thread.schedule.loopsOverRows() || thread.rereads() ||
@@ -90,8 +116,12 @@ void Loader::request(Rows &rows) const {
   if (thread.schedule.getAsyncCopy())
     return buildIf(startCopies(rows, varying),
                    [&] { loadRests(rows, varying); });
-  for (Row &row : rows)
-    load(row, varying);
+  for (Row &row : rows) {
+    if (thread.prefetchesInLoop() && thread.kernel.getNumSections() > 1)
+      loadTogether(row);
+    else
+      load(row, varying);
+  }
   if (!varying.transposed.empty())
     loadTransposed(thread, rows, varying.transposed);
 }

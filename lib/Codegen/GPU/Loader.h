@@ -59,6 +59,7 @@ private:
   };
 
   void load(Row &row, const Inputs &inputs) const;
+  void loadTogether(Row &row) const;
   void prefetch(const Row &row, const Inputs &inputs) const;
   /// Returns whether the copies leave anything to `loadRests`.
   Index startCopies(ArrayRef<Row> rows, const Inputs &inputs) const;

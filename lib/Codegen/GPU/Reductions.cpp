@@ -254,6 +254,15 @@ Values RowReduction::reduceInWarp(const Batch &batch,
   return totals;
 }
 
+/// Returns what a thread with a single vector has in place of its two combined.
+/// One lane of each such pair has that, and the other the identity.
+static Value combineWithPartner(Combiner combiner, Index lane, Value leaf) {
+  constexpr int64_t kDistance = ScheduleAttr::kPairDistance;
+  ImplicitLocOpBuilder &builder = lane.getBuilder();
+  Value pair = exchange(builder, combiner, leaf, leaf, kDistance);
+  return choose((lane & kDistance) == 0, pair, combiner.getIdentity(builder));
+}
+
 void RowReduction::publish(const Batch &batch, ArrayRef<Value> pairs,
                            Index first) const {
   const Place &place = thread.place;
@@ -263,7 +272,11 @@ void RowReduction::publish(const Batch &batch, ArrayRef<Value> pairs,
   int64_t lanes = thread.schedule.getWarpLanes();
   Index lane = place.threadId % lanes;
   forEachChunk(pairs, lanes, [&](ArrayRef<Value> chunk, int64_t before) {
-    Value own = reduceAndScatter(batch.combiner, lane, lanes, Values(chunk));
+    Values values(chunk);
+    if (batch.numVectors == 1)
+      for (Value &value : values)
+        value = combineWithPartner(batch.combiner, lane, value);
+    Value own = reduceAndScatter(batch.combiner, lane, lanes, values);
     auto size = static_cast<int64_t>(chunk.size());
     auto period = static_cast<int64_t>(llvm::PowerOf2Ceil(size));
     Index number = lane % period + before;
@@ -349,20 +362,22 @@ Values RowReduction::gather(const Batch &batch, Index numSegments) const {
   return totals;
 }
 
+Index RowReduction::countSegments(Index length) const {
+  // A warp with single vectors has half a segment, and so there may be more.
+  if (thread.schedule.getSectionVectors())
+    return thread.place.size.narrow() / kWarpSize;
+  return ceilDiv(length, thread.getSegment()).narrow();
+}
+
 SmallVector<Values> RowReduction::collect(Index length) const {
-  ImplicitLocOpBuilder &builder = thread.builder;
   bool isBlock = thread.schedule.getTeam() == TeamKind::Block;
-  if (thread.place.clusterSize) {
-    arriveInCluster(builder);
-    waitForCluster(builder);
-  } else if (isBlock) {
-    gpu::BarrierOp::create(builder);
-  }
+  if (isBlock)
+    thread.syncTeam();
+
   SmallVector<Values> results(thread.schedule.getRows(), Values(roundSize));
   for (const Batch &batch : batches) {
     Values totals =
-        isBlock ? gather(batch, ceilDiv(length, thread.getSegment()).narrow())
-                : batch.totals;
+        isBlock ? gather(batch, countSegments(length)) : batch.totals;
     const Value *total = totals.begin();
     for (Values &row : results)
       for (size_t member : batch.members)

@@ -73,6 +73,7 @@ private:
   View viewCells(const Batch &batch) const;
   Values reduceInWarp(const Batch &batch, ArrayRef<Value> pairs) const;
   void publish(const Batch &batch, ArrayRef<Value> pairs, Index first) const;
+  Index countSegments(Index length) const;
   Values gather(const Batch &batch, Index numSegments) const;
 
   const Thread &thread;

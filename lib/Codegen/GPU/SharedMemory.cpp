@@ -119,6 +119,13 @@ void act::waitForCluster(ImplicitLocOpBuilder &builder) {
   NVVM::ClusterWaitOp::create(builder, /*aligned=*/nullptr);
 }
 
+void act::syncBlocks(ImplicitLocOpBuilder &builder, bool inCluster) {
+  if (!inCluster)
+    return (void)gpu::BarrierOp::create(builder);
+  arriveInCluster(builder);
+  waitForCluster(builder);
+}
+
 void act::storeInCluster(const View &shared, Index position, Index rank,
                          Value value) {
   ImplicitLocOpBuilder &builder = position.getBuilder();

@@ -64,6 +64,9 @@ void syncWarp(ImplicitLocOpBuilder &builder);
 void arriveInCluster(ImplicitLocOpBuilder &builder, bool releases = true);
 void waitForCluster(ImplicitLocOpBuilder &builder);
 
+/// A whole barrier: among the threads of a cluster, or else of this block.
+void syncBlocks(ImplicitLocOpBuilder &builder, bool inCluster);
+
 /// Stores `value` to `shared[position]` in block `rank` of this cluster.
 void storeInCluster(const View &shared, Index position, Index rank,
                     Value value);

@@ -75,7 +75,7 @@ Values RoundBuilder::reduceLongRow(const Row &row) {
       contribute(rows, (rows.front().begin - from) / kSegment);
     });
     Values results = reduction.collect(to - from).front();
-    gpu::BarrierOp::create(builder);
+    thread.syncTeam();
     for (auto [i, result] : llvm::enumerate(results))
       result = getCombiner(i).apply(builder, totals[i], result);
     return results;

@@ -24,15 +24,16 @@ static bool isOneSpan(ScheduleAttr schedule) {
 /// Returns whether a team with two vectors a thread may have fewer lanes than
 /// the distance between those.
 static bool mayPairNeighbours(ScheduleAttr schedule) {
-  return bool(schedule.getSectionVectors());
+  return schedule.getTeam() == TeamKind::Warp && schedule.getSectionVectors();
 }
 
 Index Place::getLane() const {
   return isOneSpan(schedule) ? member : member % spanLanes;
 }
 
-Index Place::getSpanOffset() const {
-  return (member - getLane()) * (schedule.getVectors() * schedule.getWidth());
+Index Place::getSpanOffset(unsigned section) const {
+  return (member - getLane()) *
+         (schedule.getVectors(section) * schedule.getWidth());
 }
 
 Index Place::getOffsetInSpan(int64_t i, unsigned section) const {
@@ -68,7 +69,7 @@ Teams::Teams(const Layout &layout, const ScheduledKernel &scheduled)
     sizeAcrossBlocks(layout);
     break;
   case TeamKind::Block:
-    sizeBlocks();
+    sizeBlocks(layout);
     break;
   default:
     teamSize = Index(builder, schedule.getLanes());
@@ -85,12 +86,21 @@ void Teams::sizeFlat() {
   gridSize = numBusy + ceilDiv(length % stretch, blockSize);
 }
 
-void Teams::sizeAcrossBlocks(const Layout &layout) {
+/// Returns how many units of `lanes` threads hold every section of a row.
+static Index countHolders(const Layout &layout, ScheduleAttr schedule,
+                          int64_t lanes) {
+  Index most;
   for (unsigned section : llvm::seq(layout.kernel->getNumSections())) {
-    Index needed = ceilDiv(layout.getLength(section),
-                           schedule.getVectors(section) * schedule.getWidth());
-    teamSize = teamSize ? max(teamSize, needed) : needed;
+    Index needed =
+        ceilDiv(layout.getLength(section),
+                lanes * schedule.getVectors(section) * schedule.getWidth());
+    most = most ? max(most, needed) : needed;
   }
+  return most;
+}
+
+void Teams::sizeAcrossBlocks(const Layout &layout) {
+  teamSize = countHolders(layout, schedule, /*lanes=*/1);
   if (schedule.getTeam() == TeamKind::Threads) {
     // A warp that lies in one row can leave together if that is dead.
     int64_t granule =
@@ -124,18 +134,18 @@ void Teams::sizeAcrossBlocks(const Layout &layout) {
     divisor.emplace(teamSize, geometry.getMagnitude());
 }
 
-void Teams::sizeBlocks() {
+void Teams::sizeBlocks(const Layout &layout) {
   Index length = geometry.getNumColumns();
   int64_t lanes = schedule.getWarpLanes();
-  Index numWarps = max(
-      ceilDiv(length, lanes * schedule.getVectors() * schedule.getWidth()), 1);
+  Index numWarps = max(countHolders(layout, schedule, lanes), 1);
   int64_t mostWarps = schedule.getMostThreads() / kWarpSize;
   Index numBlocks = length.constant(1);
   if (schedule.getStorage() != StorageKind::Reread)
     fits = fits & (numWarps < mostWarps * schedule.getClusterSize() + 1) &
            (length < kSegmentsPerTree * kSegment + 1);
   if (schedule.getClusterSize() > 1) {
-    clusterSize = numBlocks = ceilDiv(numWarps, mostWarps);
+    clusterSize = numBlocks =
+        min(ceilDiv(numWarps, mostWarps), schedule.getClusterSize());
     divisor.emplace(clusterSize, Magnitude::Small);
   }
   if (schedule.getMaxBlockSize() != 0)

@@ -21,12 +21,12 @@ struct Place {
   /// Returns the column of this thread's vector `i`, counted from that at which
   /// its team starts.
   Index getOffset(int64_t i, unsigned section = 0) const {
-    return getSpanOffset() + getOffsetInSpan(i, section);
+    return getSpanOffset(section) + getOffsetInSpan(i, section);
   }
 
   /// A span is the neighbouring vectors that `spanLanes` neighbouring threads
   /// hold between them.
-  Index getSpanOffset() const;
+  Index getSpanOffset(unsigned section = 0) const;
   Index getOffsetInSpan(int64_t i, unsigned section = 0) const;
   Index getLane() const;
 
@@ -71,7 +71,7 @@ public:
 private:
   void sizeFlat();
   void sizeAcrossBlocks(const Layout &layout);
-  void sizeBlocks();
+  void sizeBlocks(const Layout &layout);
 
   ScheduleAttr schedule;
   bool hasLiveRows;

@@ -84,6 +84,9 @@ struct Thread : ScheduledKernel {
     }
   }
 
+  /// Builds a barrier among the threads of a `block` team.
+  void syncTeam() const { syncBlocks(builder, bool(place.clusterSize)); }
+
   const Layout &layout;
   const TileGeometry &geometry;
   Place place;

@@ -95,7 +95,8 @@ TileGeometry::TileGeometry(const Layout &layout,
   }
 
   SmallVector<Index> tileCounts = getExtents(batchLoops);
-  tileCounts.append({numRowTiles, numColumnTiles});
+  tileCounts.insert(tileCounts.begin() + countOuterLoops(), numRowTiles);
+  tileCounts.push_back(numColumnTiles);
   // A grid has fewer than 2^31 blocks, but may have more threads.
   bool sharesBlocks = schedule.getTeam() == TeamKind::Threads ||
                       schedule.getTeam() == TeamKind::Warp;
@@ -122,6 +123,12 @@ Index TileGeometry::isSmall() const {
 SmallVector<Index> TileGeometry::getExtents(ArrayRef<unsigned> loops) const {
   return llvm::map_to_vector(loops,
                              [&](unsigned loop) { return extents[loop]; });
+}
+
+size_t TileGeometry::countOuterLoops() const {
+  return llvm::count_if(batchLoops, [&](unsigned loop) {
+    return rowLoops.empty() || loop < rowLoops.back();
+  });
 }
 
 Index TileGeometry::getNumMatrices() const {
@@ -158,7 +165,9 @@ Tile TileGeometry::getTile(Index number) const {
   Tile tile;
   tile.batch = tiles->delinearize(number);
   tile.columnTile = fit(tile.batch.pop_back_val());
-  tile.rowTile = fit(tile.batch.pop_back_val());
+  const Index *rowTile = tile.batch.begin() + countOuterLoops();
+  tile.rowTile = fit(*rowTile);
+  tile.batch.erase(rowTile);
   tile.rowBegin = tile.rowTile * tileRows.value_or(bandRows);
   tile.rowEnd =
       fit(tileRows ? min(tile.rowBegin + *tileRows, numRows) : numRows);

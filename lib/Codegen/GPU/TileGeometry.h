@@ -112,6 +112,8 @@ public:
 
 private:
   SmallVector<Index> getExtents(ArrayRef<unsigned> loops) const;
+  /// Returns how many of the batch loops come before the rows.
+  size_t countOuterLoops() const;
 
   SmallVector<Index> extents;
   /// The only loop is summed, and is folded into rows to give it two levels.
@@ -124,7 +126,9 @@ private:
   std::optional<int64_t> tileCols;
   int64_t bandRows;
   Index numRowTiles, numColumnTiles, numColumnGroups;
-  /// The tiles, as the batch loops, the row tile and the column tile.
+  /// The tiles, as the batch loops, the row tile and the column tile. They are
+  /// in the order of the loops, so that neighbouring teams take the heads of
+  /// one token, and share its tables.
   std::optional<Space> tiles;
   std::optional<Space> rows;
   SmallVector<Index, 0> ends;

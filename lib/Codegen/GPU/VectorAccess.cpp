@@ -111,10 +111,9 @@ void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
     return loaded;
   };
   auto getZeros = [&] {
-    return Values(llvm::map_range(loaded, [&](Value like) -> Value {
-      return arith::ConstantOp::create(
-          thread.builder, thread.builder.getZeroAttr(like.getType()));
-    }));
+    return llvm::map_to_vector(loaded, [&](Value like) {
+      return buildZero(thread.builder, like.getType());
+    });
   };
   Values values = orZeros ? buildIfElse(vector.isInside, load, getZeros)
                           : buildIfElse(vector.isInside, load);

@@ -113,6 +113,9 @@ void RowSelector::addSpread() {
   int64_t multiprocessors = selection.target.getMultiprocessors();
   if (numSums != 0) {
     RowSchedule schedule = aligned(2);
+    // A second stage asks for the first row before it waits for the invariants.
+    if (numSums <= 2 && rowBytes <= 4)
+      schedule.looping(2);
     schedule.directSums = Sums::areOnlyRounded(kernel);
     if (schedule.directSums)
       add("spread_direct_rows", schedule, Guard().rows(0, 2 * multiprocessors));
@@ -196,13 +199,19 @@ void RowSelector::addAligned() {
         aligned(8).withRegisters(64, 768).keeping(kInShared, kReread));
   if (clusterSize == 1)
     return;
-  // Small blocks wait for each other least.
-  for (int64_t threads : {256, 512})
-    add(threads == 256 ? "cluster_rows" : "large_cluster_rows",
-        aligned(8)
-            .withRegisters(rowBytes <= 2 ? 48 : 64, threads)
-            .keeping(kInShared, kReread)
-            .inClusters(clusterSize));
+  // Small blocks wait for each other least, and more of them fit at once.
+  auto addClusters = [&](StringRef name, int64_t vectors, int64_t registers,
+                         int64_t threads) {
+    add(name, aligned(vectors)
+                  .withRegisters(registers, threads)
+                  .keeping(kInShared, kReread)
+                  .inClusters(clusterSize));
+  };
+  addClusters("cluster_rows", 8, rowBytes <= 2 ? 48 : 64, 256);
+  if (rowBytes <= 2 && invariantBytes == 0)
+    addClusters("large_cluster_rows", 16, 80, 256);
+  else
+    addClusters("large_cluster_rows", 8, rowBytes <= 2 ? 48 : 64, 512);
 }
 
 /// Shifting takes so many instructions that the invariants are worth a loop.
@@ -306,6 +315,12 @@ void RowSelector::addLong() {
     return schedule;
   };
   if (!selection.isComputeBound()) {
+    // With a block each, so few rows would leave most of the GPU idle.
+    if (clusterSize > 1 && options.maySpread() && !takesTiles() &&
+        (numSums == 0 || kernel.sumsWithinRows()))
+      add("long_cluster_rows",
+          take(AccessKind::Aligned).inClusters(clusterSize),
+          Guard().rows(0, selection.target.getMultiprocessors() / 2));
     add("long_rows", take(AccessKind::Aligned));
     if (selection.mayStage())
       add("shifted_long_rows", take(AccessKind::Shifted));

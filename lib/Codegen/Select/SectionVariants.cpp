@@ -26,6 +26,22 @@ static bool isDoubled(const Kernel &kernel, unsigned section) {
   });
 }
 
+/// Returns the vectors of each section that keep all threads equally busy, or
+/// nothing if the sections must have the same.
+static SmallVector<int64_t, 0> balanceSections(const Kernel &kernel) {
+  if (kernel.getNumSections() == 1 || !kernel.getGroupStatistics().empty())
+    return {};
+  return llvm::map_to_vector<0>(llvm::seq(kernel.getNumSections()),
+                                [&](unsigned section) -> int64_t {
+                                  return isDoubled(kernel, section) ? 1 : 2;
+                                });
+}
+
+/// Beside more than so many held registers, a thread of 168 would spill.
+static constexpr int64_t kMostHeld = 96;
+/// The same beside the next row.
+static constexpr int64_t kMostHeldInStages = 80;
+
 /// Returns the registers that a row's inputs and the sums take.
 static int64_t countHeldRegisters(const Kernel &kernel, ScheduleAttr schedule) {
   ScheduledKernel scheduled(kernel, schedule);
@@ -43,15 +59,16 @@ void RowSelector::addNarrowSections() {
   MLIRContext *context = selection.target.getContext();
   RowSchedule narrow = aligned(2).inWarps();
   bool hasGroups = !kernel.getGroupStatistics().empty();
-  if (kernel.getNumSections() > 1 && !hasGroups)
-    for (unsigned section : llvm::seq(kernel.getNumSections()))
-      narrow.sectionVectors.push_back(isDoubled(kernel, section) ? 1 : 2);
+  narrow.sectionVectors = balanceSections(kernel);
   RowSchedule strided = narrow;
   strided.access = AccessKind::Strided;
+  // Two heads share tables that are several times their size.
+  if (numSums == 0 && !narrow.sectionVectors.empty() &&
+      invariantBytes > 2 * rowBytes)
+    narrow.rows = narrow.tileRows = 2;
 
   // The wave is what a multiprocessor holds at once.
   if (numSums != 0 && !narrow.sectionVectors.empty()) {
-    constexpr int64_t kMostHeld = 96;
     bool isHeavy = countHeldRegisters(kernel, narrow.get(context)) > kMostHeld;
     narrow.withRegisters(isHeavy ? 255 : 168);
     selection.setWave(isHeavy ? kTightColumns / 2 : kRoomyColumns);
@@ -72,7 +89,20 @@ void RowSelector::addNarrowSections() {
 void RowSelector::addSections() {
   bool keepsSums = numSums != 0 && !kernel.sumsWithinRows();
   bool isWhole = kernel.getNumSections() == 1 && !keepsSums;
-  add("rows", aligned(2).withRegisters(isWhole ? 128 : 255));
+  RowSchedule usual = aligned(2);
+  int64_t registers = isWhole ? 128 : 255;
+  if (SmallVector<int64_t, 0> balanced = balanceSections(kernel);
+      llvm::is_contained(balanced, 1) && !kernel.sumsWithinRows()) {
+    usual.sectionVectors = balanced;
+    int64_t held =
+        countHeldRegisters(kernel, usual.get(selection.target.getContext()));
+    if (held <= kMostHeld)
+      registers = keepsSums ? 168 : held <= kMostHeld / 2 ? 64 : 128;
+    // So few teams fit that their loads must go on while they compute.
+    if (held <= kMostHeldInStages)
+      usual.stages = 2;
+  }
+  add("rows", usual.withRegisters(registers));
   if (!isWhole) {
     // The operands of several sections would spill from a larger block.
     RowSchedule reread = aligned(2).withRegisters(255);
@@ -84,9 +114,11 @@ void RowSelector::addSections() {
   add("staged_rows", staged,
       Guard().rows(clusterSize > 1 ? selection.target.getMultiprocessors()
                                    : 0));
-  if (clusterSize > 1)
-    add("cluster_rows",
-        RowSchedule(staged).withRegisters(128, 256).inClusters(clusterSize));
-  if (clusterSize > 1)
-    add("large_cluster_rows", staged.inClusters(clusterSize));
+  if (clusterSize == 1)
+    return;
+  add("cluster_rows", aligned(4)
+                          .withRegisters(rowBytes <= 4 ? 64 : 128, 256)
+                          .keeping(kInShared, kReread)
+                          .inClusters(clusterSize));
+  add("large_cluster_rows", staged.inClusters(clusterSize));
 }

@@ -8,6 +8,7 @@
 // head, so short heads need no variant of their own.
 // CHECK-LABEL: @head
 // CHECK:       <"narrow_rows" use <team = warp, {{.*}} section_vectors = [1, 2]>>
+// CHECK:       <"rows" use <team = block, {{.*}} section_vectors = [1, 2]>>
 func.func @head(%x: !x, %w: !w, %cos: !x, %sin: !x) -> !x {
   %n = act.rms_norm %x, %w : (!x, !w) -> !x
   %y = act.rope %n, %cos, %sin layout(halves) : (!x, !x, !x) -> !x

@@ -96,3 +96,9 @@ def test_rotation_in_place_takes_vectors(batch, target, request):
     for done in (forward, backward):
         (launch,) = (each for each in done.launches if "statistics of rows" in each)
         assert "single elements" not in launch
+        assert "held in registers" in launch
+
+    slowest = run(
+        source, f"{entry}_vjp", [seed, *inputs], 2, target, "variant=long_rows_v1"
+    )
+    assert all(map(torch.equal, backward.results, slowest.results))

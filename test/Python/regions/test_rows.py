@@ -199,7 +199,7 @@ def test_many_short_heads(size, gpu):
 
 
 @pytest.mark.parametrize(
-    "variant", ["rows", "staged_rows", "cluster_rows", "long_rows"]
+    "variant", ["rows", "staged_rows", "cluster_rows", "long_cluster_rows", "long_rows"]
 )
 def test_each_schedule_of_a_group_norm(variant, gpu):
     p = Program()
@@ -217,3 +217,15 @@ def test_each_schedule_of_a_group_norm(variant, gpu):
     ):
         assert variant in done.launches[0]
         assert_near(done, expected, "f32", 64)
+
+
+@pytest.mark.parametrize("side", [4, 52])
+def test_sums_within_rows_have_the_bits_of_single_elements(side, gpu):
+    p = Program()
+    results, _ = layers.group_norm_silu(p, "f32", channels=64, side=side, batch=1)
+    state, runs = p.generator.get_state(), []
+    for options in ("chip=sm_90", "variant=long_rows_v1"):
+        p.generator.set_state(state)
+        runs.append(backward(p, results, gpu, options)[0])
+    assert "16-byte vectors" in runs[0].launches[0]
+    assert all(map(torch.equal, runs[0].results, runs[1].results))

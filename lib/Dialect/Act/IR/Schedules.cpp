@@ -144,15 +144,17 @@ LogicalResult ScheduleAttr::verify(
       "async_copy needs aligned or shifted vectors of 8 elements, "
       "vector_bytes = 16, and 8, 16 or 32 lanes");
   rules.require(isReread,
-                rows == 1 && stages == 1 && clusterSize == 1 &&
+                rows == 1 && stages == 1 &&
                     invariants == StorageKind::Registers,
-                "storage = reread has one row, one stage and one block, and "
+                "storage = reread has one row and one stage, and "
                 "rereads the invariants too");
   rules.require(bool(sectionVectors),
-                isWarp && lanes == 0 && vectors == 2 && sectionVectors &&
+                (isWarp || isBlock) && lanes == 0 && vectors == 2 &&
+                    clusterSize == 1 && !isReread && sectionVectors &&
                     llvm::all_of(sectionVectors.asArrayRef(),
                                  [](int64_t n) { return n == 1 || n == 2; }),
-                "section_vectors are 1 or 2, in a warp team with two vectors");
+                "section_vectors are 1 or 2, in a warp or a single block that "
+                "holds two vectors a thread");
   rules.require(joint, blockSize != 0 && clusterSize == 1,
                 "a joint launch needs block_size, and no clusters");
   if (!rules.broken.empty())

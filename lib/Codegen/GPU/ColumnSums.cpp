@@ -28,6 +28,13 @@ static Value roundFor(const View &view, Value total) {
   return arith::TruncFOp::create(view.offset.getBuilder(), type, total);
 }
 
+/// Returns whether the row of `view` that begins at `start` is aligned vectors.
+static Index takesVectors(const View &view, Index start) {
+  Index address = View{view.base, view.offset + start, {}}.getAddress();
+  return (view.strides.back() == 1) &
+         (address % TargetAttr::kMaxVectorBytes == 0);
+}
+
 /// Stores the totals of `vector` one by one, in a row that begins at `start`.
 static void storeApart(const Thread &thread, const Vector &vector,
                        const View &view, Index start, ArrayRef<Value> totals) {
@@ -141,19 +148,25 @@ void ColumnSums::storeOwnColumns(size_t which, const Row &row) {
     buildIf(vector.isInside, [&] {
       if (Sums::mayBeTransposed(thread.kernel, getSum(which)))
         return storeApart(thread, vector, view, part, own);
+      auto storeTogether = [&] {
+        storeElements(
+            thread, vector, view,
+            [&](Index lane) {
+              return Position(part + lane.widen(), vector.column);
+            },
+            own);
+      };
+      if (!thread.schedule.getDirectSums())
+        return storeTogether();
       // As a part it would meet the identity again, which may clear the sign of
       // a zero.
-      if (thread.schedule.getDirectSums())
-        for (Value &total : own)
-          total = roundFor(
-              view,
-              combiner.apply(builder, combiner.getIdentity(builder), total));
-      storeElements(
-          thread, vector, view,
-          [&](Index lane) {
-            return Position(part + lane.widen(), vector.column);
-          },
-          own);
+      for (Value &total : own)
+        total = roundFor(
+            view,
+            combiner.apply(builder, combiner.getIdentity(builder), total));
+      buildFirstMatch({{takesVectors(view, part), storeTogether},
+                       {Index::getBool(builder, true),
+                        [&] { storeApart(thread, vector, view, part, own); }}});
     });
   }
 }

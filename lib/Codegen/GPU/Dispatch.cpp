@@ -219,8 +219,7 @@ LogicalResult Dispatcher::attachSums() {
   for (Candidate &candidate : candidates) {
     sums.attachOwnParts(candidate.layout);
     if (candidate.variant.getSchedule().getDirectSums()) {
-      std::optional<Sums::Direct> direct =
-          sums.findDirectWay(candidate.layout, candidate.variant.getSchedule());
+      std::optional<Sums::Direct> direct = sums.findDirectWay(candidate.layout);
       if (!direct)
         return refuse(candidate.variant)
                << "the kernels after it do more than round its sums";

@@ -148,18 +148,7 @@ bool Sums::areOnlyRounded(const Kernel &kernel) {
   return !findResults(kernel).empty();
 }
 
-/// Returns whether each `width` columns of `view` are an aligned vector.
-static Index takesVectors(const View &view, int64_t width) {
-  int64_t bytes = getElementTypeOrSelf(view.base).getIntOrFloatBitWidth() / 8;
-  Index starts = view.getAddress();
-  for (Index stride : ArrayRef(view.strides).drop_back())
-    starts = starts | stride * bytes;
-  return (view.strides.back() == 1) &
-         (starts % std::min(width * bytes, TargetAttr::kMaxVectorBytes) == 0);
-}
-
-std::optional<Sums::Direct> Sums::findDirectWay(const Layout &layout,
-                                                ScheduleAttr schedule) const {
+std::optional<Sums::Direct> Sums::findDirectWay(const Layout &layout) const {
   const Kernel &kernel = *layout.kernel;
   std::map<unsigned, KernelOperand> results = findResults(kernel);
   if (results.empty())
@@ -174,10 +163,6 @@ std::optional<Sums::Direct> Sums::findDirectWay(const Layout &layout,
     view.partStride = numPoints.constant(0);
     direct.condition = direct.condition &
                        (parts.at(kernel.getOperands()[sum].memref).count == 1);
-    // By single elements, the one block of a row would take twice as long.
-    if (schedule.takesWholeRows())
-      direct.condition =
-          direct.condition & takesVectors(view, schedule.getWidth());
     // In place, a result must wait until the kernel has read the input, which
     // may be the same elements or a slice of their argument.
     for (const View &input :

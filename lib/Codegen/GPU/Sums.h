@@ -20,7 +20,7 @@ class Sums {
 public:
   /// A way for a kernel to store its sums as the function's results.
   struct Direct {
-    /// Has the results in place of the sums.
+    /// Has the results in place of the sums, at any strides.
     Layout layout;
     Index condition;
   };
@@ -43,8 +43,7 @@ public:
 
   /// A sum of one part that is only rounded needs no second launch. If all sums
   /// of `layout` can be such, returns how to store them.
-  std::optional<Direct> findDirectWay(const Layout &layout,
-                                      ScheduleAttr schedule) const;
+  std::optional<Direct> findDirectWay(const Layout &layout) const;
 
   /// Notes that `kernel` takes that way whenever `condition` holds.
   void noteDirectStore(const Kernel &kernel, Index condition);

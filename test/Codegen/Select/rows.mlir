@@ -23,7 +23,8 @@
 // A weight that must be shifted serves several rows.
 // CHECK:       <"shifted_rows" use <team = block, access = shifted, {{.*}} tile_rows = 8, {{.*}} stages = 2
 // CHECK:       <"shifted_cluster_rows"
-// Whatever is longer is read again.
+// Whatever is longer is read again, and if the rows are few by a cluster each.
+// CHECK-NEXT:  <"long_cluster_rows" when <max_rows = 66> {{.*}} cluster_size = 8, {{.*}} storage = reread
 // CHECK-NEXT:  <"long_rows" {{.*}} storage = reread
 // CHECK-NEXT:  <"shifted_long_rows" {{.*}} storage = reread
 // CHECK-NEXT:  <"long_rows_v1" use <team = block, access = strided, {{.*}} storage = reread

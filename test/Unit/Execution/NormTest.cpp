@@ -194,9 +194,14 @@ TEST_P(Norms, GradientsOfOneRowTakeOneLaunch) {
                       Array::poisoned(type, {1, 1152}),
                       Array::poisoned(type, {1152}, {{3}}),
                       Array::poisoned(type, {1152}, {{}, 1})};
-    Outcome outcome = check(c, arguments, results);
-    if (GetParam() != DeviceKind::Cpu)
-      EXPECT_EQ(outcome.kernels.size(), 1U);
+    for (bool areDense : {false, true}) {
+      if (areDense)
+        for (size_t i : {2, 3})
+          results[i] = Array::poisoned(type, {1152});
+      Outcome outcome = check(c, arguments, results);
+      if (GetParam() != DeviceKind::Cpu)
+        EXPECT_EQ(outcome.kernels.size(), 1U);
+    }
   }
 }
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 Shape = tuple[int, ...]
@@ -199,12 +200,12 @@ def _every_op_in_f32() -> Iterator[Case]:
 
 def _cpu() -> Iterator[Case]:
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
-        for function in ("gelu", "silu_mul"):
-            for is_vjp in (False, True):
-                for dtype in ("f32", "bf16"):
-                    yield Case(
-                        function, (1024, 14336), is_vjp, dtype, "", "cpu", threads
-                    )
+        for dtype in ("f32", "bf16"):
+            new = partial(Case, dtype=dtype, suite="cpu", threads=threads)
+            # This fits a large cache, and so is bound by its arithmetic.
+            yield new("gelu", (1024, 4096))
+            for function in ("gelu", "silu_mul"):
+                yield from (new(function, (1024, 14336), vjp) for vjp in (False, True))
 
 
 def list_cases() -> list[Case]:

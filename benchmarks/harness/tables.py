@@ -62,9 +62,8 @@ def _setup(run: Run) -> str:
     )
     count = len(run.results)
     # The CPU suite depends on the machine.
-    lacking = {c for c in list_cases() if c.suite != "cpu"} - {
-        r.case for r in run.results
-    }
+    known = {c for c in list_cases() if c.suite != "cpu" and run.timed(c.suite)}
+    lacking = known - {result.case for result in run.results}
     cases = f"{count} of {count + len(lacking)}" if lacking else f"All {count}"
     return f"{cases} cases, measured on {date} by `{command}`: {', '.join(parts)}."
 
@@ -181,7 +180,7 @@ def _headline(run: Run) -> str:
 
 def write_tables(run: Run) -> dict[str, str]:
     """docs/performance.md says how to read them."""
-    return {
+    tables = {
         "setup": _setup(run),
         "headline": _headline(run),
         "targets": _targets(run),
@@ -192,6 +191,12 @@ def write_tables(run: Run) -> dict[str, str]:
         "absent": "\n".join(f"- {line}" for line in list_absences(run))
         or "Every peer ran every case for which it has a function.",
     }
+    if run.timed("cpu"):
+        tables["cpu"] = f"{tables['setup']}\n\n{tables['cpu']}"
+    if run.timed("cpu") and not run.timed("kernels"):
+        # The GPU's figures may be from another machine, and stay as they are.
+        return dict.fromkeys(tables, "") | {"cpu": tables["cpu"]}
+    return tables
 
 
 def update_page(page: Path, tables: dict[str, str], marker: str = "table") -> list[str]:

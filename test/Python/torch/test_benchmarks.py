@@ -63,6 +63,21 @@ def test_measures_and_reports(command, tmp_path, capsys):
     assert sum(line.startswith("| `silu_mul") for line in middle) == 2
 
 
+def test_a_run_on_the_cpu_leaves_the_other_tables(command, tmp_path):
+    from harness.results import Run
+    from harness.tables import update_page, write_tables
+
+    command("^gelu 1024x4096 bf16 threads=1$")
+    page = tmp_path / "page.md"
+    page.write_text(
+        "".join(f"<!-- table {name} -->\n<!-- end -->\n" for name in ("setup", "cpu"))
+    )
+    assert update_page(page, write_tables(Run.load(tmp_path / "results.json"))) == [
+        "cpu"
+    ]
+    assert "1024x4096" in page.read_text() and "measured on" in page.read_text()
+
+
 def test_resumes_only_on_the_same_machine(command, tmp_path, capsys):
     _, (first,) = command("^silu 1x14336", "--peers")
     earlier = (tmp_path / "results.json").rename(tmp_path / "earlier.json")

@@ -52,7 +52,8 @@ typedef enum ActSharing {
   ActSharingIsCopy = 1,
   /// It may be written over the argument in any call that gives both one shape.
   ActSharingMayOverwrite = 2,
-  /// The function uses nothing of the argument, a tensor, but its shape.
+  /// The function and its derivatives use nothing of the argument, a tensor,
+  /// but its shape.
   ActSharingIsUnread = 4,
 } ActSharing;
 

@@ -131,15 +131,20 @@ actrt::Result<std::string> act::generateVjp(const CompileRequest &request,
 }
 
 /// Returns what `inspect` finds in the request's entry, once that is kernels.
+/// `prepare` may change the module first.
 template <typename T>
-static actrt::Result<T> inspectKernels(const CompileRequest &request,
-                                       function_ref<T(func::FuncOp)> inspect) {
+static actrt::Result<T>
+inspectKernels(const CompileRequest &request,
+               function_ref<T(func::FuncOp)> inspect,
+               function_ref<void(ModuleOp)> prepare = {}) {
   CompilingScope scope;
   auto created = Compilation::create(request);
   if (!created.ok())
     return created.error();
   Compilation &compilation = **created;
   ModuleOp module = compilation.getModule();
+  if (prepare)
+    prepare(module);
   if (failed(compilation.run(module, [](OpPassManager &pm) {
         buildToKernelsPipeline(pm, CpuMath::Approximate);
       })))
@@ -166,9 +171,19 @@ static std::vector<Sharing> tabulateSharing(func::FuncOp function) {
   return table;
 }
 
+/// No kernel reads what only a surrogate needs, but a derivative of the
+/// function depends on it. So nothing may stand in for that.
+static void readSurrogates(ModuleOp module) {
+  module.walk([](SurrogateOp op) {
+    IRRewriter(op).replaceOpWithNewOp<arith::AddFOp>(op, op.getValue(),
+                                                     op.getSurrogate());
+  });
+}
+
 actrt::Result<std::vector<Sharing>>
 act::findSharing(const CompileRequest &request) {
-  return inspectKernels<std::vector<Sharing>>(request, tabulateSharing);
+  return inspectKernels<std::vector<Sharing>>(request, tabulateSharing,
+                                              readSurrogates);
 }
 
 actrt::Result<size_t> act::countKernels(const CompileRequest &request) {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +28,8 @@ Kind = Literal[
 
 
 def describe_error(error: BaseException) -> str:
-    first_line = str(error).strip().partition("\n")[0]
+    # Some compilers colour their messages.
+    first_line = re.sub(r"\x1b\[\d*m", "", str(error)).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}"[:200]
 
 

@@ -151,7 +151,7 @@ def _cpu(run: Run) -> str:
     for result in results:
         case, sides = result.case, filter(result.times.__contains__, ("act", "eager"))
         row = rows.setdefault((f"`{case.entry}`", case.extents, case.dtype), {})
-        cell = " / ".join(f"{result.time(side) / 1e3:.1f}" for side in sides)
+        cell = " / ".join(format_time(result.time(side) / 1e3) for side in sides)
         row[case.threads] = f"**{cell}**" if str(case) in missed else cell
     return write_rows(
         ["Function", "Shape", "Type"],

@@ -73,13 +73,7 @@ void Loader::loadTogether(Row &row) const {
           places.push_back(&input);
     return llvm::to_vector(llvm::make_pointee_range(places));
   };
-  auto getZeros = [&] {
-    return llvm::map_to_vector(places, [&](Value *like) {
-      return buildZero(thread.builder, like->getType());
-    });
-  };
-  for (auto [i, value] :
-       llvm::enumerate(buildIfElse(isAnyInside, loadAll, getZeros)))
+  for (auto [i, value] : llvm::enumerate(loadOrZeros(isAnyInside, loadAll)))
     *places[i] = value;
 }
 

@@ -12,7 +12,6 @@
 
 #include "Reductions.h"
 #include "VectorAccess.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using namespace mlir::act;

@@ -90,6 +90,17 @@ void act::storePacked(const Thread &thread, const Row &row, size_t i,
     });
 }
 
+Values act::loadOrZeros(Index condition, function_ref<Values()> load) {
+  Values loaded;
+  return buildIfElse(
+      condition, [&] { return loaded = load(); },
+      [&] {
+        return llvm::map_to_vector(loaded, [&](Value like) {
+          return buildZero(condition.getBuilder(), like.getType());
+        });
+      });
+}
+
 void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
                      ArrayRef<unsigned> chosen, bool orZeros) {
   SmallVector<unsigned> own = llvm::filter_to_vector(chosen, [&](unsigned i) {
@@ -99,8 +110,8 @@ void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
     return;
   SmallVector<Position> firsts = llvm::map_to_vector(
       own, [&](unsigned i) { return locate(thread, row, i, vector.column); });
-  Values loaded;
   auto load = [&] {
+    Values loaded;
     for (auto [i, first] : llvm::zip_equal(own, firsts))
       loaded.push_back(loadElements(
           thread, vector, thread.layout.views[i],
@@ -110,12 +121,7 @@ void act::loadVector(const Thread &thread, const Row &row, Vector &vector,
           thread.getLength(thread.getOperand(i))));
     return loaded;
   };
-  auto getZeros = [&] {
-    return llvm::map_to_vector(loaded, [&](Value like) {
-      return buildZero(thread.builder, like.getType());
-    });
-  };
-  Values values = orZeros ? buildIfElse(vector.isInside, load, getZeros)
+  Values values = orZeros ? loadOrZeros(vector.isInside, load)
                           : buildIfElse(vector.isInside, load);
   for (auto [i, value] : llvm::zip_equal(own, values))
     vector.inputs[i] = value;

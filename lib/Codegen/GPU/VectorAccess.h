@@ -18,6 +18,9 @@ namespace mlir::act {
 /// Returns the position of `column` in operand `i` of `row`.
 Position locate(const Thread &thread, const Row &row, size_t i, Index column);
 
+/// Returns the values of `load` under `condition`, and otherwise zeros.
+Values loadOrZeros(Index condition, function_ref<Values()> load);
+
 /// Loads the inputs `chosen` of `vector`. Those that do not exist are
 /// zeros or undefined. To ptxas, an undefined register is alive from the start.
 void loadVector(const Thread &thread, const Row &row, Vector &vector,
